@@ -1,0 +1,55 @@
+#include "core/base/mapped_region.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <mutex>
+
+namespace prof {
+namespace {
+
+void replace_lost_page(int number, siginfo_t* info, void* /*context*/) {
+  char* address = static_cast<char*>(info->si_addr);
+  char* page = address - reinterpret_cast<uintptr_t>(address) % page_size();
+  if (info->si_code == BUS_ADRERR &&
+      mmap(page, page_size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED) {
+    return;
+  }
+  signal(number, SIG_DFL);
+  raise(number);
+}
+
+void survive_truncation() {
+  struct sigaction action {};
+  action.sa_sigaction = replace_lost_page;
+  action.sa_flags = SA_SIGINFO;
+  sigaction(SIGBUS, &action, nullptr);
+}
+
+}  // namespace
+
+size_t page_size() { return static_cast<size_t>(getpagesize()); }
+
+MappedRegion::MappedRegion(int fd, size_t size, int protection, int flags) {
+  void* start = mmap(nullptr, size, protection, flags, fd, 0);
+  if (start != MAP_FAILED) bytes_ = {static_cast<uint8_t*>(start), size};
+}
+
+MappedRegion::~MappedRegion() {
+  if (!bytes_.empty()) munmap(bytes_.data(), bytes_.size());
+}
+
+MappedRegion MappedRegion::read_only(int fd, size_t size) {
+  static std::once_flag installed;
+  std::call_once(installed, survive_truncation);
+  return {fd, size, PROT_READ, MAP_PRIVATE};
+}
+
+MappedRegion MappedRegion::shared(int fd, size_t size) { return {fd, size, PROT_READ | PROT_WRITE, MAP_SHARED}; }
+
+MappedRegion MappedRegion::anonymous(size_t size) {
+  return {-1, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE};
+}
+
+}  // namespace prof

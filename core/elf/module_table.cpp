@@ -1,0 +1,114 @@
+#include "core/elf/module_table.h"
+
+#include <elf.h>
+#include <fmt/core.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "core/base/error.h"
+
+namespace prof {
+namespace {
+
+constexpr std::string_view kDeletedMark = " (deleted)";
+
+bool is_anonymous(std::string_view path) {
+  return !path.starts_with('/') || path.starts_with("//anon") || path.starts_with("/anon_hugepage") ||
+         path.starts_with("/dev/zero") || path.starts_with("/SYSV");
+}
+
+bool starts_as_elf(const Descriptor& file) {
+  std::array<char, SELFMAG> magic{};
+  return pread(file.get(), magic.data(), magic.size(), 0) == SELFMAG &&
+         std::string_view(magic.data(), magic.size()) == ELFMAG;
+}
+
+/// The ways to the file, best first. The first two work in any mount namespace; the next outlives the process; the
+/// last is an ordinary user's only way to a deleted executable.
+std::array<std::string, 4> ways_to(const MappedFile& mapped, const std::string& path) {
+  return {fmt::format("/proc/{}/root{}", mapped.pid, path),
+          fmt::format("/proc/{}/map_files/{:x}-{:x}", mapped.pid, mapped.range.start.value, mapped.range.end.value),
+          path, fmt::format("/proc/{}/exe", mapped.pid)};
+}
+
+}  // namespace
+
+const Module& ModuleTable::at(uint32_t id) const {
+  const std::lock_guard lock(mutex_);
+  return modules_.at(id);
+}
+
+const Module* ModuleTable::add(const std::string& key, Module module) {
+  module.id = static_cast<uint32_t>(modules_.size());
+  if (module.elf) module.build_id = module.elf->build_id();
+  return by_identity_[key] = &modules_.emplace_back(std::move(module));
+}
+
+const Module* ModuleTable::open_vdso(const MappedFile& mapped) {
+  const bool is_32_bit = mapped.range.end.value <= UINT32_MAX;
+  const std::string key = is_32_bit ? "vdso32" : "vdso";
+  if (const auto known = by_identity_.find(key); known != by_identity_.end()) return known->second;
+  return add(key, {.path = mapped.path,
+                   .elf = is_32_bit ? nullptr : ElfFile::open_vdso(),
+                   .problem = "prof has no vDSO of that kind"});
+}
+
+// `cp new old` keeps the inode, so an open descriptor does not preserve a file. Small files outside the system's
+// folders are the ones that get rebuilt during a recording, and they are cheap to copy.
+Descriptor ModuleTable::protect_from_overwrite(Descriptor file, const std::string& path) {
+  constexpr off_t kLargestCopy = 2 << 20;
+  constexpr size_t kCopyBudget = 32 << 20;
+  struct stat status {};
+  if (path.starts_with("/usr/") || path.starts_with("/lib") || fstat(file.get(), &status) != 0 ||
+      status.st_size > kLargestCopy || copied_bytes_ > kCopyBudget) {
+    return file;
+  }
+  Descriptor copy = memory_file({});
+  off_t position = 0;
+  const auto size = static_cast<size_t>(status.st_size);
+  if (!copy || sendfile(copy.get(), file.get(), &position, size) != status.st_size) return file;
+  copied_bytes_ += size;
+  return copy;
+}
+
+const Module* ModuleTable::open(const MappedFile& mapped) {
+  const std::lock_guard lock(mutex_);
+  if (mapped.path == "[vdso]") return open_vdso(mapped);
+  if (is_anonymous(mapped.path)) return nullptr;
+  std::string path = mapped.path;
+  if (path.ends_with(kDeletedMark)) path.resize(path.size() - kDeletedMark.size());
+
+  const bool by_build_id = !mapped.build_id.empty();
+  const std::string identity = by_build_id ? path + '\n' + mapped.build_id : fmt::format("{}\n#{}", path, mapped.inode);
+  const auto known = by_identity_.find(identity);
+  if (known != by_identity_.end() && known->second->elf && !known->second->elf->has_changed()) return known->second;
+
+  std::string problem = "it was deleted or replaced before prof could open it";
+  for (const std::string& way : ways_to(mapped, path)) {
+    Descriptor file = open_regular_file(way);
+    if (!file && way == path && errno != ENOENT) problem = errno_text(errno);
+    struct stat status {};
+    if (!file || fstat(file.get(), &status) != 0) continue;
+    // The device is not compared: overlayfs and btrfs report different ones to stat and in mappings.
+    if (!by_build_id && status.st_ino != mapped.inode) continue;
+    if (!by_build_id && !starts_as_elf(file)) return nullptr;
+
+    // An inode may be rewritten or reused, so on its own it does not identify the content.
+    const std::string key =
+        by_build_id ? identity : fmt::format("{}\n{}\n{}", identity, status.st_size, from_timespec(status.st_ctim));
+    if (const auto same = by_identity_.find(key); !by_build_id && same != by_identity_.end()) return same->second;
+    auto elf = ElfFile::open(protect_from_overwrite(std::move(file), path), path);
+    if (!elf && way == path) problem = "it is not a valid ELF file";
+    if (elf && (!by_build_id || elf->build_id() == mapped.build_id)) {
+      return add(key, {.path = path, .elf = std::move(elf)});
+    }
+  }
+  if (path.starts_with("/memfd:") && !by_build_id) return nullptr;
+  if (known != by_identity_.end() && !known->second->elf) return known->second;
+  return add(identity, {.path = path, .build_id = mapped.build_id, .problem = problem});
+}
+
+}  // namespace prof

@@ -1,0 +1,52 @@
+// The files that processes have mapped as code, each opened once and checked to be the one that was mapped.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "core/base/address.h"
+#include "core/elf/elf_file.h"
+
+namespace prof {
+
+struct Module {
+  uint32_t id = 0;
+  std::string path;  ///< As the process saw it.
+  std::string build_id;
+  std::unique_ptr<ElfFile> elf;  ///< Null if the file could not be had.
+  std::string problem;           ///< Why it could not.
+};
+
+/// What the kernel says about an executable mapping. It identifies the file by build id, or else by inode.
+struct MappedFile {
+  int32_t pid = 0;
+  ProcessRange range;
+  FileOffset offset;
+  std::string path;
+  std::string build_id;
+  uint64_t inode = 0;
+};
+
+/// Safe to use from any thread. A Module never changes, and lives as long as the table.
+class ModuleTable {
+ public:
+  /// Null for code that is in no ELF file: anonymous memory, and the data files that JIT compilers map.
+  const Module* open(const MappedFile& mapped);
+
+  const Module& at(uint32_t id) const;
+
+ private:
+  const Module* open_vdso(const MappedFile& mapped);
+  const Module* add(const std::string& key, Module module);
+  Descriptor protect_from_overwrite(Descriptor file, const std::string& path);
+
+  mutable std::mutex mutex_;
+  std::deque<Module> modules_;
+  std::map<std::string, const Module*> by_identity_;
+  size_t copied_bytes_ = 0;
+};
+
+}  // namespace prof

@@ -1,0 +1,45 @@
+// The function symbols of one or more ELF files that describe the same code, by address.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "core/elf/elf_file.h"
+
+namespace prof {
+
+struct Symbol {
+  std::string_view name;  ///< Points into the file.
+  ElfRange range;
+  /// If false, the symbol has no size of its own and `range` runs to the next symbol or the end of its section.
+  bool sized = true;
+};
+
+/// The files must outlive the table.
+class SymbolTable {
+ public:
+  explicit SymbolTable(std::span<const ElfFile* const> files);
+
+  /// Of several names for one address, the one that a programmer would call it by.
+  std::optional<Symbol> find(ElfAddress address) const;
+
+ private:
+  struct Entry {
+    ElfRange range;
+    uint32_t name = 0;  ///< An offset into a string table.
+    uint8_t names = 0;  ///< An index into string_tables_.
+    uint8_t binding = 0;
+    bool sized = true;
+  };
+
+  void add(const ElfFile& file, Bytes symbols, Bytes names);
+  std::string_view name_of(const Entry& entry) const;
+  const Entry* best_alias(std::span<const Entry> aliases, ElfAddress address) const;
+
+  std::vector<Bytes> string_tables_;
+  std::vector<Entry> entries_;  ///< By start.
+};
+
+}  // namespace prof

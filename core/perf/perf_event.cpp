@@ -1,0 +1,77 @@
+#include "core/perf/perf_event.h"
+
+#include <fmt/core.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <numeric>
+
+#include "core/base/text.h"
+#include "core/process/procfs.h"
+
+namespace prof {
+
+perf_event_attr base_attributes(uint32_t type, uint64_t config) {
+  perf_event_attr attributes{};
+  attributes.size = sizeof attributes;
+  attributes.type = type;
+  attributes.config = config;
+  attributes.disabled = 1;
+  attributes.exclude_kernel = 1;
+  attributes.exclude_hv = 1;
+  attributes.use_clockid = 1;
+  attributes.clockid = CLOCK_MONOTONIC;
+  return attributes;
+}
+
+Descriptor open_perf_event(const perf_event_attr& attributes, int32_t tid, int cpu) {
+  perf_event_attr copy = attributes;  // The kernel writes to it on some errors.
+  return Descriptor(static_cast<int>(syscall(SYS_perf_event_open, &copy, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC)));
+}
+
+Error explain_refusal(int error, int32_t pid) {
+  const bool denied = error == EACCES || error == EPERM;
+  if (error == EMFILE || error == ENFILE) {
+    return {"too many open files: sampling takes one for each thread and CPU", "raise the limit with `ulimit -Hn`"};
+  }
+  if (error == ESRCH) return {fmt::format("process {} has exited", pid), "check the pid with `ps`"};
+  if (denied && pid != 0) {
+    return {fmt::format("process {} belongs to another user or has raised its privileges", pid),
+            "run prof as that user, or with sudo"};
+  }
+  const std::optional<int64_t> paranoid = kernel_setting("perf_event_paranoid");
+  if (denied && paranoid > 2 && geteuid() != 0) {
+    return {fmt::format("perf_event_open is refused because kernel.perf_event_paranoid is {}", paranoid.value_or(0)),
+            "run `sudo sysctl kernel.perf_event_paranoid=2`, or run prof with sudo"};
+  }
+  if ((denied || error == ENOSYS) && status_field(getpid(), "Seccomp").value_or("0") != "0") {
+    return {"perf_event_open is refused by a seccomp filter, as in a container",
+            "allow that call (in Docker: --cap-add PERFMON), or attach from outside with `prof record -p`"};
+  }
+  if (denied) return {"perf_event_open is refused by a security policy", "run prof with sudo, or grant it CAP_PERFMON"};
+  if (error == ENOSYS) return {"this kernel has no perf_event", "use one built with CONFIG_PERF_EVENTS"};
+  return {"perf_event_open failed: " + errno_text(error), "prof needs Linux 4.9 or later, outside any emulator"};
+}
+
+std::vector<int> parse_cpu_list(std::string_view text) {
+  constexpr int kMostCpus = 1 << 16;
+  std::vector<int> cpus;
+  for (text = trimmed(text); !text.empty();) {
+    std::string_view item = take_until(text, ',');
+    const int first = parse_integer<int>(take_until(item, '-')).value_or(kMostCpus);
+    const int last = std::min(parse_integer<int>(item).value_or(first), kMostCpus - 1);
+    for (int cpu = first; cpu <= last; ++cpu) cpus.push_back(cpu);
+  }
+  return cpus;
+}
+
+std::vector<int> online_cpus() {
+  std::vector<int> cpus = parse_cpu_list(read_file("/sys/devices/system/cpu/online").value_or(""));
+  if (cpus.empty()) {
+    cpus.resize(static_cast<size_t>(std::max(1L, sysconf(_SC_NPROCESSORS_ONLN))));
+    std::iota(cpus.begin(), cpus.end(), 0);
+  }
+  return cpus;
+}
+
+}  // namespace prof

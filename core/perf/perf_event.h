@@ -1,0 +1,27 @@
+// The perf_event_open system call, and what its refusals mean.
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include <vector>
+
+#include "core/base/descriptor.h"
+#include "core/base/error.h"
+
+namespace prof {
+
+/// Disabled, on CLOCK_MONOTONIC and for user mode only: what anyone who may use perf_event at all may open.
+perf_event_attr base_attributes(uint32_t type, uint64_t config);
+
+/// Closed, with errno set, on failure. A `tid` of 0 is the calling thread.
+Descriptor open_perf_event(const perf_event_attr& attributes, int32_t tid, int cpu);
+
+/// The true cause of a failure to open an event on `pid`, or on prof itself if that is 0.
+Error explain_refusal(int error, int32_t pid);
+
+/// All of the machine's online CPUs, whichever prof itself may run on.
+std::vector<int> online_cpus();
+/// Reads a list such as "0-3,8".
+std::vector<int> parse_cpu_list(std::string_view text);
+
+}  // namespace prof

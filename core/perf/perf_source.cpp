@@ -1,0 +1,220 @@
+#include "core/perf/perf_source.h"
+
+#include <fmt/core.h>
+#include <sys/eventfd.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <set>
+
+#include "core/perf/perf_event.h"
+#include "core/perf/ring_plan.h"
+#include "core/process/procfs.h"
+
+namespace prof {
+namespace {
+
+constexpr uint64_t kFormatLost = 1 << 4;  // PERF_FORMAT_LOST, which older headers lack.
+/// The kernel's timer runs no faster than this, whatever period it claims.
+constexpr int64_t kFastestClock = 100'000;
+
+perf_event_attr sampling_attributes(const SamplingOptions& options) {
+  perf_event_attr attributes = base_attributes(options.event->type, options.event->config);
+  attributes.sample_type = RecordDecoder::kSampleType | PERF_SAMPLE_CALLCHAIN;
+  attributes.sample_regs_user = options.register_mask;
+  attributes.sample_stack_user = kLargestSnapshot;
+  attributes.read_format = kFormatLost;
+  attributes.exclude_kernel = 0;
+  attributes.exclude_callchain_user = 1;
+  attributes.inherit = attributes.sample_id_all = 1;
+  attributes.mmap = attributes.mmap2 = attributes.build_id = 1;
+  attributes.comm = attributes.comm_exec = attributes.task = 1;
+  return attributes;
+}
+
+}  // namespace
+
+PerfSource::PerfSource(const SamplingOptions& options, ModuleTable& modules, Warnings& warnings)
+    : attributes_(sampling_attributes(options)), wake_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+  const std::vector<int> cpus = online_cpus();
+  choose_rate(options, warnings);
+  drop_unavailable_features(cpus.front());
+
+  constexpr int64_t kAssumedEventRate = 4000;
+  const uint32_t wanted_snapshot = options.stack_size.value_or(kLargestSnapshot) & ~7U;
+  size_t ring_size = preferred_ring_size(cpus.size(), frequency_ > 0 ? frequency_ : kAssumedEventRate, wanted_snapshot);
+  while (!map_rings(cpus, ring_size)) {
+    ring_size /= 2;
+    if (ring_size < std::max(kSmallestRing, page_size())) {
+      throw Error("no locked memory is left for the sample rings", "end other profilers, or raise `ulimit -l`");
+    }
+  }
+  attributes_.sample_stack_user = snapshot_size_for(ring_size, options.stack_size);
+  if (attributes_.sample_stack_user < wanted_snapshot) {
+    warnings.add(fmt::format("rings are limited to {} KiB a CPU, so stack snapshots are {} KiB; for deeper ones, {}",
+                             ring_size >> 10, attributes_.sample_stack_user >> 10,
+                             geteuid() == 0 ? "give --stack-size" : "raise `ulimit -l`"));
+  }
+  decoder_.emplace(attributes_, modules);
+  for (const Buffer& buffer : buffers_) polled_.push_back({buffer.owner.get(), POLLIN, 0});
+  polled_.push_back({wake_.get(), POLLIN, 0});
+}
+
+void PerfSource::choose_rate(const SamplingOptions& options, Warnings& warnings) {
+  const EventKind& event = *options.event;
+  if (const int64_t period = options.period.value_or(event.default_period); period > 0 && !event.is_clock()) {
+    attributes_.sample_period = static_cast<uint64_t>(period);
+    return;
+  }
+  const int64_t limit =
+      std::clamp<int64_t>(kernel_setting("perf_event_max_sample_rate").value_or(1000), 1, kFastestClock);
+  frequency_ = std::min(options.frequency, limit);
+  if (frequency_ < options.frequency) {
+    warnings.add(fmt::format("{} Hz is above the kernel's limit (kernel.perf_event_max_sample_rate); sampling at {} Hz",
+                             options.frequency, frequency_));
+  }
+  if (event.is_clock()) {
+    attributes_.sample_period = static_cast<uint64_t>(kSecond / frequency_);
+  } else {
+    attributes_.freq = 1;
+    attributes_.sample_freq = static_cast<uint64_t>(frequency_);
+    attributes_.sample_type |= PERF_SAMPLE_PERIOD;
+  }
+}
+
+// Tried on prof itself, so that a later refusal can only be about the target.
+void PerfSource::drop_unavailable_features(int cpu) {
+  while (!open_perf_event(attributes_, 0, cpu)) {
+    if ((errno == EACCES || errno == EPERM) && attributes_.exclude_kernel == 0) {
+      attributes_.exclude_kernel = 1;
+      attributes_.sample_type &= ~uint64_t{PERF_SAMPLE_CALLCHAIN};
+    } else if (errno == EINVAL && attributes_.read_format != 0) {  // Before Linux 6.0.
+      attributes_.read_format = 0;
+    } else if (errno == EINVAL && attributes_.build_id != 0) {  // Before Linux 5.12.
+      attributes_.build_id = 0;
+    } else {
+      throw explain_refusal(errno, 0);
+    }
+  }
+}
+
+// Each ring belongs to an idle event on prof itself, so that it outlasts any thread of the target.
+bool PerfSource::map_rings(const std::vector<int>& cpus, size_t size) {
+  rings_.clear();
+  buffers_.clear();
+  perf_event_attr idle = base_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+  idle.watermark = 1;
+  idle.wakeup_watermark = static_cast<uint32_t>(size / 4);
+  for (const int cpu : cpus) {
+    Descriptor owner = open_perf_event(idle, 0, cpu);
+    if (!owner && errno == ENODEV) continue;  // It has just gone offline.
+    if (!owner) throw explain_refusal(errno, 0);
+    MappedRegion memory = MappedRegion::shared(owner.get(), page_size() + size);
+    if (!memory) return false;
+    rings_.emplace_back(*reinterpret_cast<perf_event_mmap_page*>(memory.bytes().data()), memory.bytes().last(size));
+    buffers_.push_back({cpu, std::move(owner), std::move(memory)});
+  }
+  return true;
+}
+
+bool PerfSource::open_thread(int32_t pid, int32_t tid, const perf_event_attr& attributes) {
+  for (const Buffer& buffer : buffers_) {
+    Descriptor event = open_perf_event(attributes, tid, buffer.cpu);
+    if (!event && errno == ESRCH) return false;
+    if (!event || ioctl(event.get(), PERF_EVENT_IOC_SET_OUTPUT, buffer.owner.get()) != 0)
+      throw explain_refusal(errno, pid);
+    counters_.push_back({std::move(event), pid});
+  }
+  return true;
+}
+
+void PerfSource::follow_from_exec(int32_t pid) {
+  perf_event_attr attributes = attributes_;
+  attributes.enable_on_exec = 1;
+  if (!open_thread(pid, pid, attributes)) throw explain_refusal(ESRCH, pid);
+}
+
+// A thread whose creator had been opened inherits the events. One whose creator had not turns up in the next listing.
+// A program that never stops making threads never gives an unchanged listing, but each round needs a longer chain of
+// births that all beat prof to it.
+void PerfSource::open_all_threads(int32_t pid) {
+  constexpr int kMostRounds = 16;
+  std::set<int32_t> listed;
+  bool any_opened = false;
+  for (int round = 0; round < kMostRounds; ++round) {
+    const size_t before = listed.size();
+    for (const int32_t tid : list_threads(pid)) {
+      if (listed.insert(tid).second) any_opened |= open_thread(pid, tid, attributes_);
+    }
+    if (listed.size() == before) break;
+  }
+  if (!any_opened) throw explain_refusal(ESRCH, pid);
+}
+
+void PerfSource::attach(std::span<const int32_t> pids) {
+  for (const int32_t pid : pids) open_all_threads(pid);
+  for (const Counter& counter : counters_) {
+    uint64_t id = 0;
+    if (ioctl(counter.event.get(), PERF_EVENT_IOC_ID, &id) == 0) pid_of_event_[id] = counter.pid;
+    ioctl(counter.event.get(), PERF_EVENT_IOC_ENABLE, 0);
+  }
+}
+
+void PerfSource::wait(Nanoseconds timeout) {
+  const timespec limit = to_timespec(timeout);
+  ppoll(polled_.data(), polled_.size(), &limit, nullptr);
+  eventfd_t wakes = 0;
+  if (polled_.back().revents != 0) eventfd_read(wake_.get(), &wakes);
+}
+
+void PerfSource::wake() { eventfd_write(wake_.get(), 1); }
+
+bool PerfSource::is_duplicate(const RecordView& record, size_t ring) {
+  const uint32_t type = record.header().type;
+  if (pid_of_event_.empty() || type == PERF_RECORD_LOST) return false;
+  const RecordOrigin origin = RecordDecoder::origin_of(record);
+  if (type == PERF_RECORD_EXIT) {
+    for (size_t index = 0; index < rings_.size(); ++index) event_of_thread_.erase({origin.tid, index});
+    return false;
+  }
+  if (event_of_thread_.try_emplace({origin.tid, ring}, origin.event_id).first->second == origin.event_id) return false;
+  // The second event counts the same time again.
+  const auto owner = pid_of_event_.find(origin.event_id);
+  if (type == PERF_RECORD_SAMPLE && owner != pid_of_event_.end()) totals_[owner->second] -= decoder_->typical_weight();
+  return true;
+}
+
+void PerfSource::drain(Sink& sink) {
+  const auto time_of = [](const RecordView& record) { return RecordDecoder::origin_of(record).time; };
+  merge_rings(rings_, time_of, [&](const RecordView& record, size_t ring) {
+    std::optional<Event> event = is_duplicate(record, ring) ? std::nullopt : decoder_->decode(record);
+    if (!event) return;
+    if (const auto* loss = std::get_if<LossEvent>(&event->what)) reported_losses_ += loss->count;
+    sink.take(std::move(*event));
+  });
+}
+
+void PerfSource::finish(Sink& sink) {
+  for (const Counter& counter : counters_) ioctl(counter.event.get(), PERF_EVENT_IOC_DISABLE, 0);
+  drain(sink);
+  int64_t losses = 0;
+  for (const Counter& counter : counters_) {
+    std::array<int64_t, 2> count_and_losses{};
+    if (read(counter.event.get(), count_and_losses.data(), sizeof count_and_losses) <= 0) continue;
+    totals_[counter.pid] += count_and_losses[0];
+    losses += count_and_losses[1];
+  }
+  // The kernel reports a loss only when a later record fits, so the last one may have gone unreported.
+  if (const int64_t count = losses - reported_losses_; count > 0) {
+    sink.take({now(), LossEvent{counters_.front().pid, count, count * decoder_->typical_weight()}});
+  }
+}
+
+bool PerfSource::all_exited() const {
+  return std::ranges::all_of(counters_, [](const Counter& counter) {
+    pollfd state{counter.event.get(), 0, 0};
+    return poll(&state, 1, 0) == 1 && (state.revents & POLLHUP) != 0;
+  });
+}
+
+}  // namespace prof

@@ -1,0 +1,21 @@
+// How large to make the rings and the stack snapshots.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+namespace prof {
+
+/// The most that the kernel copies.
+constexpr uint32_t kLargestSnapshot = 65528;
+constexpr size_t kSmallestRing = 64 << 10;
+
+/// The size per CPU to try first, a power of two. If the kernel will not lock that much, it is halved until it will.
+size_t preferred_ring_size(size_t cpus, int64_t samples_per_second, uint32_t snapshot);
+
+/// A sample takes up its full snapshot size in the ring however little of it is used, so a small ring needs small
+/// snapshots. A size that the user asked for is cut only where the ring would otherwise lose nearly everything.
+uint32_t snapshot_size_for(size_t ring_size, std::optional<uint32_t> requested);
+
+}  // namespace prof

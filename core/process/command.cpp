@@ -1,0 +1,83 @@
+#include "core/process/command.h"
+
+#include <fmt/core.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+
+namespace prof {
+namespace {
+
+[[noreturn]] void run_child(const Command::Options& options, int channel) {
+  std::vector<char*> argv;
+  argv.reserve(options.arguments.size() + 1);
+  for (const std::string& argument : options.arguments) argv.push_back(const_cast<char*>(argument.c_str()));
+  argv.push_back(nullptr);
+  if (options.stdout_to_stderr) dup2(STDERR_FILENO, STDOUT_FILENO);
+  char go = 0;
+  if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) == 1) {
+    execvp(argv[0], argv.data());
+    const int failure = errno;
+    send(channel, &failure, sizeof failure, MSG_NOSIGNAL);
+  }
+  _exit(125);
+}
+
+LaunchError explain(const std::string& program, int failure) {
+  const bool is_path = program.find('/') != std::string::npos;
+  const bool exists = access(program.c_str(), F_OK) == 0;
+  const std::string cause = fmt::format("cannot run '{}': ", program);
+  if (failure == ENOENT && is_path && exists) {
+    return {cause + "its interpreter or loader is missing", "check its #! line, or run `file` on it", 126};
+  }
+  if (failure == ENOENT || failure == ENOTDIR) {
+    if (is_path) return {cause + "not found", "check the path", 127};
+    return {cause + "not found in PATH", exists ? "write ./" + program : "check the name, or give its full path", 127};
+  }
+  const bool denied = failure == EACCES;
+  return {cause + errno_text(failure),
+          denied ? "name a program that you may execute (chmod +x)" : "check that it runs without prof", 126};
+}
+
+}  // namespace
+
+Command::Command(const Options& options) : program_(options.arguments.at(0)) {
+  std::array<int, 2> ends{-1, -1};
+  const bool connected = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0;
+  channel_ = Descriptor(ends[0]);
+  const Descriptor childs_end(ends[1]);
+  if (connected) pid_ = fork();
+  if (pid_ < 0) throw Error("cannot start a process: " + errno_text(errno), "check `ulimit -u` and `ulimit -n`");
+  if (pid_ == 0) {
+    channel_.close();
+    run_child(options, childs_end.get());
+  }
+  signal(SIGCHLD, SIG_DFL);  // If it were ignored, the kernel would discard the child's status.
+}
+
+Command::~Command() {
+  if (!channel_) return;
+  shutdown(channel_.get(), SHUT_RDWR);
+  waitpid(pid_, nullptr, 0);
+}
+
+void Command::release() {
+  send(channel_.get(), "", 1, MSG_NOSIGNAL);
+  int failure = 0;
+  // A successful exec closes the other end.
+  if (TEMP_FAILURE_RETRY(read(channel_.get(), &failure, sizeof failure)) > 0) throw explain(program_, failure);
+  channel_.close();
+}
+
+std::optional<int> Command::status() {
+  int raw = 0;
+  if (!status_ && waitpid(pid_, &raw, WNOHANG) == pid_) {
+    status_ = WIFSIGNALED(raw) ? 128 + WTERMSIG(raw) : WEXITSTATUS(raw);
+  }
+  return status_;
+}
+
+}  // namespace prof

@@ -1,0 +1,92 @@
+// What a source of samples reports, and the seam behind which sources differ.
+#pragma once
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "core/base/byte_reader.h"
+#include "core/base/clock.h"
+#include "core/process/address_space.h"
+
+namespace prof {
+
+struct MapEvent {
+  int32_t pid = 0;
+  Mapping mapping;
+};
+
+/// A new thread, or a new process if `pid` differs from `parent_pid`.
+struct ForkEvent {
+  int32_t pid = 0;
+  int32_t tid = 0;
+  int32_t parent_pid = 0;
+  int32_t parent_tid = 0;
+};
+
+/// A thread has a new name, perhaps because its process has become another program.
+struct NameEvent {
+  int32_t pid = 0;
+  int32_t tid = 0;
+  std::string name;
+  bool is_exec = false;
+};
+
+struct ExitEvent {
+  int32_t pid = 0;
+  int32_t tid = 0;
+};
+
+/// The spans point into memory owned by whoever delivers the event.
+struct SampleEvent {
+  enum class Abi : uint8_t { kNone, k32Bit, k64Bit };
+
+  int32_t pid = 0;
+  int32_t tid = 0;
+  int64_t weight = 0;
+  Abi abi = Abi::kNone;
+  bool in_kernel = false;
+  /// The snapshot is as long as was asked for, so the stack probably goes on.
+  bool stack_is_full = false;
+  /// The stack was left out because the consumer had fallen behind.
+  bool stack_dropped = false;
+  Bytes kernel_frames;  ///< 64-bit addresses, leaf first.
+  Bytes registers;      ///< The user-mode registers as 64-bit words, in perf_event's order for the machine.
+  Bytes stack;          ///< From the stack pointer up.
+};
+
+struct LossEvent {
+  int32_t pid = 0;
+  int64_t count = 0;
+  int64_t weight = 0;
+  /// Records other than samples may be among the lost, so what is known about processes may be stale.
+  bool any_record = false;
+};
+
+struct Event {
+  Nanoseconds time = 0;
+  std::variant<SampleEvent, MapEvent, ForkEvent, NameEvent, ExitEvent, LossEvent> what;
+};
+
+/// Used by the reader thread alone, except where noted.
+class EventSource {
+ public:
+  class Sink {
+   public:
+    /// The event's spans last only for the call.
+    virtual void take(Event&& event) = 0;
+    virtual ~Sink() = default;
+  };
+
+  /// Returns when there is much to read, after `timeout`, or on wake().
+  virtual void wait(Nanoseconds timeout) = 0;
+  /// May be called from any thread.
+  virtual void wake() = 0;
+  /// Delivers what has happened so far, in time order.
+  virtual void drain(Sink& sink) = 0;
+  /// Stops sampling, and delivers all that is left.
+  virtual void finish(Sink& sink) = 0;
+  virtual ~EventSource() = default;
+};
+
+}  // namespace prof

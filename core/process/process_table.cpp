@@ -1,0 +1,102 @@
+#include "core/process/process_table.h"
+
+#include <array>
+
+#include "core/process/procfs.h"
+
+namespace prof {
+namespace {
+
+/// Whether the process's memory in `range` holds the code of the file in `mapping`. Empty if it cannot be read.
+std::optional<bool> holds_file_text(int32_t pid, const Mapping& mapping, ProcessRange range) {
+  const ProcessAddress middle = range.start + range.size() / 2;
+  for (const ProcessAddress probe : {middle, range.start}) {
+    const Bytes expected = slice(mapping.elf()->bytes_at(mapping.to_elf(probe)), 0, 256);
+    if (std::ranges::all_of(expected, [](uint8_t byte) { return byte == 0; })) continue;
+    std::array<uint8_t, 256> live{};
+    if (read_process_memory(pid, probe, live) < expected.size()) return std::nullopt;
+    return std::equal(expected.begin(), expected.end(), live.begin());
+  }
+  return false;
+}
+
+/// Programs copy their text to anonymous huge pages at the same address. That text is still the file's.
+void add_mapping(Process& process, const Mapping& mapping) {
+  const Mapping* old = mapping.module == nullptr ? process.space.find(mapping.range.start) : nullptr;
+  if (old != nullptr && old->elf() != nullptr && mapping.range.end <= old->range.end) {
+    // If the process is gone: a library may have been unloaded, but a program's own text cannot have been.
+    const bool is_program = old->elf()->section(".interp") != nullptr || old->bias == 0;
+    if (holds_file_text(process.pid, *old, mapping.range).value_or(is_program)) return;
+  }
+  process.space.add(mapping);
+}
+
+void rename(Process& process, const std::string& name) {
+  process.name = name;
+  for (auto& [tid, thread] : process.threads) thread.label.reset();
+}
+
+}  // namespace
+
+Process& ProcessTable::start_image(int32_t pid) { return processes_[pid] = Process{.pid = pid, .image = images_++}; }
+
+void ProcessTable::read_from_proc(Process& process) {
+  process.stale = false;
+  for (const MappedFile& mapped : executable_mappings(process.pid)) {
+    add_mapping(process, resolve_mapping(mapped, modules_));
+  }
+  for (const int32_t tid : list_threads(process.pid)) thread(process, tid);
+  if (const std::string name = thread_name(process.pid, process.pid); !name.empty() && name != process.name) {
+    rename(process, name);
+  }
+  if (process.name.empty()) process.name = "pid-" + std::to_string(process.pid);
+}
+
+Process& ProcessTable::get(int32_t pid) {
+  const auto known = processes_.find(pid);
+  Process& process = known != processes_.end() ? known->second : start_image(pid);
+  if (process.stale || process.name.empty()) read_from_proc(process);
+  return process;
+}
+
+Process::Thread& ProcessTable::thread(Process& process, int32_t tid) {
+  const auto [thread, is_new] = process.threads.try_emplace(tid);
+  if (is_new) thread->second.name = thread_name(process.pid, tid);
+  if (thread->second.name.empty()) thread->second.name = process.name;
+  return thread->second;
+}
+
+void ProcessTable::apply(const MapEvent& event) { add_mapping(get(event.pid), event.mapping); }
+
+void ProcessTable::apply(const ForkEvent& event) {
+  Process& parent = get(event.parent_pid);
+  const std::string name = thread(parent, event.parent_tid).name;
+  Process* home = &parent;
+  if (event.pid != event.parent_pid) {
+    home = &start_image(event.pid);
+    home->name = parent.name;
+    home->space = parent.space;
+  }
+  home->threads[event.tid] = {.name = name};
+}
+
+void ProcessTable::apply(const NameEvent& event) {
+  Process& process = event.is_exec ? start_image(event.pid) : get(event.pid);
+  if (event.is_exec) process.in_exec = true;
+  if (event.tid == event.pid && !event.name.empty()) rename(process, event.name);
+  process.threads[event.tid] = {.name = event.name};
+}
+
+std::optional<uint32_t> ProcessTable::apply(const ExitEvent& event) {
+  const auto known = processes_.find(event.pid);
+  if (known == processes_.end()) return std::nullopt;
+  known->second.threads.erase(event.tid);
+  if (!known->second.threads.empty()) return std::nullopt;
+  return processes_.extract(known).mapped().image;
+}
+
+void ProcessTable::mark_all_stale() {
+  for (auto& [pid, process] : processes_) process.stale = true;
+}
+
+}  // namespace prof

@@ -1,0 +1,57 @@
+// The processes being profiled, as they stood at the time of the latest event.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "core/process/events.h"
+
+namespace prof {
+
+struct Process {
+  struct Thread {
+    std::string name;
+    /// Free for the table's user. It is cleared when the thread or its process gets a new name.
+    std::optional<uint32_t> label;
+  };
+
+  int32_t pid = 0;
+  /// Tells apart the programs that run under one pid, before and after an exec or a reuse of the number.
+  uint32_t image = 0;
+  std::string name;
+  AddressSpace space;
+  std::map<int32_t, Thread> threads;
+  /// Since its exec it has not been seen in its new code, so its registers may be those of the old program.
+  bool in_exec = false;
+  /// Records were lost, so its mappings are to be read again.
+  bool stale = false;
+};
+
+/// One thread at a time may use it. Events must come in time order.
+class ProcessTable {
+ public:
+  explicit ProcessTable(ModuleTable& modules) : modules_(modules) {}
+
+  /// A process that no event has announced is read from /proc.
+  Process& get(int32_t pid);
+  Process::Thread& thread(Process& process, int32_t tid);
+  const std::map<int32_t, Process>& all() const { return processes_; }
+
+  void apply(const MapEvent& event);
+  void apply(const ForkEvent& event);
+  void apply(const NameEvent& event);
+  /// Returns the process's image if that was its last thread.
+  std::optional<uint32_t> apply(const ExitEvent& event);
+  void mark_all_stale();
+
+ private:
+  Process& start_image(int32_t pid);
+  void read_from_proc(Process& process);
+
+  ModuleTable& modules_;
+  std::map<int32_t, Process> processes_;
+  uint32_t images_ = 0;
+};
+
+}  // namespace prof

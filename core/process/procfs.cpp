@@ -1,0 +1,87 @@
+#include "core/process/procfs.h"
+
+#include <dirent.h>
+#include <fmt/core.h>
+#include <sys/uio.h>
+
+#include "core/base/text.h"
+
+namespace prof {
+
+std::vector<int32_t> list_threads(int32_t pid) {
+  std::vector<int32_t> tids;
+  DIR* folder = opendir(fmt::format("/proc/{}/task", pid).c_str());
+  if (folder == nullptr) return tids;
+  while (const dirent* entry = readdir(folder)) {
+    if (const auto tid = parse_integer<int32_t>(entry->d_name)) tids.push_back(*tid);
+  }
+  closedir(folder);
+  return tids;
+}
+
+std::string thread_name(int32_t pid, int32_t tid) {
+  std::string name = read_file(fmt::format("/proc/{}/task/{}/comm", pid, tid)).value_or("");
+  if (name.ends_with('\n')) name.pop_back();
+  return name;
+}
+
+std::optional<std::string> status_field(int32_t pid, std::string_view field) {
+  const std::string status = read_file(fmt::format("/proc/{}/status", pid)).value_or("");
+  for (std::string_view rest = status; !rest.empty();) {
+    std::string_view line = take_until(rest, '\n');
+    if (take_until(line, ':') == field) return std::string(trimmed(line));
+  }
+  return std::nullopt;
+}
+
+std::vector<MappedFile> parse_executable_mappings(int32_t pid, std::string_view maps) {
+  const auto hex = [](std::string_view word) { return parse_integer<uint64_t>(word, 16).value_or(0); };
+  std::vector<MappedFile> mappings;
+  MappedFile previous;
+  while (!maps.empty()) {
+    std::string_view line = take_until(maps, '\n');
+    MappedFile mapped{.pid = pid};
+    mapped.range.start = {hex(take_until(line, '-'))};
+    mapped.range.end = {hex(take_word(line))};
+    const bool executable = take_word(line).find('x') != std::string_view::npos;
+    mapped.offset = {hex(take_word(line))};
+    take_word(line);  // The device.
+    mapped.inode = parse_integer<uint64_t>(take_word(line)).value_or(0);
+    mapped.path = line.substr(std::min(line.size(), line.find_first_not_of(' ')));
+    const bool is_anonymous = mapped.path.empty() || mapped.path.starts_with("/anon_hugepage");
+    if (executable && is_anonymous && previous.inode != 0 && previous.range.end == mapped.range.start) {
+      previous.offset = previous.offset + previous.range.size();
+      previous.range = mapped.range;
+      mappings.push_back(previous);
+    }
+    if (executable) mappings.push_back(mapped);
+    previous = std::move(mapped);
+  }
+  return mappings;
+}
+
+std::vector<MappedFile> executable_mappings(int32_t pid) {
+  const auto through = [](int32_t tid) {
+    return parse_executable_mappings(tid, read_file(fmt::format("/proc/{}/maps", tid)).value_or(""));
+  };
+  std::vector<MappedFile> mappings = through(pid);
+  if (!mappings.empty()) return mappings;
+  for (const int32_t tid : list_threads(pid)) {
+    mappings = through(tid);
+    if (!mappings.empty()) break;
+  }
+  return mappings;
+}
+
+size_t read_process_memory(int32_t tid, ProcessAddress address, std::span<uint8_t> out) {
+  const iovec local{out.data(), out.size()};
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the pointer is for the kernel, in another address space.
+  const iovec remote{reinterpret_cast<void*>(address.value), out.size()};
+  return static_cast<size_t>(std::max<ssize_t>(process_vm_readv(tid, &local, 1, &remote, 1, 0), 0));
+}
+
+std::optional<int64_t> kernel_setting(std::string_view name) {
+  return parse_integer<int64_t>(trimmed(read_file(fmt::format("/proc/sys/kernel/{}", name)).value_or("")));
+}
+
+}  // namespace prof

@@ -1,0 +1,31 @@
+// What the kernel tells about a live process. Each function gives nothing for a process that is gone.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/elf/module_table.h"
+
+namespace prof {
+
+std::vector<int32_t> list_threads(int32_t pid);
+std::string thread_name(int32_t pid, int32_t tid);
+
+/// The value of one line of /proc/PID/status, such as "Tgid".
+std::optional<std::string> status_field(int32_t pid, std::string_view field);
+
+/// The executable mappings, in address order. Works after the main thread has exited.
+/// Anonymous code that directly follows a file's mapping may be that file's text, moved to huge pages. It is listed
+/// twice: first as if the file went on, then as what it is.
+std::vector<MappedFile> executable_mappings(int32_t pid);
+std::vector<MappedFile> parse_executable_mappings(int32_t pid, std::string_view maps);
+
+/// Copies another process's memory without stopping it, up to the first unreadable page. Returns the bytes copied.
+size_t read_process_memory(int32_t tid, ProcessAddress address, std::span<uint8_t> out);
+
+/// A number from /proc/sys/kernel.
+std::optional<int64_t> kernel_setting(std::string_view name);
+
+}  // namespace prof

@@ -1,0 +1,27 @@
+#include "core/profile/profile.h"
+
+#include <algorithm>
+
+#include "core/base/error.h"
+
+namespace prof {
+
+size_t Profile::value_index(std::string_view name) const {
+  if (name.empty()) {
+    // pprof's default is the last value; for CPU time, whole sample counts read better than nanoseconds.
+    return value_types.front().name == "samples" && value_types.back().name == "cpu" ? 0 : value_types.size() - 1;
+  }
+  const auto found = std::ranges::find(value_types, name, &ValueType::name);
+  if (found != value_types.end()) return static_cast<size_t>(found - value_types.begin());
+  std::string known;
+  for (const ValueType& type : value_types) known += (known.empty() ? "" : ", ") + type.name;
+  throw Error("this profile has no value '" + std::string(name) + "'", "give --value one of: " + known);
+}
+
+bool Profile::is_remark(const Location& location) const {
+  if (location.binary != kNoIndex) return false;
+  const std::string& name = functions[location.lines.back().function].name;
+  return name == kIncompleteLabel || name == kLostLabel || name == kUnsampledLabel;
+}
+
+}  // namespace prof

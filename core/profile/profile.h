@@ -1,0 +1,129 @@
+// A named profile, shaped like pprof. Every output is written from this, and every input is read into it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/base/clock.h"
+#include "core/base/walk_end.h"
+
+namespace prof {
+
+// The labels that stand in a stack in place of a function.
+constexpr std::string_view kIncompleteLabel = "[incomplete]";
+constexpr std::string_view kUnknownMappingLabel = "[unknown mapping]";
+constexpr std::string_view kStitchedLabel = "[stitched]";
+constexpr std::string_view kLostLabel = "[lost]";
+constexpr std::string_view kUnsampledLabel = "[unsampled]";
+
+// The paths of the binaries that stand for code in no file.
+constexpr std::string_view kKernelPath = "[kernel]";
+constexpr std::string_view kJitPath = "[jit]";
+
+/// An index that refers to nothing.
+constexpr uint32_t kNoIndex = UINT32_MAX;
+
+/// Adds `item` to a table and returns its index.
+template <class T>
+uint32_t append(std::vector<T>& table, T item) {
+  table.push_back(std::move(item));
+  return static_cast<uint32_t>(table.size() - 1);
+}
+
+struct ValueType {
+  std::string name;
+  std::string unit;
+  friend bool operator==(const ValueType&, const ValueType&) = default;
+};
+
+/// A file's executable part, at its link-time addresses: one for all the processes that mapped it.
+struct Binary {
+  std::string path;
+  std::string build_id;  ///< In hexadecimal.
+  uint64_t start = 0;
+  uint64_t limit = 0;
+  uint64_t file_offset = 0;  ///< Of `start`.
+};
+
+struct Function {
+  std::string name;
+  /// The symbol as the compiler or runtime wrote it. Empty for a label, and for code that has no name.
+  std::string system_name;
+  std::string file;
+};
+
+struct Line {
+  uint32_t function = 0;
+  uint32_t number = 0;  ///< 0 if unknown.
+};
+
+struct Location {
+  uint32_t binary = kNoIndex;
+  uint64_t address = 0;
+  std::vector<Line> lines;  ///< Innermost first; all but the last were inlined. Never empty.
+};
+
+struct Thread {
+  int32_t pid = 0;
+  int32_t tid = 0;
+  std::string process_name;
+  std::string name;
+};
+
+struct Sample {
+  std::vector<uint32_t> locations;  ///< Leaf first, with the labels such as [incomplete] among them.
+  std::vector<int64_t> values;      ///< One for each of the profile's value types.
+  uint32_t thread = 0;
+  WalkEnd end = WalkEnd::kWhole;
+  Stitch stitch = Stitch::kNone;
+  uint32_t seam = 0;  ///< For a stitched stack, how many locations came from the sample itself.
+};
+
+/// What is known about the run besides its samples.
+struct RunFacts {
+  std::vector<std::string> command;  ///< Empty after an attach.
+  std::vector<int32_t> pids;
+  std::string event;
+  int64_t frequency = 0;  ///< 0 if samples were taken at a fixed count of events.
+  int64_t stack_size = 0;
+  bool kernel_sampled = false;
+  Nanoseconds cpu_time = 0;  ///< By the kernel's count, sampled or not. 0 if the event is not the CPU clock.
+  std::optional<int32_t> exit_status;
+  std::vector<std::string> warnings;
+};
+
+struct Profile {
+  std::vector<ValueType> value_types;
+  ValueType period_type;
+  int64_t period = 0;
+  Nanoseconds start_time = 0;  ///< Since the Unix epoch.
+  Nanoseconds duration = 0;
+  RunFacts facts;
+
+  std::vector<Binary> binaries;
+  std::vector<Function> functions;
+  std::vector<Location> locations;
+  std::vector<Thread> threads;
+  std::vector<Sample> samples;
+
+  /// The index of the value called `name`; of the default one if `name` is empty. Throws Error if there is none.
+  size_t value_index(std::string_view name) const;
+
+  /// The path of the location's binary; empty if it has none.
+  std::string_view path_of(const Location& location) const {
+    return location.binary == kNoIndex ? std::string_view{} : binaries[location.binary].path;
+  }
+
+  /// Whether the function that holds the location has a name of its own.
+  bool is_named(const Location& location) const {
+    return !functions[location.lines.back().function].system_name.empty();
+  }
+
+  /// Whether the location is a remark about the sample, such as [incomplete], and not code.
+  bool is_remark(const Location& location) const;
+};
+
+}  // namespace prof

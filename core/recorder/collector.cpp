@@ -1,0 +1,140 @@
+#include "core/recorder/collector.h"
+
+#include "core/process/procfs.h"
+
+namespace prof {
+
+Collector::Collector(const Architecture& architecture, ModuleTable& modules, Options options)
+    : architecture_(architecture), options_(std::move(options)), processes_(modules), unwinder_(architecture) {}
+
+void Collector::add_root(int32_t pid, bool is_running) {
+  roots_[pid].name = is_running ? processes_.get(pid).name : "";
+  root_pids_[pid] = pid;
+}
+
+Collector::Root& Collector::root_of(int32_t pid) {
+  const auto known = root_pids_.find(pid);
+  if (known != root_pids_.end()) return roots_[known->second];
+  return roots_.empty() ? roots_[pid] : roots_.begin()->second;
+}
+
+void Collector::take(const Event& event) {
+  std::visit([&](const auto& what) { handle(what, event.time); }, event.what);
+}
+
+void Collector::handle(const MapEvent& mapping, Nanoseconds /*time*/) { processes_.apply(mapping); }
+
+void Collector::handle(const ForkEvent& fork, Nanoseconds /*time*/) {
+  processes_.apply(fork);
+  if (const auto parent = root_pids_.find(fork.parent_pid); parent != root_pids_.end())
+    root_pids_[fork.pid] = parent->second;
+}
+
+void Collector::handle(const NameEvent& name, Nanoseconds /*time*/) {
+  if (const auto old = processes_.all().find(name.pid); name.is_exec && old != processes_.all().end()) {
+    unwinder_.forget_image(old->second.image);
+  }
+  processes_.apply(name);
+  if (const auto root = roots_.find(name.pid); root != roots_.end() && name.tid == name.pid)
+    root->second.name = name.name;
+}
+
+void Collector::handle(const ExitEvent& exit, Nanoseconds /*time*/) {
+  if (const std::optional<uint32_t> image = processes_.apply(exit)) {
+    unwinder_.forget_image(*image);
+    root_pids_.erase(exit.pid);
+  }
+}
+
+void Collector::handle(const LossEvent& loss, Nanoseconds /*time*/) {
+  if (loss.any_record) processes_.mark_all_stale();
+  Root& root = root_of(loss.pid);
+  root.sampled_weight += loss.weight;
+  const auto process = processes_.all().find(loss.pid);
+  const std::string& name = process != processes_.all().end() ? process->second.name : root.name;
+  add_remark(loss.pid, name, WalkEnd::kLost, loss.count, loss.weight);
+  progress_.lost.fetch_add(loss.count, std::memory_order_relaxed);
+}
+
+void Collector::add_remark(int32_t pid, const std::string& name, WalkEnd remark, int64_t count, int64_t weight) {
+  const auto [thread, is_new] = remark_threads_.try_emplace({pid, name});
+  if (is_new) thread->second = recording_.add_thread({.pid = pid, .process_name = name});
+  recording_.add({.thread = thread->second, .end = remark}, count, weight);
+}
+
+void Collector::account_for(const std::map<int32_t, int64_t>& totals, int64_t period) {
+  for (const auto& [pid, total] : totals) {
+    const Root& root = roots_[pid];
+    const int64_t missing = total - root.sampled_weight;
+    if (period > 0 && missing >= period && missing > total / 100) {
+      add_remark(pid, root.name, WalkEnd::kUnsampled, (missing + period / 2) / period, missing);
+    }
+  }
+}
+
+void Collector::walk_user_stack(const SampleEvent& sample, Nanoseconds time, Process& process) {
+  const Registers registers = sampled_registers(architecture_, sample.registers);
+  const ProcessAddress pc{registers.get(architecture_.program_counter).value_or(0)};
+  const Mapping* mapping = process.space.find(pc);
+  walk_.frames.clear();
+  walk_.end = WalkEnd::kWhole;
+  walk_.stitch = Stitch::kNone;
+  walk_.seam = 0;
+  // In the midst of exec or exit the kernel works for a thread that has no program, and its frames are all there is.
+  if (sample.abi == SampleEvent::Abi::kNone || (sample.in_kernel && process.in_exec && mapping == nullptr)) {
+    if (sample.kernel_frames.empty()) walk_.end = WalkEnd::kStackUnreadable;
+    return;
+  }
+  process.in_exec = false;
+  if (sample.abi == SampleEvent::Abi::k32Bit || sample.stack_dropped) {
+    walk_.frames.push_back({.pc = pc, .mapping = mapping});
+    walk_.end = sample.stack_dropped ? WalkEnd::kOverload : WalkEnd::kUnsupportedAbi;
+    return;
+  }
+  const auto live_memory = [tid = sample.tid, pid = sample.pid](ProcessAddress address, std::span<uint8_t> out) {
+    const size_t count = read_process_memory(tid, address, out);
+    return (count > 0 || tid == pid ? count : read_process_memory(pid, address, out)) == out.size();
+  };
+  const WalkTarget target{process.space, process.image, time, live_memory};
+  const StackMemory memory({registers.get(architecture_.stack_pointer).value_or(0)}, sample.stack,
+                           sample.stack_is_full);
+  unwinder_.walk(target, registers, memory, walk_);
+}
+
+void Collector::add_kernel_frames(Bytes addresses) {
+  for (ByteReader reader(addresses); reader.remaining() >= sizeof(uint64_t);) {
+    stack_.push_back({.address = reader.u64() - (stack_.empty() ? 0 : 1), .kind = RawFrame::Kind::kKernel});
+  }
+  if (!stack_.empty() && !std::exchange(used_kernel_, true) && options_.on_first_use) options_.on_first_use(nullptr);
+}
+
+RawFrame Collector::raw_frame(const Frame& frame, const Process& process) {
+  const Module* module = frame.mapping == nullptr ? nullptr : frame.mapping->module;
+  if (module == nullptr) return {frame.address().value, process.image, RawFrame::Kind::kAnonymous};
+  if (module->id >= used_modules_.size()) used_modules_.resize(module->id + 1);
+  if (!used_modules_[module->id]) {
+    used_modules_[module->id] = true;
+    if (options_.on_first_use) options_.on_first_use(module);
+  }
+  return {frame.mapping->to_elf(frame.address()).value, module->id, RawFrame::Kind::kFile};
+}
+
+void Collector::handle(const SampleEvent& sample, Nanoseconds time) {
+  Process& process = processes_.get(sample.pid);
+  Process::Thread& thread = processes_.thread(process, sample.tid);
+  if (!thread.label) thread.label = recording_.add_thread({sample.pid, sample.tid, process.name, thread.name});
+  const uint32_t label = *thread.label;
+
+  walk_user_stack(sample, time, process);
+  stack_.clear();
+  add_kernel_frames(sample.kernel_frames);
+  const uint32_t seam = walk_.stitch == Stitch::kNone ? 0 : walk_.seam + static_cast<uint32_t>(stack_.size());
+  for (const Frame& frame : walk_.frames) stack_.push_back(raw_frame(frame, process));
+  recording_.add({recording_.add_stack(stack_), label, seam, walk_.end, walk_.stitch}, 1, sample.weight);
+
+  root_of(sample.pid).sampled_weight += sample.weight;
+  progress_.samples.fetch_add(1, std::memory_order_relaxed);
+  if (walk_.end == WalkEnd::kWhole) progress_.whole.fetch_add(1, std::memory_order_relaxed);
+}
+
+}  // namespace prof

@@ -1,0 +1,75 @@
+// Turns events into a Recording: follows the processes, and walks each sample's stack.
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <map>
+
+#include "core/process/process_table.h"
+#include "core/profile/recording.h"
+#include "core/unwind/unwinder.h"
+
+namespace prof {
+
+/// It needs no kernel, so saved events can be replayed through it. The unwinding thread owns it, except where noted.
+class Collector {
+ public:
+  struct Options {
+    /// Told of each file when a stack first passes through it, and with null of the first kernel frame.
+    std::function<void(const Module*)> on_first_use;
+  };
+
+  /// Running totals, which any thread may read.
+  struct Progress {
+    std::atomic<int64_t> samples;
+    std::atomic<int64_t> whole;
+    std::atomic<int64_t> lost;
+  };
+
+  Collector(const Architecture& architecture, ModuleTable& modules, Options options);
+
+  /// Announces a process that the recording is of. One that is already running is read from /proc.
+  void add_root(int32_t pid, bool is_running);
+  void take(const Event& event);
+  /// Given the kernel's count of events under each root, adds [unsampled] where over 1% is in no sample.
+  void account_for(const std::map<int32_t, int64_t>& totals, int64_t period);
+
+  const Recording& recording() const { return recording_; }
+  const ProcessTable& processes() const { return processes_; }
+  const Progress& progress() const { return progress_; }
+
+ private:
+  struct Root {
+    std::string name;
+    int64_t sampled_weight = 0;
+  };
+
+  void handle(const SampleEvent& sample, Nanoseconds time);
+  void handle(const LossEvent& loss, Nanoseconds time);
+  void handle(const MapEvent& mapping, Nanoseconds time);
+  void handle(const ForkEvent& fork, Nanoseconds time);
+  void handle(const NameEvent& name, Nanoseconds time);
+  void handle(const ExitEvent& exit, Nanoseconds time);
+
+  void walk_user_stack(const SampleEvent& sample, Nanoseconds time, Process& process);
+  void add_kernel_frames(Bytes addresses);
+  RawFrame raw_frame(const Frame& frame, const Process& process);
+  void add_remark(int32_t pid, const std::string& name, WalkEnd remark, int64_t count, int64_t weight);
+  Root& root_of(int32_t pid);
+
+  const Architecture& architecture_;
+  Options options_;
+  ProcessTable processes_;
+  Unwinder unwinder_;
+  Recording recording_;
+  Progress progress_;
+  std::map<int32_t, Root> roots_;
+  std::map<int32_t, int32_t> root_pids_;  ///< Of the live processes.
+  std::map<std::pair<int32_t, std::string>, uint32_t> remark_threads_;
+  std::vector<bool> used_modules_;
+  bool used_kernel_ = false;
+  Walk walk_;
+  std::vector<RawFrame> stack_;
+};
+
+}  // namespace prof

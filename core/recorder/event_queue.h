@@ -1,0 +1,52 @@
+// The bounded hand-over from the thread that drains the rings to the thread that unwinds.
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+#include <vector>
+
+#include "core/process/events.h"
+
+namespace prof {
+
+/// Events, with the bytes that their spans point to.
+struct EventBatch {
+  std::vector<Event> events;
+  /// Never grown past their first capacity, so that spans into them stay good.
+  std::vector<std::vector<uint8_t>> blocks;
+  size_t bytes = 0;
+};
+
+/// The producer never waits. When the consumer falls behind, samples first lose their stacks and then become losses;
+/// no other event is ever dropped.
+class EventQueue final : public EventSource::Sink {
+ public:
+  struct Limits {
+    size_t keep_stacks = 32 << 20;  ///< Queued bytes.
+    size_t keep_samples = 48 << 20;
+  };
+
+  explicit EventQueue(Limits limits) : limits_(limits) {}
+
+  // For the producer.
+  void take(Event&& event) override;
+  /// Wakes the consumer for what has been taken.
+  void publish();
+  void close();
+
+  /// For the consumer: waits, and swaps everything queued with `batch`, whose storage is then reused.
+  /// False once the queue is closed and empty.
+  bool pop(EventBatch& batch);
+
+ private:
+  Bytes keep(Bytes bytes);
+
+  Limits limits_;
+  std::mutex mutex_;
+  std::condition_variable ready_;
+  EventBatch queued_;
+  size_t current_block_ = 0;
+  bool closed_ = false;
+};
+
+}  // namespace prof

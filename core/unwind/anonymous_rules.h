@@ -1,0 +1,50 @@
+// Rules for code that is in no file, worked out from the bytes of the running process.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <functional>
+
+#include "core/base/address.h"
+#include "core/base/clock.h"
+#include "core/unwind/architecture.h"
+
+namespace prof {
+
+/// Copies the target's memory into `out`, and returns whether all of it could be read.
+using MemoryReader = std::function<bool(ProcessAddress address, std::span<uint8_t> out)>;
+
+/// For one process image. Such code comes and goes, so a rule is kept only while the bytes around its pc stay the same.
+/// Pages that have been read remain of use after the process has gone. One thread at a time may use it.
+class AnonymousRules {
+ public:
+  AnonymousRules(const Architecture& architecture, RuleSet& rules) : architecture_(architecture), rules_(rules) {}
+
+  Site site(ProcessAddress pc, bool is_return_address, const MemoryReader& memory, Nanoseconds time);
+
+  /// False only if the bytes before `address` can be read and are no call.
+  bool may_follow_call(ProcessAddress address, const MemoryReader& memory, Nanoseconds time);
+
+ private:
+  static constexpr size_t kPageSize = 4096;
+  using Window = std::array<uint8_t, 32>;
+
+  struct Page {
+    std::vector<uint8_t> bytes;  ///< Empty if it has never been readable.
+    std::optional<Nanoseconds> read_for;
+  };
+  struct Known {
+    Site site;
+    Window around{};
+  };
+
+  /// Fills `window` from `address` on, and returns the part that could be read.
+  Bytes read(ProcessAddress address, Window& window, const MemoryReader& memory, Nanoseconds time);
+
+  const Architecture& architecture_;
+  RuleSet& rules_;
+  absl::flat_hash_map<uint64_t, Page> pages_;
+  absl::flat_hash_map<uint64_t, Known> sites_;
+};
+
+}  // namespace prof

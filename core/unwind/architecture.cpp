@@ -1,0 +1,45 @@
+#include "core/unwind/architecture.h"
+
+#include <link.h>
+
+#include "core/base/error.h"
+#include "core/unwind/x86_64/x86_64.h"
+
+// The linker's name for the running program's own ELF header.
+extern "C" const ElfW(Ehdr) __ehdr_start;  // NOLINT(bugprone-reserved-identifier,readability-identifier-naming)
+
+namespace prof {
+
+const Architecture* architecture_for(uint16_t elf_machine) {
+  return elf_machine == x86_64::architecture().elf_machine ? &x86_64::architecture() : nullptr;
+}
+
+const Architecture& host_architecture() {
+  const Architecture* found = architecture_for(__ehdr_start.e_machine);
+  if (found == nullptr) throw Error("prof cannot walk stacks on this kind of CPU", "record on x86-64");
+  return *found;
+}
+
+Registers sampled_registers(const Architecture& architecture, Bytes words) {
+  Registers registers;
+  ByteReader reader(words);
+  for (const Register reg : architecture.sampled_registers) {
+    const uint64_t value = reader.u64();
+    if (reader.ok()) registers.set(reg, value);
+  }
+  return registers;
+}
+
+Rule frame_record_rule(const Architecture& architecture) {
+  Rule rule{.origin = Rule::Origin::kFramePointer, .cfa_register = architecture.frame_pointer, .cfa_offset = 16};
+  for (Register reg = 0; reg < kRegisterCount; ++reg) {
+    if (reg == architecture.frame_pointer || reg == architecture.return_address) {
+      rule.registers.push_back({reg, RegisterRule::Kind::kAtCfa, reg == architecture.frame_pointer ? -16 : -8});
+    } else if ((architecture.preserved_by_calls & bit(reg)) != 0) {
+      rule.registers.push_back({.reg = reg});
+    }
+  }
+  return rule;
+}
+
+}  // namespace prof

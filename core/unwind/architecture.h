@@ -1,0 +1,52 @@
+// The seam behind which CPUs differ. Each has one of these, in its own folder.
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "core/unwind/instruction.h"
+#include "core/unwind/rule.h"
+
+namespace prof {
+
+struct Architecture {
+  uint16_t elf_machine = 0;
+
+  Register stack_pointer = 0;
+  Register frame_pointer = 0;
+  Register return_address = 0;  ///< The column that holds the caller's pc.
+  Register program_counter = 0;
+  RegisterSet general_registers = 0;
+  RegisterSet preserved_by_calls = 0;  ///< Not counting the stack pointer.
+  int32_t pushed_by_call = 0;          ///< Bytes between the CFA and the stack pointer at a function's entry.
+
+  /// The registers to ask perf_event for, and the DWARF number of each in the order they come.
+  uint64_t sampled_register_mask = 0;
+  std::span<const Register> sampled_registers;
+
+  std::optional<Instruction> (*decode)(Bytes code, uint64_t address) = nullptr;
+  /// If `code`, which ends at `return_address`, ends with a call: that call's target, or 0 if it is indirect.
+  std::optional<uint64_t> (*call_ending)(Bytes code, uint64_t return_address) = nullptr;
+  /// The rule for the code that a signal handler returns to, if `code` starts with it.
+  std::optional<Rule> (*signal_return_rule)(Bytes code) = nullptr;
+  /// The rule at `offset` into a PLT that its linker gave no CFI.
+  std::optional<Rule> (*plt_rule)(Bytes plt, uint64_t offset) = nullptr;
+  /// The address of the pointer that the stub around `offset` jumps through, in a PLT that starts at `address`.
+  std::optional<uint64_t> (*plt_slot)(Bytes plt, uint64_t address, uint64_t offset) = nullptr;
+};
+
+/// No call instruction of any supported CPU needs more bytes than this to be recognised.
+constexpr uint64_t kLongestCall = 8;
+
+/// Null if the machine is not supported.
+const Architecture* architecture_for(uint16_t elf_machine);
+/// The one that prof is running on. Throws Error if it is not supported.
+const Architecture& host_architecture();
+
+/// From the words of a sample.
+Registers sampled_registers(const Architecture& architecture, Bytes words);
+
+/// CFA = fp + 16; fp' = [fp]; pc' = [fp + 8]; the other registers are lost.
+Rule frame_record_rule(const Architecture& architecture);
+
+}  // namespace prof

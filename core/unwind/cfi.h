@@ -1,0 +1,47 @@
+// Call frame information, decoded by libdw and compiled into rules.
+#pragma once
+
+#include <memory>
+
+#include "core/elf/dwarf_file.h"
+#include "core/unwind/architecture.h"
+
+struct Dwarf_CFI_s;
+
+namespace prof {
+
+struct CfiRow {
+  Rule rule;
+  /// The end is right, but libdw may give too low a start after DW_CFA_restore_state.
+  ElfRange range;
+};
+
+/// The .eh_frame of an ELF image. One thread at a time may use it.
+class EhFrame {
+ public:
+  explicit EhFrame(ElfHandle elf);
+  EhFrame(const EhFrame&) = delete;
+  EhFrame& operator=(const EhFrame&) = delete;
+  ~EhFrame();
+
+  std::optional<CfiRow> row_at(const Architecture& architecture, ElfAddress address) const;
+
+ private:
+  ElfHandle elf_;
+  Dwarf_CFI_s* cfi_ = nullptr;
+};
+
+/// A file's .eh_frame and, where that has no answer, its .debug_frame. One thread at a time may use it.
+class FileCfi {
+ public:
+  explicit FileCfi(const ElfFile& file) : file_(file), eh_frame_(file.new_handle()) {}
+
+  std::optional<CfiRow> row_at(const Architecture& architecture, ElfAddress address);
+
+ private:
+  const ElfFile& file_;
+  EhFrame eh_frame_;
+  std::optional<std::unique_ptr<DwarfFile>> debug_frame_;  ///< Opened at the first need.
+};
+
+}  // namespace prof

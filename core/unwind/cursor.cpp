@@ -1,0 +1,76 @@
+#include "core/unwind/cursor.h"
+
+#include "core/unwind/expression.h"
+
+namespace prof {
+
+void Cursor::load_tracked() {
+  pc_ = registers_.get(architecture_.program_counter).value_or(0);
+  sp_ = registers_.get(architecture_.stack_pointer).value_or(0);
+  const std::optional<uint64_t> frame_pointer = registers_.get(architecture_.frame_pointer);
+  has_fp_ = frame_pointer.has_value();
+  fp_ = frame_pointer.value_or(0);
+}
+
+void Cursor::catch_up(std::span<const Frame> frames) {
+  for (; registers_frame_ + 1 < frames.size(); ++registers_frame_) {
+    const Frame& frame = frames[registers_frame_];
+    const uint64_t cfa = frames[registers_frame_ + 1].sp;
+    registers_.keep_only(architecture_.preserved_by_calls);
+    for (const RegisterRule& saved : frame.rule->registers) {
+      if (saved.kind == RegisterRule::Kind::kUndefined) {
+        registers_.set(saved.reg, std::nullopt);
+      } else if (const uint64_t slot = plus(cfa, saved.offset); !is_popped(slot, frame.sp)) {
+        registers_.set(saved.reg, memory_.read(slot));
+      }
+    }
+  }
+  registers_.set(architecture_.program_counter, pc_);
+  registers_.set(architecture_.stack_pointer, sp_);
+  registers_.set(architecture_.frame_pointer, fp());
+}
+
+Cursor::Step Cursor::general_step(std::span<const Frame> frames) {
+  using Kind = RegisterRule::Kind;
+  catch_up(frames);
+  const Frame& frame = frames.back();
+  const Rule& rule = *frame.rule;
+  ExpressionInputs inputs{registers_, memory_, std::nullopt, frame.mapping == nullptr ? 0 : frame.mapping->bias};
+  const auto failure = [](const Evaluation& result) {
+    return result.lacked_memory ? Step::kLacksMemory : Step::kLacksRegister;
+  };
+
+  Evaluation cfa;
+  if (!rule.cfa_expression.empty()) {
+    cfa = evaluate(rule.cfa_expression, inputs);
+  } else if (const std::optional<uint64_t> base = registers_.get(rule.cfa_register)) {
+    cfa.value = plus(*base, rule.cfa_offset);
+  }
+  if (!cfa.value) return failure(cfa);
+  inputs.cfa = cfa.value;
+
+  Registers caller = registers_;
+  caller.keep_only(architecture_.preserved_by_calls | bit(architecture_.return_address));
+  caller.set(architecture_.stack_pointer, cfa.value);
+  for (const RegisterRule& saved : rule.registers) {
+    const bool is_vital = saved.reg == architecture_.return_address || saved.reg == architecture_.stack_pointer;
+    Evaluation result;
+    if (saved.kind == Kind::kAtCfa) result.value = plus(*cfa.value, saved.offset);
+    if (saved.kind == Kind::kAtAddress || saved.kind == Kind::kValue) result = evaluate(saved.expression, inputs);
+    if (result.value && saved.kind != Kind::kValue) {
+      if (!is_vital && is_popped(*result.value, sp_)) continue;
+      result = {memory_.read(*result.value), true};
+    }
+    if (is_vital && !result.value) return failure(result);
+    caller.set(saved.reg, result.value);
+  }
+  const std::optional<uint64_t> return_address = caller.get(architecture_.return_address);
+  if (!return_address) return Step::kLacksRegister;
+  caller.set(architecture_.program_counter, return_address);
+  registers_ = caller;
+  registers_frame_ = frames.size();
+  load_tracked();
+  return Step::kDone;
+}
+
+}  // namespace prof

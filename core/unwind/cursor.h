@@ -1,0 +1,66 @@
+// The registers of the frame that a walk has reached, and the step that applies a rule to them.
+#pragma once
+
+#include <span>
+
+#include "core/unwind/stack_memory.h"
+#include "core/unwind/walk.h"
+
+namespace prof {
+
+/// Nearly every rule needs only the pc, the stack pointer and the frame pointer, so only those are kept up to date.
+/// When a rule needs more, the other registers are caught up from the frames already walked.
+class Cursor {
+ public:
+  enum class Step : uint8_t { kDone, kLacksMemory, kLacksRegister };
+
+  Cursor(const Architecture& architecture, const Registers& registers, const StackMemory& memory)
+      : architecture_(architecture), memory_(memory), registers_(registers) {
+    load_tracked();
+  }
+
+  ProcessAddress pc() const { return {pc_}; }
+  uint64_t sp() const { return sp_; }
+  std::optional<uint64_t> fp() const { return has_fp_ ? std::optional(fp_) : std::nullopt; }
+
+  /// Moves to the caller of the last of `frames`, which are all the frames so far. Its rule must describe a step.
+  Step step(std::span<const Frame> frames) {
+    const Rule& rule = *frames.back().rule;
+    if (rule.kind == Rule::Kind::kGeneral) [[unlikely]] {
+      return general_step(frames);
+    }
+    const bool from_fp = rule.kind == Rule::Kind::kFromFramePointer;
+    if (from_fp && !has_fp_) return Step::kLacksRegister;
+    const uint64_t cfa = plus(from_fp ? fp_ : sp_, rule.cfa_offset);
+    const std::optional<uint64_t> return_address = memory_.read(plus(cfa, rule.return_offset));
+    if (!return_address) return Step::kLacksMemory;
+    if (const uint64_t slot = plus(cfa, rule.fp_offset); rule.fp_offset != 0 && !is_popped(slot, sp_)) {
+      const std::optional<uint64_t> saved = memory_.read(slot);
+      has_fp_ = saved.has_value();
+      fp_ = saved.value_or(0);
+    }
+    pc_ = *return_address;
+    sp_ = cfa;
+    return Step::kDone;
+  }
+
+ private:
+  static uint64_t plus(uint64_t address, int32_t offset) { return address + static_cast<uint64_t>(int64_t{offset}); }
+  /// An epilogue's CFI still names the slots that it has popped; their registers are already restored.
+  static bool is_popped(uint64_t slot, uint64_t sp) { return sp - slot - 1 < 512; }
+
+  void load_tracked();
+  void catch_up(std::span<const Frame> frames);
+  Step general_step(std::span<const Frame> frames);
+
+  const Architecture& architecture_;
+  const StackMemory& memory_;
+  uint64_t pc_ = 0;
+  uint64_t sp_ = 0;
+  uint64_t fp_ = 0;
+  bool has_fp_ = false;
+  Registers registers_;
+  size_t registers_frame_ = 0;  ///< The frame that registers_ is right for.
+};
+
+}  // namespace prof

@@ -1,0 +1,124 @@
+#include "core/unwind/exit_analysis.h"
+
+#include <absl/container/flat_hash_set.h>
+#include <dwarf.h>
+
+#include <deque>
+
+#include "core/unwind/symbolic_state.h"
+
+namespace prof {
+namespace {
+
+using Flow = Instruction::Flow;
+using Kind = RegisterRule::Kind;
+
+constexpr uint32_t kMostInstructions = 4000;
+
+struct Path {
+  uint64_t address = 0;
+  SymbolicState state;
+  std::vector<SymbolicValue> tops_at_calls;
+};
+
+/// Builds a rule out of a state just after a return, whose values are in terms of the frame at the search's start.
+class RuleBuilder {
+ public:
+  RuleBuilder(const Architecture& architecture, const SymbolicState& state)
+      : architecture_(architecture), state_(state) {}
+
+  std::optional<Rule> build() const {
+    const std::optional<Expression> cfa = expression_of(state_.stack_pointer(), 0);
+    if (!cfa) return std::nullopt;
+    Rule rule{.origin = Rule::Origin::kInstructions};
+    if (cfa->size() == 1) {
+      rule.cfa_register = static_cast<Register>(cfa->front().first);
+      rule.cfa_offset = static_cast<int32_t>(cfa->front().second);
+    } else {
+      rule.cfa_expression = *cfa;
+    }
+    for (Register reg = 0; reg < kRegisterCount; ++reg) {
+      const bool is_return_address = reg == architecture_.return_address;
+      if (!is_return_address && (architecture_.preserved_by_calls & bit(reg)) == 0) continue;
+      if (state_[reg] == SymbolicValue{reg}) continue;
+      rule.registers.push_back(restored(reg));
+      if (is_return_address && rule.registers.back().kind == Kind::kUndefined) return std::nullopt;
+    }
+    return rule;
+  }
+
+ private:
+  const SymbolicState::Slot* origin_of(uint32_t symbol) const {
+    const auto& slots = state_.slots();
+    const auto found = std::ranges::find_if(slots, [&](auto& s) { return !s.was_stored && s.value.symbol == symbol; });
+    return found == slots.end() ? nullptr : &*found;
+  }
+
+  std::optional<Expression> expression_of(SymbolicValue value, int depth) const {
+    const auto offset = static_cast<uint64_t>(int64_t{value.offset});
+    if (value.symbol < kRegisterCount) return Expression{{DW_OP_bregx, value.symbol, offset}};
+    const SymbolicState::Slot* slot = depth < 2 ? origin_of(value.symbol) : nullptr;
+    std::optional<Expression> expression = slot == nullptr ? std::nullopt : expression_of(slot->address, depth + 1);
+    if (expression) expression->insert(expression->end(), {{DW_OP_deref}, {DW_OP_plus_uconst, offset}});
+    return expression;
+  }
+
+  RegisterRule restored(Register reg) const {
+    const SymbolicValue cfa = state_.stack_pointer();
+    if (const SymbolicState::Slot* slot = state_[reg].offset == 0 ? origin_of(state_[reg].symbol) : nullptr) {
+      if (slot->address.symbol == cfa.symbol) return {reg, Kind::kAtCfa, (slot->address + -int64_t{cfa.offset}).offset};
+      if (auto address = expression_of(slot->address, 1)) return {reg, Kind::kAtAddress, 0, std::move(*address)};
+    }
+    if (auto value = expression_of(state_[reg], 0)) return {reg, Kind::kValue, 0, std::move(*value)};
+    return {.reg = reg};
+  }
+
+  const Architecture& architecture_;
+  const SymbolicState& state_;
+};
+
+/// What a tail call amounts to for the frame that makes it.
+Instruction as_return(const Architecture& architecture) {
+  Instruction instruction{.flow = Flow::kReturn};
+  if (architecture.pushed_by_call > 0) {
+    const Register top = architecture.stack_pointer;
+    instruction.add({Effect::Kind::kLoad, architecture.return_address, top, 0});
+    instruction.add({Effect::Kind::kCopy, top, top, architecture.pushed_by_call});
+  }
+  return instruction;
+}
+
+}  // namespace
+
+std::optional<Rule> rule_from_exit(const Architecture& architecture, CodeReader code, const ExitSearch& search) {
+  if (search.is_return_address && !search.may_pass_calls) return std::nullopt;
+  std::deque<Path> paths{{search.pc, SymbolicState(architecture)}};
+  if (search.is_return_address) paths.front().tops_at_calls.push_back(paths.front().state.stack_pointer());
+  absl::flat_hash_set<uint64_t> seen;
+  while (!paths.empty()) {
+    Path path = std::move(paths.front());
+    paths.pop_front();
+    while (seen.size() < kMostInstructions && seen.insert(path.address).second) {
+      std::optional<Instruction> instruction = architecture.decode(code(path.address), path.address);
+      if (!instruction || instruction->flow == Flow::kStop || instruction->flow == Flow::kComputedJump) break;
+      if (instruction->flow == Flow::kStubJump) instruction = as_return(architecture);
+      const SymbolicValue top = path.state.stack_pointer();
+      path.state.apply(*instruction, static_cast<uint32_t>(seen.size()));
+      if (instruction->flow == Flow::kReturn) {
+        if (search.follows_abi && std::ranges::count(path.tops_at_calls, top) > 0) break;
+        if (std::optional<Rule> rule = RuleBuilder(architecture, path.state).build()) return rule;
+        break;
+      }
+      path.address = instruction->flow == Flow::kJump ? instruction->target : path.address + instruction->length;
+      if (instruction->flow == Flow::kBranch) paths.emplace_front(path).address = instruction->target;
+      if (instruction->flow == Flow::kCall) {
+        path.tops_at_calls.push_back(top);
+        if (search.may_pass_calls) paths.push_back(std::move(path));
+        break;
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace prof

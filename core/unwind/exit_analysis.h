@@ -1,0 +1,21 @@
+// A rule for a pc whose function's start is unknown, found by following the instructions on to a return.
+#pragma once
+
+#include "core/unwind/architecture.h"
+
+namespace prof {
+
+struct ExitSearch {
+  uint64_t pc = 0;
+  bool is_return_address = false;
+  /// A call may never return, and then the code after it is another function's. Without calls the result is a proof.
+  bool may_pass_calls = true;
+  /// The code keeps to the platform's ABI, under which a function never calls with only its return address on the
+  /// stack. A path that seems to has run on into the next function.
+  bool follows_abi = true;
+};
+
+/// Takes the path through the fewest calls. Empty if no return is in reach.
+std::optional<Rule> rule_from_exit(const Architecture& architecture, CodeReader code, const ExitSearch& search);
+
+}  // namespace prof

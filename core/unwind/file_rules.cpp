@@ -1,0 +1,169 @@
+#include "core/unwind/file_rules.h"
+
+#include "core/unwind/exit_analysis.h"
+
+namespace prof {
+namespace {
+
+/// An address within the instruction that the frame is executing.
+ElfAddress within(ElfAddress pc, bool is_return_address) { return is_return_address ? pc - 1 : pc; }
+
+/// Whether two rules find the same caller. They may well know different amounts about the other registers.
+bool same_step(const Rule& a, const Rule& b) {
+  return a.kind == b.kind && a.kind != Rule::Kind::kGeneral && a.cfa_offset == b.cfa_offset &&
+         a.return_offset == b.return_offset && a.fp_offset == b.fp_offset;
+}
+
+}  // namespace
+
+FileRules::FileRules(const Architecture& architecture, const ElfFile& file, RuleSet& rules)
+    : architecture_(architecture), file_(file), rules_(rules), cfi_(file), functions_(file) {}
+
+std::optional<uint64_t> FileRules::call_before(ElfAddress return_address) const {
+  const ElfFile::Segment* segment = file_.segment_at(return_address - 1);
+  if (segment == nullptr || !segment->executable) return std::nullopt;
+  const uint64_t size = std::min(kLongestCall, return_address - segment->range.start);
+  const Bytes before = slice(file_.bytes_at(return_address - size), 0, size);
+  return before.size() == size ? architecture_.call_ending(before, return_address.value) : std::nullopt;
+}
+
+Site FileRules::compile(ElfAddress pc, bool is_return_address) {
+  Site site{.rule = from_tables(pc, is_return_address)};
+  const bool is_signal_return = site.rule != nullptr && site.rule->interrupts && site.rule->switches_stack;
+  const bool is_unexplained = is_return_address && !is_signal_return && !call_before(pc);
+  if (site.rule == nullptr || is_unexplained) {
+    if (std::optional<Rule> rule = architecture_.signal_return_rule(file_.bytes_at(pc))) {
+      site.rule = rules_.intern(std::move(*rule));
+    } else if (const auto function = is_unexplained ? functions_.find(pc) : std::nullopt;
+               function && function->range.start == pc) {
+      site = {rules_.outermost(), Site::Arrival::kPlanted};
+    } else if (is_unexplained) {
+      site.arrival = Site::Arrival::kUnknown;
+    }
+  }
+  if (site.rule == nullptr) site.rule = from_instructions(pc, is_return_address);
+  return sites_[key(pc, is_return_address)] = site;
+}
+
+const Rule* FileRules::from_tables(ElfAddress pc, bool is_return_address) {
+  std::optional<CfiRow> row = cfi_.row_at(architecture_, within(pc, is_return_address));
+  if (!row && !is_return_address) {
+    // During the sigreturn system call the pc is just past the trampoline's end.
+    row = cfi_.row_at(architecture_, pc - 1);
+    if (row && !row->rule.interrupts) return nullptr;
+  }
+  if (!row) return nullptr;
+  const bool suspect = is_suspect(*row, is_return_address);
+  const Rule* rule = rules_.intern(std::move(row->rule));
+  return suspect ? corrected(rule, pc, is_return_address) : rule;
+}
+
+bool FileRules::is_entry_rule(const Rule& rule) const {
+  return rule.cfa_expression.empty() && rule.cfa_register == architecture_.stack_pointer &&
+         rule.cfa_offset == architecture_.pushed_by_call;
+}
+
+// Two kinds of wrong CFI can lead to a plausible but false caller, so they are checked before they are ever used.
+bool FileRules::is_suspect(const CfiRow& row, bool is_return_address) {
+  if (row.rule.interrupts) return false;
+  // In a frame that realigns the stack, GCC keeps "saved at [fp]" after the frame pointer has been restored.
+  const RegisterRule* frame_pointer = row.rule.find(architecture_.frame_pointer);
+  if (frame_pointer != nullptr && frame_pointer->kind == RegisterRule::Kind::kAtAddress) return !is_return_address;
+  // Assembly with .cfi_startproc and nothing more claims that it never moves the stack pointer.
+  return is_entry_rule(row.rule) && functions_.fdes().find(row.range.start) == row.range;
+}
+
+const Rule* FileRules::corrected(const Rule* stated, ElfAddress pc, bool is_return_address) {
+  if (stated->origin != Rule::Origin::kTable || stated->interrupts || stated->kind == Rule::Kind::kOutermost ||
+      plt_section_at(file_, pc) != nullptr) {
+    return stated;
+  }
+  std::optional<Rule> proven;
+  if (const std::optional<FunctionBounds> function = functions_.find(within(pc, is_return_address))) {
+    const std::optional<CfiRow> first = cfi_.row_at(architecture_, function->range.start);
+    if (first && is_entry_rule(first->rule)) proven = analysis_of(*function).rule_at(pc, is_return_address);
+  }
+  if (!proven) proven = rule_from_exit(architecture_, code(), {pc.value, is_return_address, false});
+  if (!proven) return stated;
+  const Rule* rule = rules_.intern(std::move(*proven));
+  return same_step(*rule, *stated) ? stated : rule;
+}
+
+bool FileRules::audit(ElfAddress pc, bool is_return_address) {
+  const Site before = site(pc, is_return_address);
+  if (before.audited) return false;
+  const Rule* rule = corrected(before.rule, pc, is_return_address);
+  sites_[key(pc, is_return_address)] = {rule, before.arrival, true};
+  return rule != before.rule;
+}
+
+const EntryAnalysis& FileRules::analysis_of(const FunctionBounds& function) {
+  constexpr uint64_t kMostKeptBytes = 256 << 10;  // Of code; its analysis is some fifty times as large.
+  if (const auto known = analyses_.find(function.range.start); known != analyses_.end()) return known->second;
+  if (analysed_bytes_ > kMostKeptBytes) {
+    analyses_.clear();
+    analysed_bytes_ = 0;
+  }
+  analysed_bytes_ += std::min(function.range.size(), kMostKeptBytes / 2);
+  return analyses_.try_emplace(function.range.start, architecture_, code(), function.range, function.is_stated)
+      .first->second;
+}
+
+// The dynamic loader's entry code has no CFI, no size and no cleared frame pointer.
+bool FileRules::is_process_entry(ElfAddress address) {
+  constexpr uint64_t kLongestEntry = 96;
+  const ElfRange range{file_.entry(), file_.entry() + kLongestEntry};
+  if (!range.contains(address)) return false;
+  const EntryAnalysis entry(architecture_, code(), range, false);
+  return entry.reaches(address) && !entry.has_return();
+}
+
+const Rule* FileRules::from_instructions(ElfAddress pc, bool is_return_address) {
+  const ElfAddress address = within(pc, is_return_address);
+  std::optional<Rule> rule;
+  if (const ElfFile::Section* plt = plt_section_at(file_, address)) {
+    if (!is_return_address) rule = architecture_.plt_rule(plt->bytes, address - plt->range.start);
+    return rule ? rules_.intern(std::move(*rule)) : rules_.none();
+  }
+  const std::optional<FunctionBounds> function = functions_.find(address);
+  if ((!function || !function->is_stated || function->range.start == file_.entry()) && is_process_entry(address)) {
+    return rules_.outermost();
+  }
+  if (function && !function->is_fragment) rule = analysis_of(*function).rule_at(pc, is_return_address);
+  if (!rule) rule = rule_from_exit(architecture_, code(), {pc.value, is_return_address});
+  if (const auto guessed = !rule && !function ? functions_.guess(address) : std::nullopt) {
+    rule = analysis_of(*guessed).rule_at(pc, is_return_address);
+  }
+  return rule ? rules_.intern(std::move(*rule)) : rules_.frame_pointer();
+}
+
+bool FileRules::may_lead_to(ElfAddress return_address, std::optional<ElfAddress> callee) {
+  const auto [link, is_new] = links_.try_emplace({return_address.value, callee.value_or(ElfAddress{}).value});
+  if (is_new) {
+    const std::optional<uint64_t> target = call_before(return_address);
+    link->second = target && (*target == 0 || may_jump_to({*target}, callee, 0));
+  }
+  return link->second;
+}
+
+bool FileRules::may_jump_to(ElfAddress start, std::optional<ElfAddress> callee, int depth) {
+  constexpr int kLongestChain = 3;
+  const std::optional<FunctionBounds> function = functions_.find(start);
+  if (!function || plt_section_at(file_, start) != nullptr || (callee && function->range.contains(*callee)))
+    return true;
+  std::set<ElfAddress> exits;
+  const Bytes body = slice(file_.bytes_at(start), 0, function->range.end - start);
+  for (uint64_t offset = 0; offset < body.size();) {
+    using Flow = Instruction::Flow;
+    const auto instruction = architecture_.decode(body.subspan(offset), start.value + offset);
+    if (!instruction || instruction->flow == Flow::kStubJump || instruction->flow == Flow::kComputedJump) return true;
+    const ElfAddress target{instruction->target};
+    if (instruction->flow != Flow::kCall && target.value != 0 && !function->range.contains(target))
+      exits.insert(target);
+    offset += instruction->length;
+  }
+  return depth < kLongestChain &&
+         std::ranges::any_of(exits, [&](ElfAddress to) { return may_jump_to(to, callee, depth + 1); });
+}
+
+}  // namespace prof

@@ -1,0 +1,61 @@
+// The rules of one file, compiled at first use and shared by every process that maps it.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <map>
+
+#include "core/unwind/cfi.h"
+#include "core/unwind/entry_analysis.h"
+#include "core/unwind/function_finder.h"
+
+namespace prof {
+
+/// One thread at a time may use it.
+class FileRules {
+ public:
+  FileRules(const Architecture& architecture, const ElfFile& file, RuleSet& rules);
+
+  Site site(ElfAddress pc, bool is_return_address) {
+    const auto known = sites_.find(key(pc, is_return_address));
+    return known != sites_.end() ? known->second : compile(pc, is_return_address);
+  }
+
+  /// Checks the CFI at `pc` against the instructions, once, and corrects what they prove wrong.
+  /// Returns whether the rule has changed.
+  bool audit(ElfAddress pc, bool is_return_address);
+
+  /// The target of the call that ends at `return_address`: 0 if it is indirect, empty if there is no call.
+  std::optional<uint64_t> call_before(ElfAddress return_address) const;
+
+  /// Whether the call that ends at `return_address` can have led to a frame at `callee`, tail calls included.
+  bool may_lead_to(ElfAddress return_address, std::optional<ElfAddress> callee);
+
+ private:
+  static uint64_t key(ElfAddress pc, bool is_return_address) { return pc.value << 1 | uint64_t{is_return_address}; }
+
+  Site compile(ElfAddress pc, bool is_return_address);
+  const Rule* from_tables(ElfAddress pc, bool is_return_address);
+  const Rule* from_instructions(ElfAddress pc, bool is_return_address);
+  const Rule* corrected(const Rule* stated, ElfAddress pc, bool is_return_address);
+  bool is_suspect(const CfiRow& row, bool is_return_address);
+  bool is_entry_rule(const Rule& rule) const;
+  bool is_process_entry(ElfAddress address);
+  const EntryAnalysis& analysis_of(const FunctionBounds& function);
+  bool may_jump_to(ElfAddress start, std::optional<ElfAddress> callee, int depth);
+  auto code() const {
+    return [this](uint64_t address) { return file_.bytes_at({address}); };
+  }
+
+  const Architecture& architecture_;
+  const ElfFile& file_;
+  RuleSet& rules_;
+  FileCfi cfi_;
+  FunctionFinder functions_;
+  absl::flat_hash_map<uint64_t, Site> sites_;
+  std::map<ElfAddress, EntryAnalysis> analyses_;
+  uint64_t analysed_bytes_ = 0;
+  absl::flat_hash_map<std::pair<uint64_t, uint64_t>, bool> links_;
+};
+
+}  // namespace prof

@@ -1,0 +1,79 @@
+#include "core/unwind/function_finder.h"
+
+#include <elf.h>
+
+namespace prof {
+namespace {
+
+constexpr uint64_t kLargestSweep = 4 << 20;
+
+std::vector<ElfRange> code_ranges(const ElfFile& file) {
+  std::vector<ElfRange> ranges;
+  for (const ElfFile::Section& section : file.sections()) {
+    if ((section.flags & SHF_EXECINSTR) != 0) ranges.push_back(section.range);
+  }
+  for (const ElfFile::Segment& segment : file.segments()) {
+    if (segment.executable && file.sections().empty()) ranges.push_back(segment.range);
+  }
+  return ranges;
+}
+
+}  // namespace
+
+const ElfFile::Section* plt_section_at(const ElfFile& file, ElfAddress address) {
+  for (const ElfFile::Section& section : file.sections()) {
+    if (section.range.contains(address) && (section.name.starts_with(".plt") || section.name == ".iplt"))
+      return &section;
+  }
+  return nullptr;
+}
+
+const FdeIndex& FunctionFinder::fdes() { return fdes_ ? *fdes_ : fdes_.emplace(file_); }
+
+std::optional<FunctionBounds> FunctionFinder::find(ElfAddress address) {
+  if (const std::optional<ElfRange> fde = fdes().find(address)) return FunctionBounds{*fde};
+  if (!symbols_) symbols_.emplace(std::array{&file_});
+  const std::optional<Symbol> symbol = symbols_->find(address);
+  if (!symbol) return std::nullopt;
+  FunctionBounds bounds{symbol->range, symbol->sized, symbol->name.find(".cold") != std::string_view::npos};
+  if (!symbol->sized) {
+    const ElfRange gap = fdes().gap_around(address);
+    if (symbol->range.start < gap.start) return std::nullopt;
+    bounds.range.end = std::min(bounds.range.end, gap.end);
+  }
+  return bounds;
+}
+
+std::vector<ElfAddress> FunctionFinder::find_referenced_code() const {
+  const Architecture* architecture = architecture_for(file_.machine());
+  const std::vector<ElfRange> ranges = code_ranges(file_);
+  uint64_t total = 0;
+  for (const ElfRange& range : ranges) total += std::min(range.size(), kLargestSweep + 1);
+  if (architecture == nullptr || total > kLargestSweep) return {};
+
+  std::vector<ElfAddress> starts{file_.entry()};
+  for (const ElfRange& range : ranges) {
+    const Bytes code = slice(file_.bytes_at(range.start), 0, range.size());
+    for (uint64_t offset = 0; offset < code.size();) {
+      const auto instruction = architecture->decode(code.subspan(offset), range.start.value + offset);
+      offset += instruction ? instruction->length : 1;
+      if (!instruction) continue;
+      const bool is_direct_call = instruction->flow == Instruction::Flow::kCall && instruction->target != 0;
+      const ElfAddress target{is_direct_call ? instruction->target : instruction->reference};
+      if (std::ranges::any_of(ranges, [&](const ElfRange& r) { return r.contains(target); })) starts.push_back(target);
+    }
+  }
+  std::ranges::sort(starts);
+  return starts;
+}
+
+std::optional<FunctionBounds> FunctionFinder::guess(ElfAddress address) {
+  if (!referenced_) referenced_ = find_referenced_code();
+  const ElfRange gap = fdes().gap_around(address);
+  const auto after = std::ranges::upper_bound(*referenced_, address);
+  if (after == referenced_->begin() || *std::prev(after) < gap.start) return std::nullopt;
+  const ElfAddress end = after == referenced_->end() ? gap.end : std::min(gap.end, *after);
+  return FunctionBounds{{*std::prev(after), end}, false};
+}
+
+}  // namespace prof

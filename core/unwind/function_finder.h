@@ -1,0 +1,45 @@
+// Where the function around an address starts and ends, from the best source that a file has.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "core/elf/fde_index.h"
+#include "core/elf/symbol_table.h"
+#include "core/unwind/architecture.h"
+
+namespace prof {
+
+struct FunctionBounds {
+  ElfRange range;
+  /// The file states the range. Otherwise it runs from one likely start to the next, and may hold several functions.
+  bool is_stated = true;
+  /// It is a cold piece, which is jumped to with its function's frame already built.
+  bool is_fragment = false;
+};
+
+/// Each index is built at the first need. One thread at a time may use it.
+class FunctionFinder {
+ public:
+  explicit FunctionFinder(const ElfFile& file) : file_(file) {}
+
+  const FdeIndex& fdes();
+  /// By FDE or symbol.
+  std::optional<FunctionBounds> find(ElfAddress address);
+  /// For code with neither: between the addresses that the file's code calls or takes. This decodes the whole file
+  /// once, so it gives nothing for a very large one.
+  std::optional<FunctionBounds> guess(ElfAddress address);
+
+ private:
+  std::vector<ElfAddress> find_referenced_code() const;
+
+  const ElfFile& file_;
+  std::optional<FdeIndex> fdes_;
+  std::optional<SymbolTable> symbols_;
+  std::optional<std::vector<ElfAddress>> referenced_;
+};
+
+/// The section that holds `address`, if it is one of the PLT's.
+const ElfFile::Section* plt_section_at(const ElfFile& file, ElfAddress address);
+
+}  // namespace prof

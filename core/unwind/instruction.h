@@ -1,0 +1,56 @@
+// What one machine instruction does to the registers, the stack and the flow of control, on any CPU.
+#pragma once
+
+#include <absl/functional/function_ref.h>
+
+#include <array>
+#include <optional>
+
+#include "core/base/byte_reader.h"
+#include "core/unwind/registers.h"
+
+namespace prof {
+
+struct Effect {
+  enum class Kind : uint8_t {
+    kCopy,   ///< reg = base + offset
+    kLoad,   ///< reg = [base + offset]
+    kStore,  ///< [base + offset] = reg
+    kZero,   ///< reg = 0
+  };
+
+  Kind kind = Kind::kCopy;
+  Register reg = 0;
+  Register base = 0;
+  int32_t offset = 0;
+};
+
+struct Instruction {
+  enum class Flow : uint8_t {
+    kNext,
+    kPadding,       ///< Goes on, and does nothing.
+    kCall,          ///< Its effects are those seen once it has returned.
+    kBranch,        ///< To `target`, or on.
+    kJump,          ///< To `target`.
+    kStubJump,      ///< Through the pointer at `reference`: a tail call into another file.
+    kComputedJump,  ///< A switch, or a tail call through a register.
+    kReturn,        ///< To the return address register, as it is after the effects.
+    kStop,          ///< Never goes on: a trap.
+  };
+
+  uint8_t length = 0;
+  Flow flow = Flow::kNext;
+  uint8_t effect_count = 0;
+  RegisterSet clobbered = 0;  ///< Given values that are not followed, before the effects.
+  uint64_t target = 0;        ///< Of a direct call, branch or jump; else 0.
+  uint64_t reference = 0;     ///< An address that it forms or reads relative to the pc; else 0.
+  std::array<Effect, 3> effects{};
+
+  void add(const Effect& effect) { effects.at(effect_count++) = effect; }
+};
+
+/// The code at an address: enough bytes for an instruction, or fewer where the readable code ends. The addresses are
+/// in whichever space the caller works in. The bytes last until the next call.
+using CodeReader = absl::FunctionRef<Bytes(uint64_t address)>;
+
+}  // namespace prof

@@ -1,0 +1,181 @@
+#include "core/unwind/unwinder.h"
+
+#include "core/unwind/cursor.h"
+#include "core/unwind/file_rules.h"
+
+namespace prof {
+namespace {
+
+/// A step further than this has left the stack that it was on.
+constexpr uint64_t kLargestFrame = 16 << 20;
+constexpr int kMostStackSwitches = 16;
+
+bool is_anonymous(const Frame& frame) { return frame.mapping == nullptr || frame.mapping->module == nullptr; }
+
+/// The cause to give when the step out of `frame` has failed: `cause` itself, unless the rule was a mere assumption.
+WalkEnd blame(const Frame& frame, WalkEnd cause) {
+  if (frame.rule->origin == Rule::Origin::kTable && frame.rule->kind != Rule::Kind::kNone) return cause;
+  if (is_anonymous(frame)) return WalkEnd::kUnknownCode;
+  return frame.mapping->elf() == nullptr ? WalkEnd::kFileUnavailable : WalkEnd::kNoUnwindInfo;
+}
+
+WalkEnd why_missing(const StackMemory& memory, const Frame& frame) {
+  const ProcessAddress missing = memory.missing();
+  const ProcessRange snapshot = memory.range();
+  if (memory.is_below(missing)) return WalkEnd::kBelowStack;
+  const bool sp_has_left = frame.sp < snapshot.start.value || frame.sp > snapshot.end.value + 8;
+  if (sp_has_left || frame.rule->switches_stack || missing - snapshot.start > kLargestFrame)
+    return WalkEnd::kOtherStack;
+  return memory.is_full() ? WalkEnd::kSnapshotEnded : WalkEnd::kStackUnreadable;
+}
+
+bool may_be_wrong_cfi(WalkEnd end) {
+  return end == WalkEnd::kBadReturnAddress || end == WalkEnd::kBadUnwindInfo || end == WalkEnd::kBelowStack ||
+         end == WalkEnd::kOtherStack;
+}
+
+}  // namespace
+
+Unwinder::Unwinder(const Architecture& architecture) : architecture_(architecture), rules_(architecture) {}
+Unwinder::~Unwinder() = default;
+
+FileRules* Unwinder::rules_of(const Mapping* mapping) {
+  const ElfFile* elf = mapping == nullptr ? nullptr : mapping->elf();
+  if (elf == nullptr || elf->machine() != architecture_.elf_machine) return nullptr;
+  const uint32_t id = mapping->module->id;
+  if (id >= files_.size()) files_.resize(id + 1);
+  if (!files_[id]) files_[id] = std::make_unique<FileRules>(architecture_, *elf, rules_);
+  return files_[id].get();
+}
+
+AnonymousRules& Unwinder::anonymous_rules(const WalkTarget& target) {
+  return anonymous_.try_emplace(target.image, architecture_, rules_).first->second;
+}
+
+Site Unwinder::site_outside_files(const WalkTarget& target, const Mapping* mapping, ProcessAddress pc,
+                                  bool is_return_address) {
+  if (mapping == nullptr && is_return_address) return {rules_.none(), Site::Arrival::kUnknown};
+  return anonymous_rules(target).site(pc, is_return_address, target.memory, target.time);
+}
+
+bool Unwinder::holds_return_address(const WalkTarget& target, const StackMemory& memory, uint64_t from, uint64_t to) {
+  for (uint64_t slot = from; slot < to; slot += sizeof(uint64_t)) {
+    const ProcessAddress word{memory.read(slot).value_or(0)};
+    const Mapping* mapping = word.value == 0 ? nullptr : target.space.find(word - 1);
+    if (mapping == nullptr) continue;
+    const FileRules* file = rules_of(mapping);
+    if (file != nullptr ? file->call_before(mapping->to_elf(word)).has_value()
+                        : anonymous_rules(target).may_follow_call(word, target.memory, target.time)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+// If the function has not set up a frame, the frame pointer is some caller's, and the function's own return address
+// lies between the stack pointer and it. So the absence of any return address there is proof.
+std::optional<WalkEnd> Unwinder::check_frame_record(const WalkTarget& target, const Cursor& cursor,
+                                                    const StackMemory& memory, const Frame& frame) {
+  constexpr uint64_t kLongestScan = 64 << 10;
+  const uint64_t record = cursor.fp().value_or(0);
+  if (record % sizeof(uint64_t) != 0 || record - frame.sp > kLongestScan ||
+      holds_return_address(target, memory, frame.sp, record)) {
+    return blame(frame, WalkEnd::kNoUnwindInfo);
+  }
+  return std::nullopt;
+}
+
+WalkEnd Unwinder::follow(const WalkTarget& target, Cursor& cursor, const StackMemory& memory, Walk& out) {
+  std::vector<Frame>& frames = out.frames;
+  const Mapping* mapping = nullptr;
+  FileRules* file = nullptr;
+  bool is_return_address = false;
+  for (int switches = 0;;) {
+    const ProcessAddress pc = cursor.pc();
+    const ProcessAddress address = is_return_address ? pc - 1 : pc;
+    if (mapping == nullptr || !mapping->range.contains(address)) {
+      mapping = target.space.find(address);
+      file = rules_of(mapping);
+      if (mapping == nullptr && !frames.empty()) return blame(frames.back(), WalkEnd::kBadReturnAddress);
+    }
+    const Site site = file != nullptr ? file->site(mapping->to_elf(pc), is_return_address)
+                                      : site_outside_files(target, mapping, pc, is_return_address);
+    if (site.arrival == Site::Arrival::kCall) [[likely]] {
+      confirmed_ = frames.size() + 1;
+    } else {
+      // Interpreters that a runtime generates push return addresses by hand, and so does some assembly. Such a frame
+      // stands only if the walk goes on from it to one that a call vouches for.
+      const Frame& callee = frames.back();
+      const Rule::Origin origin = callee.rule->origin;
+      if (site.arrival == Site::Arrival::kPlanted && origin != Rule::Origin::kFramePointer) {
+        is_return_address = false;
+      } else if (site.arrival == Site::Arrival::kPlanted || (file != nullptr && origin != Rule::Origin::kTable)) {
+        return blame(callee, WalkEnd::kBadReturnAddress);
+      }
+    }
+    const Frame& frame = frames.emplace_back(Frame{pc, cursor.sp(), mapping, site.rule, is_return_address});
+    const Rule& rule = *site.rule;
+    if (rule.kind == Rule::Kind::kOutermost) return WalkEnd::kWhole;
+    if (rule.kind == Rule::Kind::kNone) return blame(frame, WalkEnd::kNoUnwindInfo);
+    if (frames.size() == Walk::kDepthLimit) return WalkEnd::kDepthLimit;
+    if (rule.origin == Rule::Origin::kFramePointer) [[unlikely]] {
+      if (const std::optional<WalkEnd> refusal = check_frame_record(target, cursor, memory, frame)) return *refusal;
+    }
+
+    const Cursor::Step step = cursor.step(frames);
+    if (step == Cursor::Step::kLacksMemory) return why_missing(memory, frame);
+    if (step == Cursor::Step::kLacksRegister) return blame(frame, WalkEnd::kBadUnwindInfo);
+    if (cursor.sp() <= frame.sp) [[unlikely]] {
+      // A leaf may hold its return address in a register, and have nothing on the stack.
+      const bool is_bare_leaf = cursor.sp() == frame.sp && !is_return_address && cursor.pc() != pc;
+      const bool has_switched = rule.switches_stack || !memory.range().contains({cursor.sp()});
+      if (!is_bare_leaf && (!has_switched || ++switches > kMostStackSwitches))
+        return blame(frame, WalkEnd::kBadUnwindInfo);
+    }
+    is_return_address = !rule.interrupts;
+  }
+}
+
+bool Unwinder::audit(std::span<const Frame> frames) {
+  constexpr size_t kMostAudited = 8;  // A walk does not get far past a wrong step.
+  return std::ranges::any_of(frames.last(std::min(frames.size(), kMostAudited)), [&](const Frame& frame) {
+    FileRules* file = rules_of(frame.mapping);
+    return file != nullptr && file->audit(frame.mapping->to_elf(frame.pc), frame.is_return_address);
+  });
+}
+
+void Unwinder::walk(const WalkTarget& target, const Registers& registers, const StackMemory& memory, Walk& out) {
+  out.stitch = Stitch::kNone;
+  out.seam = 0;
+  // Each repeat follows the correction of a rule, and no rule is corrected twice.
+  for (bool again = true; again;) {
+    out.frames.clear();
+    Cursor cursor(architecture_, registers, memory);
+    out.end = follow(target, cursor, memory, out);
+    const bool is_confirmed = confirmed_ == out.frames.size();
+    if (out.end == WalkEnd::kWhole && is_confirmed) return;
+    again = (!is_confirmed || may_be_wrong_cfi(out.end)) && audit(out.frames);
+    if (out.end == WalkEnd::kWhole) continue;
+
+    if (!is_confirmed) {
+      out.frames.resize(confirmed_);
+      out.end = blame(out.frames.back(), WalkEnd::kBadReturnAddress);
+    } else if (cursor.pc().value == 0 && out.frames.back().pc.value != 0 &&
+               out.frames.back().rule->origin != Rule::Origin::kFramePointer) {
+      // A null return address marks a fiber's first frame, unless more frames show that it was overwritten.
+      constexpr uint64_t kLookAhead = 512;
+      if (!holds_return_address(target, memory, cursor.sp(), cursor.sp() + kLookAhead)) out.end = WalkEnd::kWhole;
+    }
+  }
+}
+
+bool Unwinder::may_have_called(const Frame& caller, const Frame& callee) {
+  FileRules* file = rules_of(caller.mapping);
+  if (file == nullptr || !caller.is_return_address || caller.rule->interrupts) return true;
+  std::optional<ElfAddress> in_same_file;
+  if (file == rules_of(callee.mapping)) in_same_file = callee.mapping->to_elf(callee.address());
+  const ElfAddress return_address = caller.mapping->to_elf(caller.pc);
+  return caller.rule->kind == Rule::Kind::kOutermost || file->may_lead_to(return_address, in_same_file);
+}
+
+}  // namespace prof

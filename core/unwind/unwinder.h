@@ -1,0 +1,49 @@
+// Walks a stack: registers and bytes in, frames out.
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "core/unwind/stack_memory.h"
+#include "core/unwind/walk.h"
+
+namespace prof {
+
+class Cursor;
+class FileRules;
+
+/// It keeps the rules of every file that it has walked through. One thread at a time may use it.
+class Unwinder {
+ public:
+  explicit Unwinder(const Architecture& architecture);
+  Unwinder(const Unwinder&) = delete;
+  Unwinder& operator=(const Unwinder&) = delete;
+  ~Unwinder();
+
+  /// Replaces the content of `out`, whose storage is reused. There is always at least the leaf.
+  void walk(const WalkTarget& target, const Registers& registers, const StackMemory& memory, Walk& out);
+
+  /// False if the call that `caller` is in cannot have led to `callee`.
+  bool may_have_called(const Frame& caller, const Frame& callee);
+
+  void forget_image(uint32_t image) { anonymous_.erase(image); }
+
+ private:
+  FileRules* rules_of(const Mapping* mapping);
+  AnonymousRules& anonymous_rules(const WalkTarget& target);
+  Site site_outside_files(const WalkTarget& target, const Mapping* mapping, ProcessAddress pc, bool is_return_address);
+  WalkEnd follow(const WalkTarget& target, Cursor& cursor, const StackMemory& memory, Walk& out);
+  std::optional<WalkEnd> check_frame_record(const WalkTarget& target, const Cursor& cursor, const StackMemory& memory,
+                                            const Frame& frame);
+  bool holds_return_address(const WalkTarget& target, const StackMemory& memory, uint64_t from, uint64_t to);
+  bool audit(std::span<const Frame> frames);
+
+  const Architecture& architecture_;
+  RuleSet rules_;
+  std::vector<std::unique_ptr<FileRules>> files_;  ///< By module id.
+  std::map<uint32_t, AnonymousRules> anonymous_;   ///< By process image.
+  /// How many frames of the current walk are vouched for by a call instruction, in them or further out.
+  size_t confirmed_ = 0;
+};
+
+}  // namespace prof

@@ -1,0 +1,42 @@
+// What a stack walk takes and what it gives.
+#pragma once
+
+#include <vector>
+
+#include "core/base/clock.h"
+#include "core/base/walk_end.h"
+#include "core/process/address_space.h"
+#include "core/unwind/anonymous_rules.h"
+
+namespace prof {
+
+/// The process that a sample came from, as it was then.
+struct WalkTarget {
+  const AddressSpace& space;
+  uint32_t image = 0;
+  Nanoseconds time = 0;
+  MemoryReader memory;  ///< Of the live process; may be empty.
+};
+
+struct Frame {
+  ProcessAddress pc;
+  uint64_t sp = 0;
+  const Mapping* mapping = nullptr;  ///< Null only for a leaf outside all known mappings.
+  const Rule* rule = nullptr;        ///< The way to its caller.
+  bool is_return_address = false;
+
+  /// Within the instruction that the frame is executing.
+  ProcessAddress address() const { return is_return_address ? pc - 1 : pc; }
+};
+
+struct Walk {
+  /// Twice what a full 64 KiB snapshot can hold.
+  static constexpr size_t kDepthLimit = 16384;
+
+  std::vector<Frame> frames;  ///< Leaf first.
+  WalkEnd end = WalkEnd::kWhole;
+  Stitch stitch = Stitch::kNone;
+  uint32_t seam = 0;  ///< If stitched, how many frames came from the sample itself.
+};
+
+}  // namespace prof
