@@ -1,0 +1,70 @@
+#include "cli/closing.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "formats/facts_json.h"
+#include "formats/pprof.h"
+#include "formats/summary.h"
+#include "formats/table.h"
+
+namespace prof {
+namespace {
+
+/// A recording may not be repeatable, so it is not given up because its destination has failed.
+std::optional<std::string> rescue(const Profile& profile) {
+  constexpr std::string_view kExtension = ".pb.gz";
+  const char* folder = std::getenv("TMPDIR");
+  std::string path = fmt::format("{}/prof-XXXXXX{}", folder != nullptr ? folder : "/tmp", kExtension);
+  Descriptor file(mkstemps(path.data(), kExtension.size()));
+  if (!file) return std::nullopt;
+  if (write_all(file.get(), write_pprof(profile)) && file.close()) return path;
+  unlink(path.c_str());
+  return std::nullopt;
+}
+
+void summarise(const Profile& profile, const Quality& quality, const std::vector<FunctionCost>& hottest,
+               const std::vector<std::string>& written, Console& console) {
+  constexpr size_t kShown = 3;
+  constexpr size_t kLongestName = 90;
+  console.say(headline(profile, quality));
+  const int64_t total = total_of(profile, profile.value_index({}));
+  for (const FunctionCost& cost : std::span(hottest).first(std::min(hottest.size(), kShown))) {
+    const bool names_module = cost.module.empty() || cost.name.starts_with(cost.module + '+');
+    console.detail(fmt::format("{:>6}  {}{}", percent_text(cost.self, total), fitted(cost.name, kLongestName),
+                               names_module ? "" : "  in " + cost.module));
+  }
+  for (const std::string& remark : remarks(profile, quality)) console.say(remark);
+  std::string files;
+  for (const std::string& path : written)
+    files += (files.empty() ? "" : ", ") + (path == "-" ? "standard output" : path);
+  if (!files.empty()) console.say("wrote " + files + (files == kDefaultProfile ? "; see it with `prof report`" : ""));
+}
+
+}  // namespace
+
+bool deliver(const Profile& profile, Outputs& outputs, OutputFile* stats, Console& console) {
+  constexpr size_t kHottest = 10;
+  console.clear_status();
+  Outputs::Outcome outcome = outputs.write(profile);
+  if (const auto saved = outcome.written.empty() ? rescue(profile) : std::nullopt) {
+    outcome.failures.back() += fmt::format(" (the profile is saved in {})", *saved);
+  }
+
+  const Quality quality = quality_of(profile);
+  std::vector<FunctionCost> hottest = function_costs(profile, profile.value_index({}), true);
+  std::erase_if(hottest, [](const FunctionCost& cost) { return cost.self == 0; });
+  hottest.resize(std::min(hottest.size(), kHottest));
+  try {
+    if (stats != nullptr) stats->write(write_stats(profile, quality, hottest, outcome.written));
+  } catch (const Error& error) {
+    outcome.failures.emplace_back(error.what());
+  }
+  if (!outcome.written.empty()) summarise(profile, quality, hottest, outcome.written, console);
+  for (const std::string& failure : outcome.failures) console.error(failure);
+  return outcome.failures.empty();
+}
+
+}  // namespace prof

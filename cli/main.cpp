@@ -1,0 +1,71 @@
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "cli/commands.h"
+
+namespace prof {
+namespace {
+
+struct CommandEntry {
+  std::string_view name;
+  std::string_view purpose;
+  int (*run)(Arguments, Console&);
+};
+
+constexpr std::array<CommandEntry, 2> kCommands = {{
+    {"record", "profile a command, or running processes", run_record},
+    {"report", "show a stored profile's hottest functions, or convert it", run_report},
+}};
+
+std::string usage() {
+  std::string text = "Usage: prof COMMAND [OPTIONS]\n\nA sampling profiler for release builds.\n\nCommands:\n";
+  for (const CommandEntry& command : kCommands) text += fmt::format("  {:<8} {}\n", command.name, command.purpose);
+  return text +
+         "\nOptions:\n  -h, --help     show this help\n      --version  show the version\n\n"
+         "Start with `prof record -- ./app`, then `prof report`. Each command has its own --help.\n";
+}
+
+/// If prof was started with a standard stream closed, none of its own files may take that number. The stand-ins close
+/// on exec, so a wrapped command finds them closed as well.
+void reserve_standard_streams() {
+  for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) {
+    if (fcntl(fd, F_GETFD) < 0) open("/dev/null", O_RDONLY | O_CLOEXEC);
+  }
+}
+
+int dispatch(Arguments arguments, Console& console) {
+  if (arguments.empty()) {
+    fmt::print(stderr, "{}", usage());
+    return kBadUsage;
+  }
+  const std::string& name = arguments.front();
+  if (name == "help" && arguments.size() > 1)
+    return dispatch(std::array<std::string, 2>{arguments[1], "--help"}, console);
+  if (name == "-h" || name == "--help" || name == "help" || name == "--version") {
+    fmt::print("{}", name == "--version" ? "prof " PROF_VERSION "\n" : usage());
+    return 0;
+  }
+  const auto* command = std::ranges::find(kCommands, name, &CommandEntry::name);
+  if (command == kCommands.end()) throw UsageError(fmt::format("there is no command '{}'", name), "see `prof --help`");
+  return command->run(arguments.subspan(1), console);
+}
+
+}  // namespace
+}  // namespace prof
+
+int main(int argc, char** argv) {
+  prof::reserve_standard_streams();
+  prof::Console console;
+  try {
+    return prof::dispatch(std::vector<std::string>(argv + 1, argv + argc), console);
+  } catch (const prof::UsageError& error) {
+    console.error(error.what());
+    return prof::kBadUsage;
+  } catch (const std::exception& error) {
+    console.error(error.what());
+    return prof::kFailed;
+  }
+}

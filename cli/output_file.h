@@ -1,0 +1,34 @@
+// A destination that is checked before the work starts, and is never left half written.
+#pragma once
+
+#include <string>
+
+#include "core/base/descriptor.h"
+
+namespace prof {
+
+class OutputFile {
+ public:
+  /// "-" is standard output. Throws Error if the path cannot be written; nothing is changed yet.
+  /// With `keep_previous`, a file that is replaced stays as PATH.old.
+  explicit OutputFile(std::string path, bool keep_previous = false);
+
+  /// A regular file is replaced by rename. Devices, pipes and standard streams are written to. Throws Error.
+  void write(std::string_view content);
+
+  const std::string& path() const { return path_; }
+
+  /// Whether `path` is written to as it is, and not replaced.
+  static bool is_stream(const std::string& path);
+
+ private:
+  [[noreturn]] void fail(int error) const;
+  Descriptor create_beside(std::string& name) const;
+  void write_stream(std::string_view content) const;
+
+  std::string path_;
+  std::string target_;  ///< `path_` with links followed; empty for a stream.
+  bool keep_previous_;
+};
+
+}  // namespace prof

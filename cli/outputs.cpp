@@ -1,0 +1,101 @@
+#include "cli/outputs.h"
+
+#include <fmt/core.h>
+
+#include <filesystem>
+
+namespace prof {
+namespace {
+
+template <class Describe>
+std::string list_formats(Describe describe) {
+  std::string list;
+  for (const Format& format : formats()) list += fmt::format("{}{}", list.empty() ? "" : ", ", describe(format));
+  return list;
+}
+
+std::string format_names() {
+  return list_formats([](const Format& format) { return format.name; });
+}
+
+std::string format_extensions() {
+  return list_formats([](const Format& format) { return format.extensions.front(); });
+}
+
+const Format* choose_format(const std::string& path) {
+  if (const Format* format = format_of_path(path)) return format;
+  if (OutputFile::is_stream(path)) return format_named("folded");
+  throw UsageError(fmt::format("cannot tell the format of '{}' from its name", path),
+                   fmt::format("end it in one of {}, or give --format", format_extensions()));
+}
+
+}  // namespace
+
+void OutputOptions::declare(CommandLine& command_line) {
+  command_line.option("-o,--output", "FILE",
+                      "write FILE (" + format_extensions() + "; - for standard output); repeatable",
+                      [this](const std::string& path) { paths.push_back(path); });
+  command_line.option(
+      "--format", "NAME", "override the extensions: " + format_names(), [this](const std::string& name) {
+        format = format_named(name);
+        if (format == nullptr)
+          throw UsageError(fmt::format("there is no format '{}'", name), "give one of " + format_names());
+      });
+  command_line.option("--value", "NAME", "which value to show, such as samples or cpu",
+                      [this](const std::string& name) { view.value = name; });
+  command_line.flag("--no-inline", "leave out inlined frames", [this] { view.inlines = false; });
+  command_line.flag("--lines", "add file:line to each frame", [this] { view.lines = true; });
+  command_line.flag("--threads", "add a frame for the thread", [this] { view.threads = true; });
+  command_line.flag("--annotate", "mark inlined and JIT frames, and stitched seams", [this] { view.annotate = true; });
+  command_line.flag("--full-names", "keep parameter lists and hashes", [this] { full_names = true; });
+  command_line.option("--debug-dir", "DIR", "look for debug files in DIR too; repeatable",
+                      [this](const std::string& folder) {
+                        std::error_code ignored;
+                        if (!std::filesystem::is_directory(folder, ignored)) {
+                          throw UsageError(fmt::format("--debug-dir '{}' is not a folder", folder),
+                                           "give the folder that holds the debug files");
+                        }
+                        debug_dirs.push_back(folder);
+                      });
+}
+
+Outputs::Outputs(const OutputOptions& options, bool use_default) : options_(options) {
+  for (const std::string& path : options.paths) {
+    const Format* format = options.format != nullptr ? options.format : choose_format(path);
+    outputs_.push_back({OutputFile(path), format});
+  }
+  if (!outputs_.empty()) return;
+  const Format* stored = format_of_path(kDefaultProfile);
+  if (use_default) {
+    const Format* format = options.format != nullptr ? options.format : stored;
+    outputs_.push_back({OutputFile(fmt::format("prof{}", format->extensions.front()), true), format});
+  } else if (options.format != nullptr) {
+    outputs_.push_back({OutputFile("-"), options.format});
+  }
+}
+
+NamingOptions Outputs::naming() const {
+  const bool is_stored =
+      std::ranges::any_of(outputs_, [](const Output& output) { return output.format->keeps_everything; });
+  return {
+      .inlines = options_.view.inlines, .lines = is_stored || options_.view.lines, .debug_dirs = options_.debug_dirs};
+}
+
+bool Outputs::uses_stdout() const {
+  return std::ranges::any_of(outputs_, [](const Output& output) { return output.file.path() == "-"; });
+}
+
+Outputs::Outcome Outputs::write(const Profile& profile) {
+  Outcome outcome;
+  for (Output& output : outputs_) {
+    try {
+      output.file.write(output.format->write(profile, options_.view));
+      outcome.written.push_back(output.file.path());
+    } catch (const Error& error) {
+      outcome.failures.emplace_back(error.what());
+    }
+  }
+  return outcome;
+}
+
+}  // namespace prof

@@ -1,0 +1,51 @@
+// The options that say where a profile goes and how it is shown, and the writing of it.
+#pragma once
+
+#include "cli/command_line.h"
+#include "cli/console.h"
+#include "cli/output_file.h"
+#include "formats/format.h"
+#include "symbolize/naming.h"
+
+namespace prof {
+
+constexpr std::string_view kDefaultProfile = "prof.pb.gz";
+
+struct OutputOptions {
+  std::vector<std::string> paths;
+  const Format* format = nullptr;  ///< In place of what the extensions say.
+  View view;
+  bool full_names = false;
+  std::vector<std::string> debug_dirs;
+
+  void declare(CommandLine& command_line);
+};
+
+class Outputs {
+ public:
+  /// Throws Error if a path has no known format, or cannot be written. With `use_default`, no path at all means the
+  /// default profile.
+  Outputs(const OutputOptions& options, bool use_default);
+
+  /// What has to be looked up for these outputs, and no more.
+  NamingOptions naming() const;
+  bool uses_stdout() const;
+
+  struct Outcome {
+    std::vector<std::string> written;
+    std::vector<std::string> failures;  ///< One line each.
+  };
+  /// A failure does not keep the others from being written.
+  Outcome write(const Profile& profile);
+
+ private:
+  struct Output {
+    OutputFile file;
+    const Format* format;
+  };
+
+  const OutputOptions& options_;
+  std::vector<Output> outputs_;
+};
+
+}  // namespace prof

@@ -1,0 +1,74 @@
+#include "cli/record_options.h"
+
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+#include "core/perf/ring_plan.h"
+
+namespace prof {
+namespace {
+
+constexpr std::string_view kSynopsis = R"(Usage: prof record [OPTIONS] -- COMMAND...
+       prof record [OPTIONS] -p PID [-d 30s]
+
+Profile a command and its descendants, or running processes. The profile goes to prof.pb.gz unless -o is given.
+)";
+
+}  // namespace
+
+std::vector<ValueType> RecordOptions::value_types() const {
+  return {{"samples", "count"}, {std::string(sampling.event->value_name), std::string(sampling.event->unit)}};
+}
+
+bool RecordOptions::parse(Arguments arguments) {
+  CommandLine line("record", std::string(kSynopsis));
+  bool has_frequency = false;
+  line.operands(command, true);
+  line.option(
+      "-p,--pid", "PID", "attach to a running process; repeatable, or a list with commas",
+      [&](const std::string& text) {
+        std::string_view list = text;
+        do {
+          pids.push_back(static_cast<int32_t>(parse_count("-p", std::string(take_until(list, ',')), 1, INT32_MAX)));
+        } while (!list.empty());
+      });
+  line.option("-d,--duration", "TIME", "stop sampling after TIME, such as 10s or 2m",
+              [&](const std::string& text) { duration = parse_duration("-d", text); });
+  line.flag("--wait-children", "go on until the command's descendants have exited too",
+            [&] { wait_for_children = true; });
+  line.option("-F,--frequency", "HZ", "samples per second of CPU time (default 999)", [&](const std::string& text) {
+    sampling.frequency = parse_count("-F", text, 1, kSecond);
+    has_frequency = true;
+  });
+  line.option("-e,--event", "EVENT",
+              "cpu-clock (default), cycles, instructions, cache-misses, branch-misses, page-faults",
+              [&](const std::string& name) { sampling.event = &find_event_kind(name); });
+  line.option("--period", "COUNT", "take a sample every COUNT events, in place of -F",
+              [&](const std::string& text) { sampling.period = parse_count("--period", text, 1, INT32_MAX); });
+  line.option("--stack-size", "BYTES", "how much stack each sample copies (default and most: 64K)",
+              [&](const std::string& text) {
+                sampling.stack_size =
+                    std::min(static_cast<uint32_t>(parse_size("--stack-size", text, 64, 65536)), kLargestSnapshot);
+              });
+  output.declare(line);
+  line.option("--stats", "FILE", "write the closing summary as JSON",
+              [&](const std::string& path) { stats_path = path; });
+  line.flag("-q,--quiet", "print only errors and warnings", [&] { quiet = true; });
+  if (!line.parse(arguments)) return false;
+
+  if (command.empty() && pids.empty())
+    throw UsageError("there is nothing to record", "give a command after --, or -p PID");
+  if (!command.empty() && !pids.empty())
+    throw UsageError("both a command and -p are given", "give one; -d limits an attach");
+  if (sampling.period && (has_frequency || sampling.event->is_clock())) {
+    throw UsageError("--period goes with neither -F nor the CPU clock", "use -F alone, or --period with -e");
+  }
+  if (has_frequency && sampling.event->default_period != 0) {
+    throw UsageError(fmt::format("{} come in bursts, so -F would weigh them wrongly", sampling.event->name),
+                     "use --period");
+  }
+  Profile{.value_types = value_types()}.value_index(output.view.value);
+  return true;
+}
+
+}  // namespace prof

@@ -1,0 +1,48 @@
+// What is being recorded, a wrapped command or running processes, and the signals that concern it.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "core/base/clock.h"
+#include "core/process/command.h"
+#include "core/process/group_witness.h"
+
+namespace prof {
+
+/// Make it before any thread: from then on the signals that would end prof are held for wait().
+class Target {
+ public:
+  /// The command is held before its exec until start().
+  explicit Target(const Command::Options& command);
+  /// Throws Error if one of them does not exist. A thread's id stands for its process.
+  explicit Target(const std::vector<int32_t>& pids);
+
+  const std::vector<int32_t>& pids() const { return pids_; }
+  bool is_command() const { return command_.has_value(); }
+  void start();
+
+  enum class End : uint8_t { kDone, kDeadline, kSignal };
+  /// Waits until `is_done`, which is asked whenever something happens and at least every `tick`. While a command runs,
+  /// signals are passed on to it; otherwise they end the wait.
+  End wait(const std::function<bool()>& is_done, std::optional<Nanoseconds> deadline, Nanoseconds tick);
+
+  bool has_exited();
+  /// Of the command, once it has exited.
+  std::optional<int> status() { return command_ ? command_->status() : std::nullopt; }
+  /// Whether Ctrl-C has been pressed, with no command left to take it.
+  bool is_interrupted();
+
+ private:
+  void hold_signals();
+  std::optional<int> next_signal();
+  void pass_on(int signal_number);
+
+  std::optional<Command> command_;
+  std::optional<GroupWitness> witness_;
+  std::vector<int32_t> pids_;
+  std::vector<std::pair<int32_t, Descriptor>> running_;  ///< With a pidfd, where the kernel has them.
+  Descriptor signals_;
+};
+
+}  // namespace prof

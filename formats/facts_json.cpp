@@ -1,0 +1,111 @@
+#include "formats/facts_json.h"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "formats/advice.h"
+#include "formats/pprof.h"
+
+namespace prof {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr std::string_view kCommentStart = R"({"producer":"prof")";
+
+std::vector<std::string> all_printable(std::vector<std::string> texts) {
+  for (std::string& text : texts) text = printable(text);
+  return texts;
+}
+
+Json to_json(const RunFacts& facts) {
+  return {{"producer", "prof"},
+          {"format_version", kFormatVersion},
+          {"command", all_printable(facts.command)},
+          {"pids", facts.pids},
+          {"event", facts.event},
+          {"frequency", facts.frequency},
+          {"stack_size", facts.stack_size},
+          {"kernel_sampled", facts.kernel_sampled},
+          {"cpu_nanoseconds", facts.cpu_time},
+          {"exit_status", facts.exit_status ? Json(*facts.exit_status) : Json()},
+          {"warnings", all_printable(facts.warnings)}};
+}
+
+}  // namespace
+
+std::string write_facts(const RunFacts& facts) { return to_json(facts).dump(); }
+
+std::optional<RunFacts> read_facts(std::string_view comment) {
+  if (!comment.starts_with(kCommentStart)) return std::nullopt;
+  const auto limit_depth = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) { return depth < 16; };
+  try {
+    const Json json = Json::parse(comment, limit_depth);
+    if (const int64_t version = json.at("format_version"); version > kFormatVersion) {
+      throw Error(fmt::format("it is in format {}, and this prof reads up to {}", version, kFormatVersion),
+                  "upgrade prof");
+    }
+    RunFacts facts{.command = all_printable(json.at("command")),
+                   .pids = json.at("pids"),
+                   .event = printable(json.at("event").get<std::string>()),
+                   .frequency = json.at("frequency"),
+                   .stack_size = json.at("stack_size"),
+                   .kernel_sampled = json.at("kernel_sampled"),
+                   .cpu_time = json.at("cpu_nanoseconds"),
+                   .warnings = all_printable(json.at("warnings"))};
+    if (!json.at("exit_status").is_null()) facts.exit_status = json.at("exit_status");
+    return facts;
+  } catch (const Json::exception&) {
+    throw Error("it is corrupt: its description of the run cannot be read", "copy or record it again");
+  }
+}
+
+std::string write_stats(const Profile& profile, const Quality& quality, const std::vector<FunctionCost>& hottest,
+                        const std::vector<std::string>& outputs) {
+  Json json = to_json(profile.facts);
+  json.update({{"elapsed_seconds", to_seconds(profile.duration)},
+               {"cpu_seconds", to_seconds(profile.facts.cpu_time)},
+               {"samples", quality.walked},
+               {"whole", quality.whole},
+               {"incomplete", quality.walked - quality.whole},
+               {"whole_percent", percent(quality.whole, quality.walked)},
+               {"stitched", quality.stitched_live + quality.stitched_history},
+               {"stitched_live", quality.stitched_live},
+               {"stitched_history", quality.stitched_history},
+               {"lost", quality.lost},
+               {"unsampled", quality.unsampled},
+               {"frames", quality.frames},
+               {"named_frames", quality.named_frames},
+               {"named_percent", percent(quality.named_frames, quality.frames)},
+               {"walk_gaps", Json::array()},
+               {"name_gaps", Json::array()},
+               {"hottest", Json::array()},
+               {"outputs", all_printable(outputs)}});
+  for (const Quality::WalkGap& gap : quality.walk_gaps) {
+    const Advice advice = advice_for(gap, profile.facts);
+    json["walk_gaps"].push_back({{"cause", name_of(gap.cause)},
+                                 {"module", gap.module},
+                                 {"samples", gap.samples},
+                                 {"percent", percent(gap.samples, quality.walked)},
+                                 {"reason", advice.reason},
+                                 {"fix", advice.fix}});
+  }
+  for (const Quality::NameGap& gap : quality.name_gaps) {
+    const Advice advice = advice_for(gap);
+    json["name_gaps"].push_back({{"module", gap.module},
+                                 {"frames", gap.frames},
+                                 {"percent", percent(gap.frames, quality.frames)},
+                                 {"reason", advice.reason},
+                                 {"fix", advice.fix}});
+  }
+  for (const FunctionCost& cost : hottest) {
+    json["hottest"].push_back(
+        {{"name", cost.name}, {"module", cost.module}, {"self", cost.self}, {"total", cost.total}});
+  }
+  return json.dump(2) + '\n';
+}
+
+}  // namespace prof

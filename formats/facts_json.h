@@ -1,0 +1,20 @@
+// The facts of a run as JSON: the comment in a stored profile, and the file that --stats writes.
+#pragma once
+
+#include <optional>
+
+#include "core/profile/statistics.h"
+
+namespace prof {
+
+/// One line, with the format version.
+std::string write_facts(const RunFacts& facts);
+
+/// Empty if `comment` is not one of prof's. Throws Error if it is damaged, or from a newer format.
+std::optional<RunFacts> read_facts(std::string_view comment);
+
+/// The closing summary.
+std::string write_stats(const Profile& profile, const Quality& quality, const std::vector<FunctionCost>& hottest,
+                        const std::vector<std::string>& outputs);
+
+}  // namespace prof

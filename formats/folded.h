@@ -1,0 +1,12 @@
+// Folded stacks: `process;outermost;...;leaf COUNT`, as flame graph tools read them.
+#pragma once
+
+#include "core/profile/profile.h"
+#include "formats/view.h"
+
+namespace prof {
+
+/// Equal stacks are merged, and the lines are sorted.
+std::string write_folded(const Profile& profile, const View& view);
+
+}  // namespace prof

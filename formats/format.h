@@ -1,0 +1,25 @@
+// The file formats that prof writes, by name and by extension.
+#pragma once
+
+#include <span>
+
+#include "core/profile/profile.h"
+#include "formats/view.h"
+
+namespace prof {
+
+struct Format {
+  std::string_view name;
+  std::span<const std::string_view> extensions;
+  /// It holds all that is known about each address, whatever the view.
+  bool keeps_everything = false;
+  std::string (*write)(const Profile&, const View&) = nullptr;
+};
+
+std::span<const Format> formats();
+
+// Each gives null if there is no such format.
+const Format* format_named(std::string_view name);
+const Format* format_of_path(std::string_view path);
+
+}  // namespace prof

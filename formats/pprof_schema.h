@@ -1,0 +1,49 @@
+// The field numbers of pprof's profile.proto, and the names of prof's labels.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace prof::pprof {
+
+enum class ProfileField : uint32_t {
+  kSampleType = 1,
+  kSample = 2,
+  kMapping = 3,
+  kLocation = 4,
+  kFunction = 5,
+  kString = 6,
+  kTime = 9,
+  kDuration = 10,
+  kPeriodType = 11,
+  kPeriod = 12,
+  kComment = 13,
+};
+enum class ValueTypeField : uint32_t { kType = 1, kUnit = 2 };
+enum class SampleField : uint32_t { kLocation = 1, kValue = 2, kLabel = 3 };
+enum class LabelField : uint32_t { kKey = 1, kText = 2, kNumber = 3 };
+enum class MappingField : uint32_t {
+  kId = 1,
+  kStart = 2,
+  kLimit = 3,
+  kFileOffset = 4,
+  kPath = 5,
+  kBuildId = 6,
+  kHasFunctions = 7,
+  kHasFiles = 8,
+  kHasLines = 9,
+  kHasInlines = 10,
+};
+enum class LocationField : uint32_t { kId = 1, kMapping = 2, kAddress = 3, kLine = 4 };
+enum class LineField : uint32_t { kFunction = 1, kNumber = 2 };
+enum class FunctionField : uint32_t { kId = 1, kName = 2, kSystemName = 3, kFile = 4 };
+
+constexpr std::string_view kProcessLabel = "process";
+constexpr std::string_view kPidLabel = "pid";
+constexpr std::string_view kThreadLabel = "thread";
+constexpr std::string_view kTidLabel = "tid";
+constexpr std::string_view kWalkLabel = "walk";
+constexpr std::string_view kStitchLabel = "stitched";
+constexpr std::string_view kSeamLabel = "seam";
+
+}  // namespace prof::pprof

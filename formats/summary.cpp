@@ -1,0 +1,61 @@
+#include "formats/summary.h"
+
+#include <fmt/core.h>
+
+#include "formats/advice.h"
+#include "formats/table.h"
+
+namespace prof {
+namespace {
+
+constexpr double kWorthMentioning = 0.5;
+
+std::string why_empty(const Profile& profile) {
+  if (profile.period_type.name != "cpu") return "no samples: too few events happened; run it for longer";
+  if (profile.duration > 50 * profile.period && profile.facts.cpu_time < profile.duration / 10) {
+    return "no samples: it was waiting, not running; record while it has work to do";
+  }
+  return "no samples: it ran too briefly; run it for longer, or raise -F";
+}
+
+}  // namespace
+
+std::string headline(const Profile& profile, const Quality& quality) {
+  std::string line = fmt::format("{:.2f} s", to_seconds(profile.duration));
+  if (profile.facts.cpu_time > 0) line = fmt::format("{:.2f} s of CPU in {}", to_seconds(profile.facts.cpu_time), line);
+  line += fmt::format(", {} sample{}", with_separators(quality.walked), quality.walked == 1 ? "" : "s");
+  if (!profile.facts.event.empty() && profile.period_type.name != "cpu") line += " of " + profile.facts.event;
+  if (quality.walked == 0) return line;
+  line += fmt::format(": {} whole", percent_text(quality.whole, quality.walked));
+  if (const int64_t stitched = quality.stitched_live + quality.stitched_history; stitched > 0) {
+    line += fmt::format(" ({} stitched)", percent_text(stitched, quality.walked));
+  }
+  return line + fmt::format(", {} named, {} lost", percent_text(quality.named_frames, quality.frames),
+                            with_separators(quality.lost));
+}
+
+std::vector<std::string> remarks(const Profile& profile, const Quality& quality) {
+  std::vector<std::string> lines;
+  const auto mention = [&](int64_t part, int64_t whole, const std::string& what, const Advice& advice) {
+    if (percent(part, whole) <= kWorthMentioning) return;
+    lines.push_back(fmt::format("{} {}: {}; {}", percent_text(part, whole), what, advice.reason, advice.fix));
+  };
+  const int64_t all = quality.walked + quality.lost + quality.unsampled;
+  if (quality.walked == 0 && quality.lost == 0) lines.push_back(why_empty(profile));
+  for (const Quality::WalkGap& gap : quality.walk_gaps) {
+    mention(gap.samples, quality.walked, "stopped in " + gap.module, advice_for(gap, profile.facts));
+  }
+  for (const Quality::NameGap& gap : quality.name_gaps) {
+    mention(gap.frames, quality.frames, "of frames are unnamed in " + gap.module, advice_for(gap));
+  }
+  mention(quality.lost, all, "was lost", advice_for_lost());
+  if (quality.walked > 0) mention(quality.unsampled, all, "is unsampled", advice_for_unsampled(profile.facts));
+  const Nanoseconds cpu = profile.facts.cpu_time;
+  if (quality.walked > 0 && cpu > 0 && cpu < profile.duration / 2 && profile.duration > kSecond / 4) {
+    lines.push_back(fmt::format("it was on a CPU for only {} of the time, and waiting is not in this profile",
+                                percent_text(cpu, profile.duration)));
+  }
+  return lines;
+}
+
+}  // namespace prof

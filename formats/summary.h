@@ -1,0 +1,14 @@
+// The few lines that close a recording.
+#pragma once
+
+#include "core/profile/statistics.h"
+
+namespace prof {
+
+/// Time, samples, and the shares that are whole, named and lost.
+std::string headline(const Profile& profile, const Quality& quality);
+
+/// One line for each gap above half a percent, with its cause and fix, and for whatever else would mislead.
+std::vector<std::string> remarks(const Profile& profile, const Quality& quality);
+
+}  // namespace prof

@@ -1,0 +1,16 @@
+// The choices that shape how a profile is shown, in whichever format.
+#pragma once
+
+#include <string>
+
+namespace prof {
+
+struct View {
+  std::string value;  ///< Empty for the profile's default.
+  bool inlines = true;
+  bool lines = false;
+  bool threads = false;
+  bool annotate = false;
+};
+
+}  // namespace prof

@@ -1,0 +1,69 @@
+#include "symbolize/binary_names.h"
+
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+#include "symbolize/demangle.h"
+#include "symbolize/plt_names.h"
+
+namespace prof {
+
+BinaryNames::BinaryNames(BinaryIdentity binary, const NamingOptions& options, DebugFiles& debug_files,
+                         Warnings& warnings)
+    : binary_(std::move(binary)), options_(options) {
+  const auto has_dwarf = [](const ElfFile* file) {
+    return file != nullptr && DwarfFile::offers(*file, DwarfFile::Purpose::kSource);
+  };
+  const ElfFile* elf = binary_.elf;
+  const bool wants_source = options.inlines || options.lines;
+  const bool has_symbols = elf != nullptr && !elf->section_bytes(".symtab").empty();
+  if (!has_symbols || (wants_source && !has_dwarf(elf))) debug_file_ = debug_files.find(binary_);
+  if (elf != nullptr && !has_symbols && !debug_file_) mini_debug_info_ = open_mini_debug_info(*elf);
+  if (elf != nullptr) functions_ = std::make_unique<FunctionFinder>(*elf);
+
+  std::vector<const ElfFile*> files{elf, debug_file_.get(), mini_debug_info_.get()};
+  std::erase(files, nullptr);
+  symbols_ = std::make_unique<SymbolTable>(files);
+  for (const ElfFile* file : files) {
+    if (file->is_damaged())
+      warnings.add(file->path() + " is truncated or corrupt, so names may be lacking; rebuild or reinstall it");
+  }
+  if (const auto described = std::ranges::find_if(files, has_dwarf); wants_source && described != files.end()) {
+    supplement_ = debug_files.find_supplement(**described);
+    source_ = SourceMap::open(**described, supplement_.get(), warnings);
+  }
+}
+
+std::string BinaryNames::symbol_at(ElfAddress address) {
+  if (binary_.elf != nullptr) {
+    if (std::optional<std::string> stub = plt_name(*binary_.elf, *symbols_, address)) return *stub;
+  }
+  const std::optional<Symbol> symbol = symbols_->find(address);
+  if (!symbol) return {};
+  if (!symbol->sized && functions_) {
+    // A symbol with no size ends where the next FDE starts. A signal trampoline's FDE starts one byte early.
+    const FdeIndex& fdes = functions_->fdes();
+    if (fdes.find(address).value_or(fdes.gap_around(address)).start > symbol->range.start) return {};
+  }
+  return std::string(symbol->name);
+}
+
+std::string BinaryNames::stand_in_for(ElfAddress address) {
+  std::optional<FunctionBounds> function = functions_ ? functions_->find(address) : std::nullopt;
+  if (functions_ && !function) function = functions_->guess(address);
+  return fmt::format("{}+{:#x}", base_name(binary_.path), (function ? function->range.start : address).value);
+}
+
+SourceFrames BinaryNames::frames_at(ElfAddress address, bool use_source) {
+  SourceFrames frames;
+  if (source_ && use_source) frames = source_->frames_at(address, options_.inlines, options_.lines);
+  SourceFrame& function = frames.empty() ? frames.emplace_back() : frames.back();
+  if (std::string symbol = symbol_at(address); !symbol.empty()) {
+    function.name = short_name(symbol);
+    function.system_name = std::move(symbol);
+  }
+  if (function.name.empty()) function.name = stand_in_for(address);
+  return frames;
+}
+
+}  // namespace prof

@@ -1,0 +1,32 @@
+// Names the addresses of one binary, from the best of its symbols and debug files.
+#pragma once
+
+#include "core/unwind/function_finder.h"
+#include "symbolize/debug_files.h"
+#include "symbolize/source_map.h"
+
+namespace prof {
+
+/// Construction does the slow loading. One thread at a time may use it.
+class BinaryNames {
+ public:
+  BinaryNames(BinaryIdentity binary, const NamingOptions& options, DebugFiles& debug_files, Warnings& warnings);
+
+  /// Never empty. Without `use_source`, DWARF is left unread.
+  SourceFrames frames_at(ElfAddress address, bool use_source);
+
+ private:
+  std::string symbol_at(ElfAddress address);
+  std::string stand_in_for(ElfAddress address);
+
+  BinaryIdentity binary_;
+  const NamingOptions& options_;
+  std::unique_ptr<ElfFile> debug_file_;
+  std::unique_ptr<ElfFile> mini_debug_info_;
+  std::unique_ptr<ElfFile> supplement_;
+  std::unique_ptr<SymbolTable> symbols_;
+  std::unique_ptr<SourceMap> source_;
+  std::unique_ptr<FunctionFinder> functions_;
+};
+
+}  // namespace prof

@@ -1,0 +1,45 @@
+// Finds the separate files that hold a binary's symbols and DWARF, and never accepts one from another build.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "core/base/warnings.h"
+#include "core/elf/elf_file.h"
+#include "symbolize/naming.h"
+
+namespace prof {
+
+/// A binary to be named.
+struct BinaryIdentity {
+  std::string path;
+  std::string build_id;
+  const ElfFile* elf = nullptr;  ///< Null if the file itself is not at hand.
+};
+
+/// One thread at a time may use it.
+class DebugFiles {
+ public:
+  DebugFiles(const NamingOptions& options, Warnings& warnings) : options_(options), warnings_(warnings) {}
+
+  /// By build id, then by .gnu_debuglink.
+  std::unique_ptr<ElfFile> find(const BinaryIdentity& binary);
+  /// The file of shared DWARF that dwz made, if `debug_file` refers to one. Warns if it is missing.
+  std::unique_ptr<ElfFile> find_supplement(const ElfFile& debug_file);
+
+ private:
+  std::unique_ptr<ElfFile> by_build_id(const std::string& build_id);
+  std::unique_ptr<ElfFile> by_debug_link(const BinaryIdentity& binary);
+  std::vector<std::string> roots() const;
+  const std::multimap<std::string, std::string>& files_in_debug_dirs();
+
+  const NamingOptions& options_;
+  Warnings& warnings_;
+  std::optional<std::multimap<std::string, std::string>> scanned_;  ///< Paths by build id.
+};
+
+/// The symbols that some distributions keep compressed in .gnu_debugdata. Null if there are none, or they are corrupt.
+std::unique_ptr<ElfFile> open_mini_debug_info(const ElfFile& file);
+
+}  // namespace prof

@@ -1,0 +1,66 @@
+// One compilation unit: its functions by address, and the inlined calls within them.
+// This is the inside of SourceMap. It speaks in libdw's types, so only that and its own source include it.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+#include <elfutils/libdw.h>
+
+#include <optional>
+
+#include "core/base/address.h"
+#include "symbolize/naming.h"
+
+namespace prof {
+
+/// Whether the entry has a range around `address` that the linker kept.
+bool covers(Dwarf_Die die, ElfAddress address);
+
+/// Entries by the addresses that they cover.
+class DieRanges {
+ public:
+  void add(Dwarf_Die die);
+  std::optional<Dwarf_Die> find(ElfAddress address);
+
+ private:
+  std::vector<std::pair<ElfRange, Dwarf_Die>> ranges_;
+  bool is_sorted_ = true;
+};
+
+/// The names of functions, each worked out once.
+class DwarfNames {
+ public:
+  /// Only the two names are filled in.
+  const SourceFrame& of(Dwarf_Die instance);
+
+ private:
+  std::string scope_of(Dwarf_Die die);
+  const std::vector<Dwarf_Die>& children_of(Dwarf_Die parent);
+
+  absl::flat_hash_map<const void*, SourceFrame> names_;
+  absl::flat_hash_map<const void*, std::vector<Dwarf_Die>> children_;
+};
+
+class DwarfUnit {
+ public:
+  explicit DwarfUnit(Dwarf_Die root);
+
+  /// The name of its .dwo file, if it has one that cannot be found.
+  const std::string& missing_part() const { return missing_part_; }
+  SourceFrames frames_at(ElfAddress address, bool inlines, bool lines, DwarfNames& names);
+
+ private:
+  std::optional<Dwarf_Die> function_at(ElfAddress address);
+  void index_functions(Dwarf_Die parent, bool everywhere, int depth);
+  DieRanges& calls_in(Dwarf_Die scope);
+  std::string file_name(const char* name);
+  void set_call_site(Dwarf_Die call, SourceFrame& caller);
+
+  Dwarf_Die root_;     ///< It has the line table.
+  Dwarf_Die content_;  ///< It has the functions: the split unit, if there is one.
+  std::string missing_part_;
+  DieRanges functions_;
+  int searches_ = 0;
+  absl::flat_hash_map<const void*, DieRanges> calls_;
+};
+
+}  // namespace prof

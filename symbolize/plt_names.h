@@ -1,0 +1,15 @@
+// Names for PLT stubs, which have no symbols.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/elf/symbol_table.h"
+
+namespace prof {
+
+/// "name@plt" if `address` is in a stub, by the relocation of the pointer that the stub jumps through.
+/// "[plt]" for the code that the stubs share. Empty if `address` is not in a PLT.
+std::optional<std::string> plt_name(const ElfFile& file, const SymbolTable& symbols, ElfAddress address);
+
+}  // namespace prof

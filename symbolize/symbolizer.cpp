@@ -1,0 +1,132 @@
+#include "symbolize/symbolizer.h"
+
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+#include "symbolize/demangle.h"
+#include "symbolize/location_table.h"
+#include "symbolize/name_sources.h"
+
+namespace prof {
+namespace {
+
+Binary binary_of(const Module& module) {
+  Binary binary{.path = printable(module.path), .build_id = module.build_id};
+  if (!module.elf) return binary;
+  for (const ElfFile::Segment& segment : module.elf->segments()) {
+    if (!segment.executable) continue;
+    if (binary.limit == 0) {
+      binary.start = segment.range.start.value;
+      binary.file_offset = segment.offset.value;
+    }
+    binary.limit = segment.range.end.value;
+  }
+  return binary;
+}
+
+/// Builds one profile.
+class Naming {
+ public:
+  Naming(const Recording& recording, const NamingOptions& options, NameSources& sources)
+      : recording_(recording), options_(options), sources_(sources), location_of_frame_(recording.frames().size()) {}
+
+  Profile run(const ModuleTable& modules) && {
+    std::map<uint32_t, std::vector<uint32_t>> by_module;  // By id, so the first program that ran comes first.
+    std::vector<uint32_t> in_kernel;
+    for (uint32_t index = 0; index < recording_.frames().size(); ++index) {
+      const RawFrame& frame = recording_.frames()[index];
+      if (frame.kind == RawFrame::Kind::kFile) by_module[frame.owner].push_back(index);
+      if (frame.kind == RawFrame::Kind::kKernel) in_kernel.push_back(index);
+      if (frame.kind == RawFrame::Kind::kAnonymous) location_of_frame_[index] = table_.label(kUnknownMappingLabel);
+    }
+    for (const auto& [id, frames] : by_module) name_module(modules.at(id), frames);
+    if (!in_kernel.empty()) name_kernel(in_kernel);
+
+    for (const Thread& thread : recording_.threads()) {
+      profile_.threads.push_back({thread.pid, thread.tid, printable(thread.process_name), printable(thread.name)});
+    }
+    for (const Recording::Tally& tally : recording_.tallies()) add_sample(tally);
+    return std::move(profile_);
+  }
+
+ private:
+  void add_location(uint32_t frame, uint32_t binary, const SourceFrames& names) {
+    location_of_frame_[frame] =
+        append(profile_.locations, Location{binary, recording_.frames()[frame].address, table_.lines_of(names)});
+  }
+
+  void name_module(const Module& module, const std::vector<uint32_t>& frames) {
+    const auto report = [&](size_t done) {
+      use_source_ = use_source_ && (!options_.on_progress ||
+                                    options_.on_progress(fmt::format("naming {}: {} of {} addresses",
+                                                                     base_name(module.path), done, frames.size())));
+    };
+    report(0);
+    BinaryNames& names = sources_.of(module);
+    const uint32_t binary = append(profile_.binaries, binary_of(module));
+    for (size_t done = 0; done < frames.size(); ++done) {
+      if (done % 64 == 63) report(done);
+      add_location(frames[done], binary, names.frames_at({recording_.frames()[frames[done]].address}, use_source_));
+    }
+  }
+
+  void name_kernel(const std::vector<uint32_t>& frames) {
+    const uint32_t binary = append(
+        profile_.binaries, Binary{.path = std::string(kKernelPath), .start = uint64_t{1} << 63, .limit = UINT64_MAX});
+    for (const uint32_t frame : frames) {
+      const std::string symbol(sources_.kernel().find(recording_.frames()[frame].address));
+      add_location(frame, binary, {{symbol.empty() ? std::string(kKernelPath) : short_name(symbol), symbol}});
+    }
+  }
+
+  void add_sample(const Recording::Tally& tally) {
+    const Recording::Key& key = tally.key;
+    Sample sample{.values = {tally.count, tally.weight},
+                  .thread = key.thread,
+                  .end = key.end,
+                  .stitch = key.stitch,
+                  .seam = key.seam};
+    stack_.clear();
+    for (uint32_t node = key.leaf; node != Recording::kRoot; node = recording_.nodes()[node].parent) {
+      stack_.push_back(location_of_frame_[recording_.nodes()[node].frame]);
+    }
+    if (key.end == WalkEnd::kLost) stack_.push_back(table_.label(kLostLabel));
+    if (key.end == WalkEnd::kUnsampled) stack_.push_back(table_.label(kUnsampledLabel));
+    if (is_incomplete(key.end)) stack_.push_back(table_.label(kIncompleteLabel));
+    sample.locations = stack_;
+    table_.join_split_functions(sample);
+    profile_.samples.push_back(std::move(sample));
+  }
+
+  const Recording& recording_;
+  const NamingOptions& options_;
+  NameSources& sources_;
+  Profile profile_;
+  LocationTable table_{profile_};
+  std::vector<uint32_t> location_of_frame_;
+  std::vector<uint32_t> stack_;
+  bool use_source_ = true;
+};
+
+}  // namespace
+
+Symbolizer::Symbolizer(NamingOptions options, Warnings& warnings)
+    : options_(std::move(options)), sources_(std::make_unique<NameSources>(options_, warnings)) {}
+
+Symbolizer::~Symbolizer() = default;
+
+void Symbolizer::prepare(const Module* module) { sources_->load_soon(module); }
+
+Profile Symbolizer::name(const Recording& recording, const ModuleTable& modules) {
+  if (options_.on_progress) options_.on_progress("loading debug information");
+  sources_->stop_loading();
+  return Naming(recording, options_, *sources_).run(modules);
+}
+
+void use_full_names(Profile& profile) {
+  for (Function& function : profile.functions) {
+    if (is_mangled(function.system_name)) function.name = printable(full_name(function.system_name));
+  }
+}
+
+}  // namespace prof
