@@ -15,8 +15,9 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 # Designated initializers that leave the other fields at their defaults are the house style.
-add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wno-missing-field-initializers
-                    $<$<BOOL:${PROF_WERROR}>:-Werror> -ffile-prefix-map=${PROJECT_SOURCE_DIR}=.)
+# GCC 12's guesses at uninitialised use and overlapping copies misfire on std::optional and std::string.
+add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wno-missing-field-initializers $<$<BOOL:${PROF_WERROR}>:-Werror>
+                    "$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized;-Wno-restrict>")
 add_link_options(-Wl,--as-needed)
 if(PROF_SANITIZE)
   add_compile_options(-fsanitize=${PROF_SANITIZE} -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)

@@ -1,0 +1,23 @@
+find_package(GTest REQUIRED)
+find_package(benchmark REQUIRED)
+include(GoogleTest)
+
+prof_library(tests/support prof_core_recorder GTest::gmock)
+set_source_files_properties(support/paths.cpp PROPERTIES COMPILE_DEFINITIONS
+                            "PROF_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";PROF_BUILD_DIR=\"${PROJECT_BINARY_DIR}\"")
+
+function(prof_tests folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_executable(${folder}_tests ${sources})
+  # Optimising the test bodies would double the time to compile them, and gain nothing.
+  target_compile_options(${folder}_tests PRIVATE -O0)
+  target_link_libraries(${folder}_tests PRIVATE prof_tests_support prof_cli GTest::gmock_main)
+  gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES LABELS ${folder} TIMEOUT 300)
+endfunction()
+
+prof_tests(unit)
+prof_tests(e2e)
+add_dependencies(e2e_tests prof manual)
+
+add_executable(unwind_bench bench/unwind_bench.cpp)
+target_link_libraries(unwind_bench PRIVATE prof_tests_support benchmark::benchmark)

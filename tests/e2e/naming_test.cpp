@@ -1,0 +1,73 @@
+// Frames get the right names, or none.
+#include <fmt/core.h>
+
+#include "tests/e2e/recording_test.h"
+
+namespace prof::test {
+namespace {
+
+using Naming = RecordingTest;
+
+TEST_F(Naming, InlinedFramesLinesAndFullNames) {
+  must("g++ -O2 -g $W/inlined_shares.cpp -o app");
+  const Stacks stacks = record("-o out.pb.gz -- ./app");
+  const std::string both = ";main;geometry::Mesh::refine;geometry::Mesh::both;";
+  EXPECT_TRUE(stacks.divide(both + "geometry::coarse<1>;spin;", both + "geometry::Mesh::fine;spin;", 0.25));
+
+  const auto shown_with = [&](const std::string& options) {
+    return Stacks(must("prof report out.pb.gz -o - " + options).out);
+  };
+  const std::string line = must("grep -n 'looks for this line' $W/inlined_shares.cpp | cut -d: -f1 | tr -d '\n'").out;
+  EXPECT_TRUE(shown_with("--no-inline").never("both|spin"));
+  EXPECT_TRUE(shown_with("--lines").matching("::fine").mostly(R"(::both \(inlined_shares.cpp:)" + line + R"(\);)", 1));
+  EXPECT_TRUE(shown_with("--annotate").mostly(R"(::refine;geometry::Mesh::both_\[i\];)"));
+  EXPECT_TRUE(shown_with("--full-names").mostly(R"(;geometry::Mesh::refine\(double, char const\*\);)"));
+}
+
+TEST_F(Naming, StrippedFunctionsAreKnownByTheirStart) {
+  build("shares.c");
+  const auto start_of = [&](const std::string& name) {
+    return fmt::format(R"(;app\+0x{:x};)", std::stoul(must("nm app | grep -w " + name).out, nullptr, 16));
+  };
+  const std::string light = start_of("light");
+  const std::string heavy = start_of("heavy");
+  must("strip app");
+  const Stacks stacks = record("-- ./app");
+  EXPECT_TRUE(stacks.divide(light, heavy, 0.25));
+  EXPECT_TRUE(stacks.mostly(light + "|" + heavy));
+  EXPECT_GT(statistic("whole_percent"), 98);
+  EXPECT_LT(statistic("named_percent"), 50);
+  EXPECT_THAT(messages, ContainsRegex("unnamed in app: .*--debug-dir"));
+}
+
+TEST_F(Naming, SystemDebugFilesAreFoundByBuildId) {
+  build("library_calls.c");
+  EXPECT_TRUE(
+      record("--lines -- ./app sort").mostly(R"(;msort_with_tmp \(msort.c:[0-9]+\);|;qsort_r \(qsort.c:[0-9]+\);)"));
+}
+
+TEST_F(Naming, ProgramsThatTakeTurnsAtOnePathKeepTheirOwnNames) {
+  for (const std::string linking : {"", "-Wl,--build-id=none"}) {
+    must("for name in first second; do gcc -O2 -DHEAVY=$name $W/shares.c -o $name " + linking + "; done");
+    const Stacks stacks = record("-- sh -c 'cp first app; ./app 0.2; cp second app; ./app 0.6; rm app'");
+    EXPECT_TRUE(stacks.divide(";main;work;first;", ";main;work;second;", 0.25)) << linking;
+  }
+}
+
+TEST_F(Naming, LargeFileOverwrittenInPlaceIsNeverNamedFromItsReplacement) {
+  must("gcc -O2 $W/shares.c -o app; gcc -O2 -DHEAVY=impostor $W/shares.c -o other; truncate -s 8M app");
+  const Stacks stacks = record("-- sh -c './app 0.3; sleep 0.2; cp other app'");
+  EXPECT_TRUE(stacks.never("impostor"));
+  EXPECT_THAT(messages, HasSubstr("app was overwritten"));
+}
+
+TEST_F(Naming, TruncatedFileCostsOnlyItsOwnNames) {
+  build("shares.c");
+  must("truncate -s -2500 app");
+  const Stacks stacks = record("-- ./app");
+  EXPECT_TRUE(stacks.mostly(R"(^app;app\+0x[0-9a-f]+;__libc_start_main;[^;]*(;app\+0x[0-9a-f]+){3};)"));
+  EXPECT_THAT(messages, HasSubstr("app is truncated or corrupt"));
+}
+
+}  // namespace
+}  // namespace prof::test

@@ -1,0 +1,72 @@
+// The files that prof writes, and reading them back.
+#include <fmt/core.h>
+
+#include "tests/e2e/recording_test.h"
+
+namespace prof::test {
+namespace {
+
+using Output = RecordingTest;
+
+TEST_F(Output, StoredProfileGivesTheSameStacksWithoutTheBinary) {
+  must("g++ -O2 -g $W/inlined_shares.cpp -o app");
+  const std::string options = "--lines --threads --annotate --full-names ";
+  record(options + "-o out.pb.gz -- ./app");
+  must("rm app");
+  EXPECT_EQ(must("prof report -o - " + options + "- < out.pb.gz").out, read("out.folded"));
+  EXPECT_EQ(must("prof report out.pb.gz -o copy.pprof; prof report copy.pprof --format folded " + options).out,
+            read("out.folded"));
+}
+
+TEST_F(Output, DefaultFileKeepsThePreviousOne) {
+  must("prof record -- echo first; prof record -- echo second");
+  EXPECT_THAT(must("prof report").out, HasSubstr("echo second"));
+  EXPECT_THAT(must("prof report prof.pb.gz.old").out, HasSubstr("echo first"));
+}
+
+TEST_F(Output, LinkIsFollowedAndModeIsKept) {
+  must("touch real.folded; chmod 600 real.folded; ln -s real.folded link.folded; prof record -o link.folded -- true");
+  EXPECT_EQ(must("readlink link.folded; stat -c %a real.folded").out, "real.folded\n600\n");
+}
+
+TEST_F(Output, ReportShowsSelfAndTotal) {
+  build("shares.c");
+  const Stacks stacks = record("-o out.pb.gz -- ./app");
+  const std::string table = must("prof report --top 0 out.pb.gz").out;
+  EXPECT_THAT(table, ContainsRegex(fmt::format("function\n *[0-9.]+% +{} +[0-9.]+% +{}  app +heavy\n",
+                                               stacks.count(";heavy;$"), stacks.count(";heavy;"))));
+  EXPECT_THAT(table, ContainsRegex(fmt::format("% +{}  app +main\n", stacks.count(";main;"))));
+}
+
+TEST_F(Output, StatsAgreeWithTheStacks) {
+  build("smashed_stack.c");
+  const Stacks stacks = record("-- ./app 12345");
+  EXPECT_EQ(statistic("samples"), stacks.walked().total());
+  EXPECT_EQ(statistic("incomplete"), stacks.count(kIncomplete));
+  EXPECT_EQ(statistic("format_version"), 1);
+  EXPECT_EQ(statistic("exit_status"), 0);
+}
+
+TEST_F(Output, GoToolPprofReadsTheSameTotals) {
+  build("shares.c");
+  const Stacks stacks = record("-o out.pb.gz -- ./app");
+  const std::string top = must("go tool pprof -top -nodefraction=0 -sample_index=samples out.pb.gz").out;
+  EXPECT_THAT(top, HasSubstr(fmt::format("of {} total", stacks.total())));
+  EXPECT_THAT(top, ContainsRegex(fmt::format("\n +{} [^\n]* {} +[0-9.]+%  heavy\n", stacks.count(";heavy;$"),
+                                             stacks.count(";heavy;"))));
+}
+
+TEST_F(Output, HostileProcessNameStaysText) {
+  build("shares.c");
+  const Stacks stacks = record(R"(-o out.pb.gz -- "$(mv app $'a;\n\e[2J\xff 12' && echo ./a*12)" 0.2) ");
+      EXPECT_TRUE(stacks.mostly(R"(^a:\\x0a\\x1b\[2J\\xff 12;_start;)"));
+  EXPECT_THAT(messages + must("prof report out.pb.gz").out + read("stats.json"), Not(ContainsRegex("\x1b|\xff")));
+}
+
+TEST_F(Output, FormatOneFixtureOpensWhole) {
+  EXPECT_EQ(must("prof report $SOURCE/tests/fixtures/format-1.pb.gz --lines --threads --annotate -o -").out,
+            must("cat $SOURCE/tests/fixtures/format-1.folded").out);
+}
+
+}  // namespace
+}  // namespace prof::test

@@ -1,0 +1,57 @@
+// The fixture of the end-to-end tests, which run the built prof on real programs.
+#pragma once
+
+#include <gmock/gmock.h>
+#include <unistd.h>
+
+#include "tests/support/sandbox.h"
+#include "tests/support/stacks.h"
+
+namespace prof::test {
+
+using testing::ContainsRegex;
+using testing::HasSubstr;
+using testing::Not;
+
+/// The frames from the start of a glibc program down to its main.
+inline const std::string kToMain = "^[^;]*;_start;__libc_start_main;[^;]*;main;";
+inline const std::string kIncomplete = R"(;\[incomplete\];)";
+
+class RecordingTest : public testing::Test, public Sandbox {
+ protected:
+  /// Compiles a C workload as people ship theirs, to ./app.
+  void build(const std::string& workload, const std::string& flags = "") const {
+    must("gcc -O2 -fomit-frame-pointer -pthread $W/" + workload + " -o app " + flags);
+  }
+
+  /// Runs `prof record`, which must succeed. Its messages are then in `messages`, and its --stats in stats.json.
+  Stacks record(const std::string& arguments, const std::string& prof = "prof") {
+    messages = must(prof + " record --stats stats.json -o out.folded " + arguments).err;
+    return Stacks(read("out.folded"));
+  }
+
+  /// A top-level number in stats.json.
+  double statistic(const std::string& name) const {
+    const std::string json = read("stats.json");
+    const std::string key = "\n  \"" + name + "\": ";
+    return std::stod(json.substr(json.find(key)).substr(key.size()));
+  }
+
+  /// What `shares.c` must show.
+  static void expect_shares(const Stacks& stacks, const std::string& root = kToMain) {
+    EXPECT_TRUE(stacks.mostly(root + "work;(light|heavy);"));
+    EXPECT_TRUE(stacks.divide(";work;light;", ";work;heavy;", 0.25));
+  }
+
+  /// prof ends with `status` and one line that gives a cause, then a fix.
+  void expect_refusal(const std::string& script, int status, const std::string& pattern) const {
+    const Outcome outcome = run(script);
+    EXPECT_EQ(outcome.status, status) << script;
+    EXPECT_THAT(outcome.err, testing::MatchesRegex("prof: [^\n]+; [^\n]+\n")) << script;
+    EXPECT_THAT(outcome.err, ContainsRegex(pattern)) << script;
+  }
+
+  std::string messages;
+};
+
+}  // namespace prof::test

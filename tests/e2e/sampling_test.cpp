@@ -1,0 +1,120 @@
+// What is sampled, and that all the time is accounted for.
+#include <csignal>
+
+#include "core/process/procfs.h"
+#include "tests/e2e/recording_test.h"
+
+namespace prof::test {
+namespace {
+
+using Sampling = RecordingTest;
+
+bool users_see_the_kernel() { return kernel_setting("perf_event_paranoid") < 2; }
+
+TEST_F(Sampling, SharesAreRightWithoutFramePointers) {
+  build("shares.c");
+  expect_shares(record("-- ./app"));
+  EXPECT_THAT(messages, ContainsRegex("s of CPU in .* samples: .* whole.* named, [0-9]+ lost\n +[0-9.]+%  heavy"));
+  EXPECT_THAT(messages, HasSubstr("wrote out.folded"));
+}
+
+TEST_F(Sampling, WorksForAnOrdinaryUser) {
+  build("shares.c");
+  expect_shares(record("-- ./app", ordinary_prof()));
+}
+
+TEST_F(Sampling, FrequencySetsTheCountButNotTheTime) {
+  build("shares.c");
+  const Stacks counted = record("-F 4000 -o out.pb.gz -- ./app 0.4");
+  const double seconds = statistic("cpu_seconds");
+  EXPECT_GE(seconds, 0.39);
+  EXPECT_NEAR(counted.total(), 4000 * seconds, 4000 * seconds * 0.02);
+  EXPECT_NEAR(Stacks(must("prof report out.pb.gz --value cpu -o -").out).total(), seconds * 1e9, seconds * 1e9 * 0.02);
+}
+
+TEST_F(Sampling, RateAboveTheKernelsLimitIsClampedAndWeighedRightly) {
+  build("shares.c");
+  const Stacks nanoseconds = record("-F 5000000 --stack-size 512 --value cpu -- ./app 0.1");
+  EXPECT_THAT(messages, HasSubstr("above the kernel's limit"));
+  EXPECT_NEAR(nanoseconds.total(), statistic("cpu_seconds") * 1e9, statistic("cpu_seconds") * 1e9 * 0.1);
+}
+
+TEST_F(Sampling, ThreadsChildrenAndTheirProgramsAreFollowed) {
+  build("descendants.c");
+  must("gcc -O2 -no-pie $W/shares.c -o other");
+  const Stacks stacks = record("--threads -- ./app ./other");
+  const std::string in_thread = "^app;side:thread;(__)?clone3?;start_thread;threaded;";
+  EXPECT_TRUE(stacks.divide(in_thread, "^app;app;_start;.*;main;forked;", 0.5));
+  EXPECT_TRUE(stacks.divide(in_thread, "^other;other;_start;.*;main;work;", 0.5));
+  EXPECT_TRUE(stacks.mostly(";(threaded|forked|work);"));
+}
+
+TEST_F(Sampling, KernelFramesAreNamedAndSitOnTheUserStack) {
+  if (geteuid() != 0 && !users_see_the_kernel()) GTEST_SKIP() << "needs root";
+  build("library_calls.c");
+  EXPECT_TRUE(record("-- ./app kernel").mostly(kToMain + R"(read_zeros;read;.*;vfs_read_\[k\];)", 0.9));
+}
+
+TEST_F(Sampling, SystemCallsOfAnOrdinaryUserAreShownAsUnsampled) {
+  if (users_see_the_kernel()) GTEST_SKIP() << "needs perf_event_paranoid=2";
+  build("library_calls.c");
+  const Stacks stacks = record("-- ./app kernel", ordinary_prof());
+  EXPECT_GT(stacks.count(R"(^app;\[unsampled\];$)"), 300);
+  EXPECT_NEAR(stacks.total(), statistic("cpu_seconds") * 999, 10);
+}
+
+TEST_F(Sampling, TasksShorterThanAPeriodAreShownAsUnsampled) {
+  const Stacks stacks = record("-F 100 -- bash -c 'for i in {1..500}; do /bin/true; done'");
+  EXPECT_GT(stacks.count(R"(^bash;\[unsampled\];$)"), 5);
+  EXPECT_NEAR(stacks.total(), statistic("cpu_seconds") * 100, 2);
+}
+
+TEST_F(Sampling, FullRingIsCountedAsLostAndLaterStacksAreRight) {
+  build("shares.c");
+  must("gcc -O2 -DHEAVY=started_unseen $W/shares.c -o second");
+  // The command stops prof while it overflows the rings and starts another program, then lets prof go on.
+  const Stacks stacks =
+      record("-- bash -c 'kill -STOP $PPID; ./app 0.8; ./second 0.8 & sleep 0.1; kill -CONT $PPID; wait'");
+  EXPECT_GT(stacks.count(R"(^[a-z]+;\[lost\];$)"), 300);
+  EXPECT_NEAR(stacks.total(), statistic("cpu_seconds") * 999, stacks.total() * 0.05);
+  EXPECT_GT(stacks.count(";main;work;started_unseen;"), 300);
+  EXPECT_THAT(messages, HasSubstr("was lost"));
+}
+
+TEST_F(Sampling, LittleLockedMemoryMeansSmallerRingsAndANote) {
+  build("shares.c");
+  expect_shares(record("-- ./app", "ulimit -l 64; " + ordinary_prof()));
+  EXPECT_THAT(messages, HasSubstr("ulimit -l"));
+}
+
+TEST_F(Sampling, PageFaultsAreWeighedByTheirPeriod) {
+  build("touch_pages.c");
+  const Stacks faults = record("-e page-faults -- ./app");
+  EXPECT_NEAR(faults.total(), 40'000, 1'000);
+  EXPECT_NEAR(static_cast<double>(faults.count(";main;few;")) / static_cast<double>(faults.count(";main;(few|many);")),
+              0.25, 0.06);
+}
+
+TEST_F(Sampling, HardwareEventWorksOrListsTheEventsThatDo) {
+  build("shares.c");
+  if (run("prof record -e instructions -o /dev/null -- true").status == 0) {
+    EXPECT_TRUE(record("-e instructions -- ./app").mostly(";main;work;"));
+  } else {
+    expect_refusal("prof record -e instructions -- true", 125, "no counter for 'instructions'.*cpu-clock.*page-faults");
+  }
+}
+
+TEST_F(Sampling, NoSamplesGiveAValidEmptyProfileAndAReason) {
+  EXPECT_EQ(record("-F 1 -o out.pb.gz -- true").total(), 0);
+  EXPECT_THAT(messages, HasSubstr("no samples: it ran too briefly"));
+  EXPECT_THAT(must("prof report out.pb.gz").out, HasSubstr("0 samples"));
+}
+
+TEST_F(Sampling, MostlyIdleProgramIsPointedOut) {
+  build("shares.c");
+  record("-- sh -c './app 0.05; sleep 0.6'");
+  EXPECT_THAT(messages, HasSubstr("on a CPU for only"));
+}
+
+}  // namespace
+}  // namespace prof::test

@@ -1,0 +1,62 @@
+// Whole and true stacks, however the program was built and whatever it is doing.
+#include "tests/e2e/recording_test.h"
+
+namespace prof::test {
+namespace {
+
+using Walking = RecordingTest;
+
+TEST_F(Walking, AnyLinkerAndLayout) {
+  for (const std::string command :
+       {"clang -O2 -fuse-ld=lld", "clang -O2 -fuse-ld=lld -no-pie", "gcc -O2 -static", "gcc -O2 -static-pie",
+        "gcc -O2 -Wl,--no-eh-frame-hdr", "gcc -O2 -Wl,-z,noseparate-code",
+        "gcc -O2 -g -gz -fno-asynchronous-unwind-tables"}) {
+    SCOPED_TRACE(command);
+    must(command + " $W/shares.c -o app");
+    expect_shares(record("-- ./app 0.3"));
+  }
+}
+
+TEST_F(Walking, ThroughLibcToACallback) {
+  build("library_calls.c");
+  EXPECT_TRUE(record("-- ./app sort").mostly(kToMain + "sort_values;qsort.*;by_value;"));
+}
+
+TEST_F(Walking, FromTheVdso) {
+  build("library_calls.c");
+  const Stacks stacks = record("-- ./app clock");
+  EXPECT_TRUE(stacks.mostly(kToMain + "read_clock;"));
+  EXPECT_TRUE(stacks.mostly(";read_clock;clock_gettime;[^;]*vdso", 0.5));
+}
+
+TEST_F(Walking, AcrossASignalFrame) {
+  build("library_calls.c");
+  EXPECT_TRUE(record("-- ./app signal").mostly(kToMain + "send_signal;raise;.*;__restore_rt;on_signal;", 0.9));
+}
+
+TEST_F(Walking, DuringTheLoadersStartUp) {
+  const Stacks loading =
+      record("-F 10000 -- bash -c 'for i in {1..30}; do LD_BIND_NOW=1 prof --version; done'").matching(";_dl_start;");
+  EXPECT_TRUE(loading.mostly("^prof;_start;_dl_start;", 1));
+}
+
+TEST_F(Walking, GarbageOnTheStackCostsOnlyTheFramesBeyondIt) {
+  build("smashed_stack.c");
+  for (const std::string garbage : {"0", "1", "0x4141414141414141", "0xffffffffffffffff"}) {
+    SCOPED_TRACE(garbage);
+    const Stacks stacks = record("-- ./app " + garbage);
+    EXPECT_TRUE(stacks.divide(R"(^app;\[incomplete\];smash;under_garbage;)", kToMain + "intact;", 0.5));
+    EXPECT_TRUE(stacks.never(";(main|intact);smash;under_garbage;|^app;smash"));
+    EXPECT_THAT(messages, HasSubstr("stopped in app"));
+  }
+}
+
+TEST_F(Walking, CorruptCfiCostsNoMoreThanItsOwnFrames) {
+  build("shares.c");
+  must(R"(read -r size offset < <(objdump -h app | awk '$2 == ".eh_frame" { print $3, $6 }')
+          yes 'not CFI' | head -c $((16#$size)) | dd of=app bs=1 seek=$((16#$offset)) conv=notrunc)");
+  expect_shares(record("-- ./app"));
+}
+
+}  // namespace
+}  // namespace prof::test

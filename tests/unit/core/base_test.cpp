@@ -1,0 +1,72 @@
+#include <fcntl.h>
+#include <gtest/gtest.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <random>
+
+#include "core/base/mapped_region.h"
+#include "core/base/text.h"
+#include "tests/support/sandbox.h"
+
+namespace prof::test {
+namespace {
+
+using namespace std::string_view_literals;
+
+TEST(ByteReader, ReadPastTheEndGivesZeroAndSticks) {
+  ByteReader reader(as_bytes("\x01\x02\x03"));
+  EXPECT_EQ(reader.u16(), 0x0201);
+  EXPECT_TRUE(reader.ok());
+  EXPECT_EQ(reader.u16(), 0);
+  EXPECT_EQ(reader.u8(), 0);
+  EXPECT_FALSE(reader.ok());
+  EXPECT_TRUE(slice(as_bytes("abc"), UINT64_MAX, 2).empty());
+}
+
+TEST(ByteReader, VariableLengthNumbersAndStringsMustEnd) {
+  EXPECT_EQ(ByteReader(as_bytes("\xb9\x64")).uleb128(), 12857U);
+  EXPECT_EQ(ByteReader(as_bytes("\xff\x7e")).sleb128(), -129);
+  const std::string endless(20, '\x80');
+  ByteReader number(as_bytes(endless));
+  number.uleb128();
+  EXPECT_FALSE(number.ok());
+  ByteReader text(as_bytes("a\0bc"sv));
+  EXPECT_EQ(text.c_string(), "a");
+  text.c_string();
+  EXPECT_FALSE(text.ok());
+}
+
+TEST(Printable, KeepsTextAndEscapesWhatCouldDriveATerminal) {
+  EXPECT_EQ(printable("größe::<λ>🦀"), "größe::<λ>🦀");
+  EXPECT_EQ(printable("a\n\x1b[0m\x7f"), R"(a\x0a\x1b[0m\x7f)");
+  EXPECT_EQ(printable("\xc2\x9b \xc0\xaf \xed\xa0\x80 \xe2\x82"), R"(\xc2\x9b \xc0\xaf \xed\xa0\x80 \xe2\x82)");
+}
+
+TEST(Printable, IsIdempotentOnRandomBytes) {
+  std::mt19937 random(1);
+  for (int round = 0; round < 2000; ++round) {
+    std::string text(random() % 12, 0);
+    for (char& byte : text) byte = static_cast<char>(random());
+    const std::string once = printable(text);
+    ASSERT_EQ(printable(once), once);
+    ASSERT_TRUE(std::ranges::none_of(once, [](unsigned char byte) { return byte < 0x20; }));
+  }
+}
+
+TEST(MappedRegion, ReadsZerosWhereTheFileWasTruncated) {
+  const Descriptor file = memory_file(std::string(3 * page_size(), 'x'));
+  const MappedRegion region = MappedRegion::read_only(file.get(), 3 * page_size());
+  ASSERT_EQ(ftruncate(file.get(), 1), 0);
+  EXPECT_EQ(region.bytes()[0], 'x');
+  EXPECT_EQ(region.bytes()[2 * page_size()], 0);
+}
+
+TEST(OpenRegularFile, RefusesAFifoWithoutBlocking) {
+  const Sandbox box;
+  ASSERT_EQ(mkfifo(box.path("fifo").c_str(), 0600), 0);
+  EXPECT_FALSE(open_regular_file(box.path("fifo")));
+}
+
+}  // namespace
+}  // namespace prof::test

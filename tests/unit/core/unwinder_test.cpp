@@ -1,0 +1,148 @@
+// Real binaries, assembled for each test, with stacks built by hand.
+#include "core/unwind/unwinder.h"
+
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "core/base/text.h"
+#include "core/unwind/x86_64/x86_64.h"
+#include "tests/support/sandbox.h"
+
+namespace prof::test {
+namespace {
+
+using namespace x86_64;
+
+constexpr uint64_t kTop = 0x7000'0000;
+
+/// _start calls `outer`, which keeps a frame pointer and calls `subject`. `leaf` is there to be called.
+constexpr std::string_view kCallers = R"(
+  .macro function name; .type \name, @function; \name: .endm
+  .macro end name; .size \name, . - \name; .endm
+  .globl _start
+  function _start; .cfi_startproc; .cfi_undefined rip; call outer; in_start: hlt; .cfi_endproc; end _start
+  function outer; .cfi_startproc; push %rbp; .cfi_def_cfa_offset 16; .cfi_offset rbp, -16; mov %rsp, %rbp
+    .cfi_def_cfa_register rbp; call subject; in_outer: leave; .cfi_def_cfa rsp, 8; ret; .cfi_endproc; end outer
+  function leaf; .cfi_startproc; ret; .cfi_endproc; end leaf
+)";
+
+class Unwinding : public testing::Test {
+ protected:
+  /// The labels are learnt first, and then stripped with all other symbols unless `keep_symbols`.
+  void assemble(const std::string& code, bool keep_symbols = true) {
+    box_.write("code.s", std::string(kCallers) + code + "\n");
+    const std::string listing = box_.must("gcc -nostdlib -static code.s -o full; nm full; cp full app").out;
+    for (std::string_view rest = listing; !rest.empty();) {
+      std::string_view line = take_until(rest, '\n');
+      const uint64_t address = parse_integer<uint64_t>(take_word(line), 16).value();
+      take_word(line);
+      labels_[std::string(take_word(line))] = address;
+    }
+    box_.must(keep_symbols ? "strip -w -N 'in_*' -N 'here*' app" : "strip app");
+    module_.elf = ElfFile::open(box_.path("app"));
+    space_.add({{{0x401000}, {0x402000}}, &module_});
+  }
+
+  uint64_t at(const std::string& label) const { return labels_.at(label); }
+
+  /// Where `outer`'s frame record is, if `subject` has `words` below its return address.
+  static uint64_t outer_frame(size_t words) { return kTop + 8 * (words + 1); }
+
+  /// Walks from `label` over `stack`, followed by the frames of `outer` and `_start`. Gives the labels that it found.
+  std::string walk(const std::string& label, std::vector<uint64_t> stack,
+                   const std::map<Register, uint64_t>& values = {}) {
+    Registers registers;
+    registers.set(kRbp, outer_frame(stack.size()));
+    registers.set(kRsp, kTop);
+    registers.set(kRip, at(label));
+    for (const auto& [reg, value] : values) registers.set(reg, value);
+    stack.insert(stack.end(), {at("in_outer"), 0, at("in_start")});
+    const Bytes bytes(reinterpret_cast<const uint8_t*>(stack.data()), std::min(8 * stack.size(), snapshot_limit));
+    unwinder_.walk({space_}, registers, StackMemory({kTop}, bytes, bytes.size() == snapshot_limit), result);
+    std::string text;
+    for (const Frame& frame : std::span(result.frames).subspan(1)) {
+      const auto found = std::ranges::find_if(labels_.rbegin(), labels_.rend(), [&](auto& entry) {
+        return entry.second == frame.pc.value && entry.first.starts_with("in_");
+      });
+      text += (found == labels_.rend() ? "?" : found->first.substr(3)) + " ";
+    }
+    return text + std::string(name_of(result.end));
+  }
+
+  static constexpr const char* kWhole = "outer start whole";
+  size_t snapshot_limit = SIZE_MAX;
+  Walk result;
+
+ private:
+  Sandbox box_;
+  std::map<std::string, uint64_t> labels_;
+  Module module_;
+  AddressSpace space_;
+  Unwinder unwinder_{architecture()};
+};
+
+TEST_F(Unwinding, RegisterThatAnEpilogueHasPoppedIsAlreadyRestored) {
+  assemble(
+      "subject: .cfi_startproc; push %rbp; .cfi_def_cfa_offset 16; .cfi_offset rbp, -16; pop %rbp;"
+      ".cfi_def_cfa_offset 8; here: ret; .cfi_endproc");
+  EXPECT_EQ(walk("here", {}), kWhole);
+}
+
+TEST_F(Unwinding, CfaInARegisterThatACalleeSavedOrNeverTouched) {
+  assemble(
+      "subject: .cfi_startproc; mov %rsp, %rbx; .cfi_def_cfa_register rbx; call saver; in_subject: ret; .cfi_endproc\n"
+      "saver: .cfi_startproc; push %rbx; .cfi_def_cfa_offset 16; .cfi_offset rbx, -16; here: ret; .cfi_endproc");
+  EXPECT_EQ(walk("here", {kTop + 32, at("in_subject"), 0, 0}, {{kRbx, 1}}), "subject outer start whole");
+  EXPECT_EQ(walk("leaf", {at("in_subject"), 0}, {{kRbx, kTop + 16}}), "subject outer start whole");
+}
+
+TEST_F(Unwinding, ReturnAddressInARegister) {
+  assemble(
+      "subject: .cfi_startproc; pop %rdi; .cfi_def_cfa_offset 0; .cfi_register rip, rdi; here: jmp *%rdi; "
+      ".cfi_endproc");
+  EXPECT_EQ(walk("here", {0, at("in_start")}, {{kRdi, at("in_outer")}, {kRbp, kTop}}), kWhole);
+}
+
+TEST_F(Unwinding, RowsAfterRestoreStateAreNotConfusedWithEarlierOnes) {
+  assemble(
+      "subject: .cfi_startproc; push %rax; .cfi_def_cfa_offset 16; je here_late; .cfi_remember_state; pop %rax;"
+      ".cfi_def_cfa_offset 8; here_early: ret; .cfi_restore_state; here_late: ud2; .cfi_endproc");
+  EXPECT_EQ(walk("here_late", {0}), kWhole);
+  EXPECT_EQ(walk("here_early", {}), kWhole);
+}
+
+TEST_F(Unwinding, CfiThatMakesNoProgressEnds) {
+  assemble(
+      "subject: .cfi_startproc; .cfi_def_cfa_offset 0; .cfi_offset rip, 0; call leaf; in_subject: ud2; .cfi_endproc");
+  EXPECT_EQ(walk("leaf", {at("in_subject"), at("in_subject")}), "subject bad-unwind-info");
+}
+
+TEST_F(Unwinding, EndOfTheSnapshotIsSaid) {
+  assemble("subject: .cfi_startproc; here: ret; .cfi_endproc");
+  snapshot_limit = 16;
+  EXPECT_EQ(walk("here", {}), "outer snapshot-ended");
+}
+
+TEST_F(Unwinding, FramePointerIsFollowedOnlyIfTheFrameIsSetUp) {
+  // Nothing calls `hidden`, and it never returns, so its instructions tell nothing.
+  assemble("subject: ret; hidden: here: jmp *%rax", false);
+  EXPECT_EQ(walk("here", {5, 6, outer_frame(3)}, {{kRbp, kTop + 16}}), kWhole);
+  EXPECT_EQ(walk("here", {5, 6}), "no-unwind-info");  // To follow rbp here would skip `outer`.
+}
+
+TEST_F(Unwinding, RandomStacksNeverYieldAFrameOutsideTheCode) {
+  assemble("function subject; sub $24, %rsp; call leaf; in_subject: add $24, %rsp; ret; end subject");
+  std::mt19937_64 random(5);
+  for (int round = 0; round < 3000; ++round) {
+    std::vector<uint64_t> stack(random() % 20);
+    for (uint64_t& word : stack)
+      word = std::array{random(), kTop + random() % 200, at("_start") + random() % 40}[random() % 3];
+    walk("leaf", stack, {{kRbp, kTop + random() % 200}});
+    ASSERT_LE(result.frames.size(), stack.size() + 40);
+    for (const Frame& frame : result.frames) ASSERT_NE(frame.mapping, nullptr);
+  }
+}
+
+}  // namespace
+}  // namespace prof::test

@@ -1,0 +1,131 @@
+#include <gmock/gmock.h>
+
+#include <random>
+
+#include "core/base/error.h"
+#include "formats/folded.h"
+#include "formats/gzip.h"
+#include "formats/pprof.h"
+#include "formats/table.h"
+
+namespace prof::test {
+namespace {
+
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+/// Function i is at location i.
+Profile profile_of(const std::vector<std::string>& names) {
+  Profile profile{.value_types = {{"samples", "count"}, {"cpu", "nanoseconds"}}};
+  profile.binaries = {{.path = "/bin/app"}, {.path = std::string(kKernelPath)}};
+  profile.threads = {{1, 1, "app", "app"}, {1, 2, "app", "pool"}, {1, 3, "app", "pool"}};
+  for (const std::string& name : names) {
+    profile.locations.push_back(
+        {0, profile.locations.size(), {{append(profile.functions, Function{name, name, "/src/app.c"}), 7}}});
+  }
+  return profile;
+}
+
+Profile random_profile(std::mt19937& random) {
+  const auto below = [&](size_t limit) { return static_cast<uint32_t>(random() % limit); };
+  Profile profile = profile_of({"a", "b;c", "λ 1", "<d>", "e"});
+  profile.facts = {.command = {"app", "\"quoted\""}, .event = "cpu-clock", .exit_status = 3};
+  for (Location& location : profile.locations) {
+    location.binary = below(2);
+    if (below(2) == 0) location.lines.push_back({below(5), below(100)});
+  }
+  for (uint32_t count = below(30); count > 0; --count) {
+    Sample sample{.values = {1 + below(9), below(1'000'000)},
+                  .thread = below(3),
+                  .end = static_cast<WalkEnd>(below(kWalkEndNames.size()))};
+    for (uint32_t depth = 1 + below(6); depth > 0; --depth) sample.locations.push_back(below(5));
+    sample.stitch = static_cast<Stitch>(below(3));
+    if (sample.stitch != Stitch::kNone) sample.seam = 1 + below(sample.locations.size());
+    profile.samples.push_back(sample);
+  }
+  return profile;
+}
+
+TEST(Folded, MergesSortsAndMarksKernelFrames) {
+  Profile profile = profile_of({"main", "work", "sys_read"});
+  profile.locations[2].binary = 1;
+  profile.samples = {{{2, 1, 0}, {1, 10}, 0}, {{1, 0}, {2, 20}, 1}, {{1, 0}, {3, 30}, 2}};
+  EXPECT_EQ(write_folded(profile, {}), "app;main;work 5\napp;main;work;sys_read_[k] 1\n");
+  EXPECT_EQ(write_folded(profile, {.value = "cpu", .threads = true}),
+            "app;app;main;work;sys_read_[k] 10\napp;pool (2);main;work 20\napp;pool (3);main;work 30\n");
+}
+
+TEST(Folded, NamesCannotAddFramesOrCounts) {
+  Profile profile = profile_of({"[u8; 4]", "stage 2"});
+  profile.samples = {{{1, 0}, {3, 30}}};
+  EXPECT_EQ(write_folded(profile, {}), "app;[u8: 4];stage_2 3\n");
+}
+
+TEST(Folded, SeamIsShownOnlyWhenAnnotating) {
+  Profile profile = profile_of({"main", "deep"});
+  profile.samples = {{.locations = {1, 1, 0}, .values = {1, 1}, .stitch = Stitch::kLive, .seam = 1}};
+  EXPECT_EQ(write_folded(profile, {}), "app;main;deep;deep 1\n");
+  EXPECT_EQ(write_folded(profile, {.annotate = true}), "app;main;deep;[stitched];deep 1\n");
+}
+
+TEST(Statistics, RecursionCountsOnceInATotal) {
+  Profile profile = profile_of({"main", "walk"});
+  profile.samples = {{{1, 1, 1, 0}, {3, 0}}, {{0}, {1, 0}}};
+  const std::vector<FunctionCost> costs = function_costs(profile, 0, true);
+  ASSERT_EQ(costs.size(), 2U);
+  EXPECT_EQ(std::tie(costs[0].name, costs[0].self, costs[0].total), std::tuple("walk", 3, 3));
+  EXPECT_EQ(std::tie(costs[1].name, costs[1].self, costs[1].total), std::tuple("main", 1, 4));
+}
+
+TEST(Table, NearlyAllIsNeverRoundedToAll) {
+  EXPECT_EQ(percent_text(99'999, 100'000), "99.9%");
+  EXPECT_EQ(percent_text(5, 5), "100.0%");
+  EXPECT_EQ(percent_text(1, 100'000), "<0.1%");
+  EXPECT_EQ(fitted("ααααααββββββ", 9), "ααα...βββ");
+}
+
+TEST(Pprof, RoundTripKeepsEverything) {
+  std::mt19937 random(6);
+  for (int round = 0; round < 100; ++round) {
+    const Profile profile = random_profile(random);
+    const std::string stored = write_pprof(profile);
+    const Profile read = read_pprof(stored);
+    const View everything{.value = "cpu", .lines = true, .threads = true, .annotate = true};
+    ASSERT_EQ(write_folded(read, everything), write_folded(profile, everything));
+    ASSERT_EQ(quality_of(read).whole, quality_of(profile).whole);
+    ASSERT_EQ(read.facts.command, profile.facts.command);
+    ASSERT_EQ(write_pprof(read), stored);
+  }
+}
+
+TEST(Pprof, DamageIsRefusedOrHarmless) {
+  std::mt19937 random(7);
+  const std::string plain = gunzip(write_pprof(random_profile(random)), kLargestProfile);
+  int refused = 0;
+  for (int round = 0; round < 2000; ++round) {
+    std::string damaged = plain.substr(0, round % 2 == 0 ? plain.size() : 1 + random() % plain.size());
+    damaged[random() % damaged.size()] = static_cast<char>(random());
+    try {
+      const Profile profile = read_pprof(damaged);
+      write_folded(profile, {.lines = true, .threads = true, .annotate = true});
+      write_table(profile, {}, {});
+    } catch (const Error&) {
+      ++refused;
+    }
+  }
+  EXPECT_GT(refused, 1000);
+}
+
+TEST(Pprof, NewerFormatIsRefusedWithTheFix) {
+  std::string plain = gunzip(write_pprof(profile_of({})), kLargestProfile);
+  plain[plain.find("\"format_version\":") + 17] = '9';
+  EXPECT_THAT([&] { read_pprof(plain); }, ThrowsMessage<Error>(HasSubstr("upgrade prof")));
+}
+
+TEST(Gzip, StopsAtTheLimit) {
+  const std::string packed = gzip(std::string(4 << 20, 0));
+  EXPECT_THAT([&] { gunzip(packed, 1 << 20); }, ThrowsMessage<Error>(HasSubstr("limit of 1 MiB")));
+}
+
+}  // namespace
+}  // namespace prof::test
