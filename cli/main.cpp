@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <malloc.h>
 #include <unistd.h>
 
 #include <array>
@@ -36,6 +37,16 @@ void reserve_standard_streams() {
   }
 }
 
+/// Fresh pages are a large part of prof's cost, above all in a virtual machine. With one heap, and no mappings of their
+/// own for middling blocks, what one phase frees is reused by the next.
+void reuse_freed_memory() {
+#ifdef __GLIBC__
+  mallopt(M_ARENA_MAX, 1);
+  mallopt(M_MMAP_THRESHOLD, 4 << 20);
+  mallopt(M_TRIM_THRESHOLD, 32 << 20);
+#endif
+}
+
 int dispatch(Arguments arguments, Console& console) {
   if (arguments.empty()) {
     fmt::print(stderr, "{}", usage());
@@ -58,6 +69,7 @@ int dispatch(Arguments arguments, Console& console) {
 
 int main(int argc, char** argv) {
   prof::reserve_standard_streams();
+  prof::reuse_freed_memory();
   prof::Console console;
   try {
     return prof::dispatch(std::vector<std::string>(argv + 1, argv + argc), console);

@@ -74,25 +74,32 @@ Descriptor OutputFile::create_beside(std::string& name) const {
   return file;
 }
 
-void OutputFile::write_stream(std::string_view content) const {
-  const Descriptor opened(path_ == "-" ? -1 : open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY));
-  if (path_ != "-" && !opened) fail(errno);
-  // A reader that has seen enough, such as `head`, is no failure.
-  if (!write_all(opened ? opened.get() : STDOUT_FILENO, content) && errno != EPIPE) fail(errno);
+void OutputFile::write_to(int fd, const Producer& produce) const {
+  produce([&](std::string_view piece) {
+    // A reader that has seen enough, such as `head`, is no failure.
+    if (!write_all(fd, piece) && errno != EPIPE) fail(errno);
+  });
 }
 
-void OutputFile::write(std::string_view content) {
-  if (target_.empty()) return write_stream(content);
+void OutputFile::write(const Producer& produce) {
+  if (path_ == "-") return write_to(STDOUT_FILENO, produce);
+  if (target_.empty()) {
+    const Descriptor stream(open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY));
+    if (!stream) fail(errno);
+    return write_to(stream.get(), produce);
+  }
   std::string temporary;
   Descriptor file = create_beside(temporary);
-  if (struct stat old{}; stat(target_.c_str(), &old) == 0) fchmod(file.get(), old.st_mode & 0777);
-  bool done = write_all(file.get(), content) && file.close();
-  if (done && keep_previous_) rename(target_.c_str(), (target_ + ".old").c_str());
-  done = done && rename(temporary.c_str(), target_.c_str()) == 0;
-  if (done) return;
-  const int error = errno;
-  unlink(temporary.c_str());
-  fail(error);
+  try {
+    if (struct stat old{}; stat(target_.c_str(), &old) == 0) fchmod(file.get(), old.st_mode & 0777);
+    write_to(file.get(), produce);
+    if (!file.close()) fail(errno);
+    if (keep_previous_) rename(target_.c_str(), (target_ + ".old").c_str());
+    if (rename(temporary.c_str(), target_.c_str()) != 0) fail(errno);
+  } catch (...) {
+    unlink(temporary.c_str());
+    throw;
+  }
 }
 
 }  // namespace prof

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "core/base/descriptor.h"
+#include "formats/view.h"
 
 namespace prof {
 
@@ -13,8 +14,13 @@ class OutputFile {
   /// With `keep_previous`, a file that is replaced stays as PATH.old.
   explicit OutputFile(std::string path, bool keep_previous = false);
 
+  using Producer = std::function<void(const ByteSink&)>;
+
   /// A regular file is replaced by rename. Devices, pipes and standard streams are written to. Throws Error.
-  void write(std::string_view content);
+  void write(const Producer& produce);
+  void write(std::string_view content) {
+    write([&](const ByteSink& out) { out(content); });
+  }
 
   const std::string& path() const { return path_; }
 
@@ -24,7 +30,7 @@ class OutputFile {
  private:
   [[noreturn]] void fail(int error) const;
   Descriptor create_beside(std::string& name) const;
-  void write_stream(std::string_view content) const;
+  void write_to(int fd, const Producer& produce) const;
 
   std::string path_;
   std::string target_;  ///< `path_` with links followed; empty for a stream.

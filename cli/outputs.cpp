@@ -55,8 +55,17 @@ void OutputOptions::declare(CommandLine& command_line) {
                           throw UsageError(fmt::format("--debug-dir '{}' is not a folder", folder),
                                            "give the folder that holds the debug files");
                         }
-                        debug_dirs.push_back(folder);
+                        naming.debug_dirs.push_back(folder);
                       });
+  command_line.flag("--debuginfod", "fetch missing debug files from the servers in DEBUGINFOD_URLS", [this] {
+    const char* servers = std::getenv("DEBUGINFOD_URLS");
+    if (servers == nullptr || *servers == '\0')
+      throw UsageError("--debuginfod has no server to ask", "set DEBUGINFOD_URLS");
+    naming.debuginfod = true;
+  });
+  command_line.option(
+      "--debuginfod-timeout", "TIME", "give up on a server that is silent for TIME (default 10s)",
+      [this](const std::string& text) { naming.debuginfod_patience = parse_duration("--debuginfod-timeout", text); });
 }
 
 Outputs::Outputs(const OutputOptions& options, bool use_default) : options_(options) {
@@ -77,8 +86,10 @@ Outputs::Outputs(const OutputOptions& options, bool use_default) : options_(opti
 NamingOptions Outputs::naming() const {
   const bool is_stored =
       std::ranges::any_of(outputs_, [](const Output& output) { return output.format->keeps_everything; });
-  return {
-      .inlines = options_.view.inlines, .lines = is_stored || options_.view.lines, .debug_dirs = options_.debug_dirs};
+  NamingOptions naming = options_.naming;
+  naming.inlines = options_.view.inlines;
+  naming.lines = is_stored || options_.view.lines;
+  return naming;
 }
 
 bool Outputs::uses_stdout() const {
@@ -89,7 +100,7 @@ Outputs::Outcome Outputs::write(const Profile& profile) {
   Outcome outcome;
   for (Output& output : outputs_) {
     try {
-      output.file.write(output.format->write(profile, options_.view));
+      output.file.write([&](const ByteSink& out) { output.format->write(profile, options_.view, out); });
       outcome.written.push_back(output.file.path());
     } catch (const Error& error) {
       outcome.failures.emplace_back(error.what());

@@ -16,7 +16,7 @@ struct OutputOptions {
   const Format* format = nullptr;  ///< In place of what the extensions say.
   View view;
   bool full_names = false;
-  std::vector<std::string> debug_dirs;
+  NamingOptions naming;
 
   void declare(CommandLine& command_line);
 };

@@ -21,8 +21,10 @@ class CpuRecording {
         target_(target),
         console_(console),
         symbolizer_(with_progress(std::move(naming)), warnings_),
-        collector_(host_architecture(), modules_,
-                   {.on_first_use = [this](const Module* module) { symbolizer_.prepare(module); }}) {}
+        collector_(
+            host_architecture(), modules_,
+            {.stitch = options.stitch, .on_first_use = [this](const Module* module) { symbolizer_.prepare(module); }}) {
+  }
 
   /// Samples until the recording's end, and names what it got.
   Profile run() {
@@ -65,7 +67,7 @@ class CpuRecording {
     }
     const Nanoseconds start = now();
     for (const int32_t pid : target_.pids()) collector_.add_root(pid, !target_.is_command());
-    Recorder recorder(source, collector_);
+    Recorder recorder(source, collector_, source.frequency() > 0 ? kSecond / source.frequency() : kMillisecond);
     target_.start();
 
     const std::optional<Nanoseconds> deadline =

@@ -50,6 +50,7 @@ bool RecordOptions::parse(Arguments arguments) {
                 sampling.stack_size =
                     std::min(static_cast<uint32_t>(parse_size("--stack-size", text, 64, 65536)), kLargestSnapshot);
               });
+  line.flag("--no-stitch", "never complete a stack from outside its sample", [&] { stitch = false; });
   output.declare(line);
   line.option("--stats", "FILE", "write the closing summary as JSON",
               [&](const std::string& path) { stats_path = path; });

@@ -12,6 +12,7 @@ struct RecordOptions {
   std::optional<Nanoseconds> duration;
   bool wait_for_children = false;
   SamplingOptions sampling;
+  bool stitch = true;
   OutputOptions output;
   std::string stats_path;
   bool quiet = false;

@@ -10,6 +10,7 @@
 #include "formats/pprof.h"
 #include "formats/summary.h"
 #include "formats/table.h"
+#include "symbolize/renaming.h"
 #include "symbolize/symbolizer.h"
 
 namespace prof {
@@ -34,6 +35,17 @@ Profile load(const std::string& path) {
   } catch (const Error& error) {
     throw std::runtime_error(fmt::format("cannot read {}: {}", path, error.what()));
   }
+}
+
+void add_names(Profile& profile, NamingOptions naming, Console& console) {
+  naming.on_progress = [&](const std::string& activity) {
+    console.status(activity);
+    return true;
+  };
+  Warnings warnings;
+  name_again(profile, naming, warnings);
+  console.clear_status();
+  console.show(warnings);
 }
 
 void show_table(const Profile& profile, const View& view, size_t rows) {
@@ -70,6 +82,7 @@ int run_report(Arguments arguments, Console& console) {
   Outputs outputs(options, false);
   Profile profile = load(paths.empty() ? std::string(kDefaultProfile) : paths.front());
   profile.value_index(options.view.value);
+  if (!options.naming.debug_dirs.empty() || options.naming.debuginfod) add_names(profile, options.naming, console);
   if (options.full_names) use_full_names(profile);
 
   const Outputs::Outcome outcome = outputs.write(profile);

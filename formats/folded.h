@@ -7,6 +7,6 @@
 namespace prof {
 
 /// Equal stacks are merged, and the lines are sorted.
-std::string write_folded(const Profile& profile, const View& view);
+void write_folded(const Profile& profile, const View& view, const ByteSink& out);
 
 }  // namespace prof

@@ -12,7 +12,8 @@ std::span<const Format> formats() {
   static constexpr std::array<std::string_view, 2> kPprof = {".pb.gz", ".pprof"};
   static constexpr std::array<std::string_view, 1> kFolded = {".folded"};
   static constexpr std::array<Format, 2> kFormats = {{
-      {"pprof", kPprof, true, [](const Profile& profile, const View& /*view*/) { return write_pprof(profile); }},
+      {"pprof", kPprof, true,
+       [](const Profile& profile, const View& /*view*/, const ByteSink& out) { out(write_pprof(profile)); }},
       {"folded", kFolded, false, write_folded},
   }};
   return kFormats;

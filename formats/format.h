@@ -13,7 +13,7 @@ struct Format {
   std::span<const std::string_view> extensions;
   /// It holds all that is known about each address, whatever the view.
   bool keeps_everything = false;
-  std::string (*write)(const Profile&, const View&) = nullptr;
+  void (*write)(const Profile&, const View&, const ByteSink&) = nullptr;
 };
 
 std::span<const Format> formats();

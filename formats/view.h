@@ -1,9 +1,13 @@
 // The choices that shape how a profile is shown, in whichever format.
 #pragma once
 
+#include <functional>
 #include <string>
 
 namespace prof {
+
+/// Takes an output piece by piece.
+using ByteSink = std::function<void(std::string_view)>;
 
 struct View {
   std::string value;  ///< Empty for the profile's default.

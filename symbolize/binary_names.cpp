@@ -10,7 +10,7 @@ namespace prof {
 
 BinaryNames::BinaryNames(BinaryIdentity binary, const NamingOptions& options, DebugFiles& debug_files,
                          Warnings& warnings)
-    : binary_(std::move(binary)), options_(options) {
+    : binary_(std::move(binary)), options_(options), debug_files_(debug_files), warnings_(warnings) {
   const auto has_dwarf = [](const ElfFile* file) {
     return file != nullptr && DwarfFile::offers(*file, DwarfFile::Purpose::kSource);
   };
@@ -29,9 +29,32 @@ BinaryNames::BinaryNames(BinaryIdentity binary, const NamingOptions& options, De
       warnings.add(file->path() + " is truncated or corrupt, so names may be lacking; rebuild or reinstall it");
   }
   if (const auto described = std::ranges::find_if(files, has_dwarf); wants_source && described != files.end()) {
-    supplement_ = debug_files.find_supplement(**described);
-    source_ = SourceMap::open(**described, supplement_.get(), warnings);
+    unopened_dwarf_ = *described;
+    if (!functions_ || !functions_->go()) source();  // Go's own table is enough for all but its C code.
   }
+}
+
+SourceMap* BinaryNames::source() {
+  const ElfFile* file = std::exchange(unopened_dwarf_, nullptr);
+  if (file == nullptr) return source_.get();
+  // libdw looks for .dwo files beside the file that it reads, so the original is better than prof's copy of it.
+  if (file->is_copy()) in_place_ = ElfFile::open(file->path());
+  if (in_place_ && as_text(in_place_->bytes()) == as_text(file->bytes())) file = in_place_.get();
+  supplement_ = debug_files_.find_supplement(*file);
+  source_ = SourceMap::open(*file, supplement_.get(), warnings_);
+  return source_.get();
+}
+
+SourceFrames BinaryNames::go_frames_at(ElfAddress address) const {
+  const GoTable* table = functions_ && functions_->go() ? &*functions_->go() : nullptr;
+  const std::optional<GoTable::Function> function = table == nullptr ? std::nullopt : table->function_at(address);
+  if (!function || function->name.empty()) return {};
+  SourceFrames frames;
+  for (const GoTable::Frame& frame : table->frames_at(*function, address)) {
+    frames.push_back({std::string(frame.name), std::string(frame.name), std::string(frame.file), frame.line});
+  }
+  if (!options_.inlines) frames.erase(frames.begin(), frames.end() - 1);
+  return frames;
 }
 
 std::string BinaryNames::symbol_at(ElfAddress address) {
@@ -55,8 +78,9 @@ std::string BinaryNames::stand_in_for(ElfAddress address) {
 }
 
 SourceFrames BinaryNames::frames_at(ElfAddress address, bool use_source) {
-  SourceFrames frames;
-  if (source_ && use_source) frames = source_->frames_at(address, options_.inlines, options_.lines);
+  SourceFrames frames = go_frames_at(address);
+  if (!frames.empty()) return frames;
+  if (use_source && source() != nullptr) frames = source_->frames_at(address, options_.inlines, options_.lines);
   SourceFrame& function = frames.empty() ? frames.emplace_back() : frames.back();
   if (std::string symbol = symbol_at(address); !symbol.empty()) {
     function.name = short_name(symbol);

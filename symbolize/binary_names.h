@@ -16,11 +16,17 @@ class BinaryNames {
   SourceFrames frames_at(ElfAddress address, bool use_source);
 
  private:
+  SourceMap* source();
+  SourceFrames go_frames_at(ElfAddress address) const;
   std::string symbol_at(ElfAddress address);
   std::string stand_in_for(ElfAddress address);
 
   BinaryIdentity binary_;
   const NamingOptions& options_;
+  DebugFiles& debug_files_;
+  Warnings& warnings_;
+  const ElfFile* unopened_dwarf_ = nullptr;
+  std::unique_ptr<ElfFile> in_place_;
   std::unique_ptr<ElfFile> debug_file_;
   std::unique_ptr<ElfFile> mini_debug_info_;
   std::unique_ptr<ElfFile> supplement_;

@@ -15,6 +15,10 @@ namespace {
 
 constexpr std::string_view kSystemRoot = "/usr/lib/debug";
 
+bool is_build_id(const std::string& text) {
+  return text.size() >= 4 && text.find_first_not_of("0123456789abcdef") == std::string::npos;
+}
+
 bool has_dwarf(const ElfFile& file) { return DwarfFile::offers(file, DwarfFile::Purpose::kSource); }
 
 }  // namespace
@@ -48,7 +52,7 @@ const std::multimap<std::string, std::string>& DebugFiles::files_in_debug_dirs()
 }
 
 std::unique_ptr<ElfFile> DebugFiles::by_build_id(const std::string& build_id) {
-  if (build_id.size() < 4 || build_id.find_first_not_of("0123456789abcdef") != std::string::npos) return nullptr;
+  if (!is_build_id(build_id)) return nullptr;
   for (const std::string& root : roots()) {
     const std::string path = fmt::format("{}/.build-id/{}/{}.debug", root, build_id.substr(0, 2), build_id.substr(2));
     auto file = ElfFile::open(path);
@@ -66,7 +70,13 @@ std::unique_ptr<ElfFile> DebugFiles::by_build_id(const std::string& build_id) {
   return best;
 }
 
-std::unique_ptr<ElfFile> DebugFiles::by_debug_link(const BinaryIdentity& binary) {
+std::unique_ptr<ElfFile> DebugFiles::from_server(const std::string& build_id, const std::string& label) {
+  if (!options_.debuginfod || !is_build_id(build_id)) return nullptr;
+  if (!server_) server_.emplace(options_, warnings_);
+  return server_->fetch(build_id, label);
+}
+
+std::unique_ptr<ElfFile> DebugFiles::by_debug_link(const BinaryIdentity& binary, std::string& complaint) {
   ByteReader link(binary.elf->section_bytes(".gnu_debuglink"));
   const std::string name(base_name(link.c_string()));
   link.take(-link.offset() % 4);
@@ -90,19 +100,22 @@ std::unique_ptr<ElfFile> DebugFiles::by_debug_link(const BinaryIdentity& binary)
     rejected = path;
   }
   if (!rejected.empty()) {
-    warnings_.add(fmt::format("{} is damaged or from another build than {}, and was not used; make it again", rejected,
-                              binary.path));
+    complaint = fmt::format("{} is damaged or from another build than {}, and was not used; make it again", rejected,
+                            binary.path);
   } else if (!binary.path.starts_with("/usr/") && !binary.path.starts_with("/lib")) {
     // Every library of a distribution has such a link, and few people install what they lead to.
-    warnings_.add(fmt::format("{} names the debug file {}, which is missing; put it beside it, or give --debug-dir",
-                              binary.path, name));
+    complaint = fmt::format("{} names the debug file {}, which is missing; put it beside it, or give --debug-dir",
+                            binary.path, name);
   }
   return nullptr;
 }
 
 std::unique_ptr<ElfFile> DebugFiles::find(const BinaryIdentity& binary) {
   std::unique_ptr<ElfFile> file = by_build_id(binary.build_id);
-  if (!file && binary.elf != nullptr) file = by_debug_link(binary);
+  std::string complaint;
+  if (!file && binary.elf != nullptr) file = by_debug_link(binary, complaint);
+  if (!file) file = from_server(binary.build_id, binary.path);
+  if (!file && !complaint.empty()) warnings_.add(complaint);
   return file;
 }
 
@@ -122,6 +135,7 @@ std::unique_ptr<ElfFile> DebugFiles::find_supplement(const ElfFile& debug_file) 
     if (auto file = ElfFile::open(path); file && file->build_id() == build_id) return file;
   }
   std::unique_ptr<ElfFile> file = by_build_id(build_id);
+  if (!file) file = from_server(build_id, name);
   if (!file) {
     warnings_.add(
         fmt::format("{} needs {}, which is missing, so it gives no inlined frames; install it, or give --debug-dir",

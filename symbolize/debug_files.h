@@ -7,7 +7,7 @@
 
 #include "core/base/warnings.h"
 #include "core/elf/elf_file.h"
-#include "symbolize/naming.h"
+#include "symbolize/debuginfod.h"
 
 namespace prof {
 
@@ -23,19 +23,21 @@ class DebugFiles {
  public:
   DebugFiles(const NamingOptions& options, Warnings& warnings) : options_(options), warnings_(warnings) {}
 
-  /// By build id, then by .gnu_debuglink.
+  /// By build id, then by .gnu_debuglink, then from a server if that was asked for.
   std::unique_ptr<ElfFile> find(const BinaryIdentity& binary);
   /// The file of shared DWARF that dwz made, if `debug_file` refers to one. Warns if it is missing.
   std::unique_ptr<ElfFile> find_supplement(const ElfFile& debug_file);
 
  private:
   std::unique_ptr<ElfFile> by_build_id(const std::string& build_id);
-  std::unique_ptr<ElfFile> by_debug_link(const BinaryIdentity& binary);
+  std::unique_ptr<ElfFile> by_debug_link(const BinaryIdentity& binary, std::string& complaint);
+  std::unique_ptr<ElfFile> from_server(const std::string& build_id, const std::string& label);
   std::vector<std::string> roots() const;
   const std::multimap<std::string, std::string>& files_in_debug_dirs();
 
   const NamingOptions& options_;
   Warnings& warnings_;
+  std::optional<Debuginfod> server_;
   std::optional<std::multimap<std::string, std::string>> scanned_;  ///< Paths by build id.
 };
 

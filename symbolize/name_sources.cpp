@@ -7,7 +7,8 @@ namespace prof {
 
 void NameSources::load_soon(const Module* module) {
   const std::lock_guard lock(mutex_);
-  if (stopped_) return;
+  // A download shows progress and can be interrupted, so it is left to the main thread.
+  if (stopped_ || (module != nullptr && options_.debuginfod)) return;
   queued_.push_back(module);
   changed_.notify_one();
   try {
@@ -67,8 +68,6 @@ BinaryNames& NameSources::of(const Module& module) {
   return load(module);
 }
 
-const KernelSymbols& NameSources::kernel() {
-  return kernel_ ? *kernel_ : kernel_.emplace(read_file("/proc/kallsyms").value_or(""));
-}
+KernelSymbols& NameSources::kernel() { return kernel_ ? *kernel_ : kernel_.emplace(); }
 
 }  // namespace prof

@@ -26,7 +26,7 @@ class NameSources {
   void stop_loading();
 
   BinaryNames& of(const Module& module);
-  const KernelSymbols& kernel();
+  KernelSymbols& kernel();
 
  private:
   void load_queued();

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "core/base/clock.h"
+
 namespace prof {
 
 struct NamingOptions {
@@ -13,6 +15,8 @@ struct NamingOptions {
   bool inlines = true;
   bool lines = true;
   std::vector<std::string> debug_dirs;
+  bool debuginfod = false;
+  Nanoseconds debuginfod_patience = 10 * kSecond;
   /// Called often, on the thread that asked for the names, with what is being done. Once it returns false, whatever is
   /// left is named from symbol tables alone.
   std::function<bool(const std::string& activity)> on_progress;

@@ -6,16 +6,27 @@ prof_library(tests/support prof_core_recorder GTest::gmock)
 set_source_files_properties(support/paths.cpp PROPERTIES COMPILE_DEFINITIONS
                             "PROF_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";PROF_BUILD_DIR=\"${PROJECT_BINARY_DIR}\"")
 
+prof_library(tests/fuzz prof_core_recorder prof_symbolize prof_formats)
+if(PROF_FUZZ)
+  add_executable(fuzzer fuzz/main.cpp)
+  target_link_libraries(fuzzer PRIVATE prof_tests_fuzz -fsanitize=fuzzer)
+else()
+  add_library(fuzzer OBJECT fuzz/main.cpp)  # So that it is still compiled and linted.
+  target_link_libraries(fuzzer PRIVATE prof_tests_fuzz)
+endif()
+
 function(prof_tests folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(${folder}_tests ${sources})
-  # Optimising the test bodies would double the time to compile them, and gain nothing.
-  target_compile_options(${folder}_tests PRIVATE -O0)
+  # Optimising the test bodies would double the time to compile them, and gain nothing. They compare counts
+  # with expected real numbers throughout.
+  target_compile_options(${folder}_tests PRIVATE -O0 -Wno-conversion)
   target_link_libraries(${folder}_tests PRIVATE prof_tests_support prof_cli GTest::gmock_main)
   gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES LABELS ${folder} TIMEOUT 300)
 endfunction()
 
 prof_tests(unit)
+target_link_libraries(unit_tests PRIVATE prof_tests_fuzz)
 prof_tests(e2e)
 add_dependencies(e2e_tests prof manual)
 

@@ -85,11 +85,12 @@ bool DwarfFile::prepare_section(const ElfFile& file, size_t index, Purpose purpo
   const ElfFile::Section& section = file.sections()[index];
   const std::string_view part = dwarf_part(section.name);
   const std::optional<Packed> packed = part.empty() ? std::nullopt : packing_of(section, file.is_64_bit());
-  if (!packed) return true;
+  // Given the link, libdw would open dwz's shared file by itself, without checking that it is the right one.
+  if (!packed && section.name != ".gnu_debugaltlink") return true;
   Elf_Scn* handle = elf_getscn(elf_.get(), index);
   GElf_Shdr header{};
   if (gelf_getshdr(handle, &header) == nullptr) return false;
-  if (is_needed(part, purpose) && packed->size > 0) {
+  if (packed && packed->size > 0 && is_needed(part, purpose)) {
     Elf_Data* data = elf_getdata(handle, nullptr);
     const std::span<uint8_t> plain = unpacked_.emplace_back(unpack(*packed)).bytes();
     if (data == nullptr || plain.empty()) return false;

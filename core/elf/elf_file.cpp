@@ -23,6 +23,7 @@ std::unique_ptr<ElfFile> ElfFile::open(Descriptor file, std::string path) {
   result->image_ = MappedRegion::read_only(file.get(), static_cast<size_t>(status.st_size));
   result->file_ = std::move(file);
   result->path_ = std::move(path);
+  result->is_copy_ = status.st_nlink == 0;
   result->modified_ = from_timespec(status.st_mtim);
   if (!as_text(result->bytes()).starts_with(ELFMAG)) return nullptr;
 

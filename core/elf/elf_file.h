@@ -58,6 +58,9 @@ class ElfFile {
   /// Whether the file has been overwritten in place, so that what is read now is not what was mapped.
   bool has_changed() const;
 
+  /// Whether it is a copy in memory, or has been deleted.
+  bool is_copy() const { return is_copy_; }
+
   Bytes bytes() const { return image_.bytes(); }
   const std::vector<Segment>& segments() const { return segments_; }
   /// Indexed as in the file.
@@ -90,6 +93,7 @@ class ElfFile {
   uint16_t machine_ = 0;
   bool is_64_bit_ = false;
   bool damaged_ = false;
+  bool is_copy_ = false;
   ElfAddress entry_;
   std::optional<ElfAddress> eh_frame_header_;
   std::optional<ElfAddress> dynamic_table_;

@@ -88,6 +88,8 @@ std::string_view SymbolTable::name_of(const Entry& entry) const {
 const SymbolTable::Entry* SymbolTable::best_alias(std::span<const Entry> aliases, ElfAddress address) const {
   const auto rank = [&](const Entry& entry) {
     const std::string_view name = name_of(entry);
+    // The vDSO's short names are also those of the libc functions that call it.
+    if (name.starts_with("__vdso_")) return std::tuple(false, false, size_t{0}, false, size_t{0}, name);
     const size_t underscores = name.starts_with("_Z") || name.starts_with("_R") ? 0 : name.find_first_not_of('_');
     return std::tuple(!entry.sized, entry.binding == STB_LOCAL, underscores, entry.binding == STB_WEAK, name.size(),
                       name);

@@ -5,11 +5,16 @@ namespace prof {
 uint32_t Recording::add_thread(Thread thread) { return append(threads_, std::move(thread)); }
 
 uint32_t Recording::child(uint32_t parent, const RawFrame& frame) {
-  const auto [known_frame, new_frame] = frame_ids_.try_emplace(frame);
-  if (new_frame) known_frame->second = append(frames_, frame);
-  const auto [known_node, new_node] = children_.try_emplace(uint64_t{parent} << 32 | known_frame->second);
-  if (new_node) known_node->second = append(nodes_, Node{parent, known_frame->second});
-  return known_node->second;
+  uint32_t& first = nodes_[parent].first_child;
+  if (first != kRoot && frames_[nodes_[first].frame] == frame) return first;
+  const auto [known, is_new] = frame_ids_.try_emplace(frame);
+  if (is_new) known->second = append(frames_, frame);
+  uint32_t& node = first == kRoot ? first : later_children_[uint64_t{parent} << 32 | known->second];
+  if (node == kRoot) {
+    node = static_cast<uint32_t>(nodes_.size());
+    nodes_.push_back({parent, known->second});
+  }
+  return node;
 }
 
 uint32_t Recording::add_stack(std::span<const RawFrame> leaf_first) {

@@ -3,6 +3,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <deque>
 #include <span>
 #include <string>
 #include <vector>
@@ -40,6 +41,7 @@ class Recording {
   struct Node {
     uint32_t parent = kRoot;
     uint32_t frame = 0;  ///< An index into frames().
+    uint32_t first_child = kRoot;
   };
 
   /// What must match for two samples to be counted together.
@@ -69,7 +71,7 @@ class Recording {
   void add(const Key& key, int64_t count, int64_t weight);
 
   const std::vector<RawFrame>& frames() const { return frames_; }
-  const std::vector<Node>& nodes() const { return nodes_; }
+  const std::deque<Node>& nodes() const { return nodes_; }
   const std::vector<Thread>& threads() const { return threads_; }
   const std::vector<Tally>& tallies() const { return tallies_; }
 
@@ -77,11 +79,12 @@ class Recording {
   uint32_t child(uint32_t parent, const RawFrame& frame);
 
   std::vector<RawFrame> frames_;
-  std::vector<Node> nodes_{Node{}};
+  std::deque<Node> nodes_{Node{}};
   std::vector<Thread> threads_;
   std::vector<Tally> tallies_;
   absl::flat_hash_map<RawFrame, uint32_t> frame_ids_;
-  absl::flat_hash_map<uint64_t, uint32_t> children_;
+  /// By parent and frame. Most nodes only ever have one child, so this stays far smaller than the tree.
+  absl::flat_hash_map<uint64_t, uint32_t> later_children_;
   absl::flat_hash_map<Key, uint32_t> tally_ids_;
   /// The previous stack, root first. Most of the next one is the same and needs no look-up.
   std::vector<std::pair<RawFrame, uint32_t>> previous_;

@@ -33,6 +33,7 @@ void Collector::handle(const ForkEvent& fork, Nanoseconds /*time*/) {
 void Collector::handle(const NameEvent& name, Nanoseconds /*time*/) {
   if (const auto old = processes_.all().find(name.pid); name.is_exec && old != processes_.all().end()) {
     unwinder_.forget_image(old->second.image);
+    stitcher_.forget_thread(name.tid);
   }
   processes_.apply(name);
   if (const auto root = roots_.find(name.pid); root != roots_.end() && name.tid == name.pid)
@@ -40,6 +41,7 @@ void Collector::handle(const NameEvent& name, Nanoseconds /*time*/) {
 }
 
 void Collector::handle(const ExitEvent& exit, Nanoseconds /*time*/) {
+  stitcher_.forget_thread(exit.tid);
   if (const std::optional<uint32_t> image = processes_.apply(exit)) {
     unwinder_.forget_image(*image);
     root_pids_.erase(exit.pid);
@@ -93,12 +95,15 @@ void Collector::walk_user_stack(const SampleEvent& sample, Nanoseconds time, Pro
   }
   const auto live_memory = [tid = sample.tid, pid = sample.pid](ProcessAddress address, std::span<uint8_t> out) {
     const size_t count = read_process_memory(tid, address, out);
-    return (count > 0 || tid == pid ? count : read_process_memory(pid, address, out)) == out.size();
+    return count > 0 || tid == pid ? count : read_process_memory(pid, address, out);
   };
   const WalkTarget target{process.space, process.image, time, live_memory};
   const StackMemory memory({registers.get(architecture_.stack_pointer).value_or(0)}, sample.stack,
                            sample.stack_is_full);
   unwinder_.walk(target, registers, memory, walk_);
+  if (options_.stitch && stitcher_.take({target, registers, memory, sample.tid, now() - time}, walk_)) {
+    progress_.needed_haste.store(time, std::memory_order_relaxed);
+  }
 }
 
 void Collector::add_kernel_frames(Bytes addresses) {

@@ -7,7 +7,7 @@
 
 #include "core/process/process_table.h"
 #include "core/profile/recording.h"
-#include "core/unwind/unwinder.h"
+#include "core/unwind/stitcher.h"
 
 namespace prof {
 
@@ -15,6 +15,7 @@ namespace prof {
 class Collector {
  public:
   struct Options {
+    bool stitch = true;
     /// Told of each file when a stack first passes through it, and with null of the first kernel frame.
     std::function<void(const Module*)> on_first_use;
   };
@@ -24,6 +25,8 @@ class Collector {
     std::atomic<int64_t> samples;
     std::atomic<int64_t> whole;
     std::atomic<int64_t> lost;
+    /// The time of the latest sample that had to be completed from the live stack, which soon changes.
+    std::atomic<Nanoseconds> needed_haste;
   };
 
   Collector(const Architecture& architecture, ModuleTable& modules, Options options);
@@ -61,6 +64,7 @@ class Collector {
   Options options_;
   ProcessTable processes_;
   Unwinder unwinder_;
+  Stitcher stitcher_{unwinder_};
   Recording recording_;
   Progress progress_;
   std::map<int32_t, Root> roots_;

@@ -3,7 +3,7 @@
 namespace prof {
 namespace {
 
-constexpr size_t kBlockSize = 1 << 20;
+constexpr size_t kBlockSize = 256 << 10;
 
 }  // namespace
 
@@ -54,7 +54,7 @@ void EventQueue::close() {
 }
 
 bool EventQueue::pop(EventBatch& batch) {
-  constexpr size_t kBlocksKept = 4;
+  constexpr size_t kBlocksKept = 16;
   batch.events.clear();
   batch.bytes = 0;
   batch.blocks.resize(std::min(batch.blocks.size(), kBlocksKept));

@@ -23,7 +23,8 @@ std::thread start(const char* name, std::exception_ptr& failure, Work work) {
 
 }  // namespace
 
-Recorder::Recorder(EventSource& source, Collector& collector) : source_(source), collector_(collector) {
+Recorder::Recorder(EventSource& source, Collector& collector, Nanoseconds interval)
+    : source_(source), collector_(collector), interval_(interval) {
   reader_ = start("prof-reader", reader_failure_, [this] { read(); });
   try {
     unwinder_ = start("prof-unwinder", collector_failure_, [this] { collect(); });
@@ -35,9 +36,19 @@ Recorder::Recorder(EventSource& source, Collector& collector) : source_(source),
 
 Recorder::~Recorder() { join(); }
 
+// While stacks are being completed from live memory, each sample is fetched as soon as it is due. A ring's own
+// wake-up mark cannot be changed once it is mapped, and one low enough for this would cost every recording dearly.
+Nanoseconds Recorder::time_to_next_look() const {
+  constexpr Nanoseconds kMargin = 30 * kMicrosecond;
+  const Nanoseconds since = now() - collector_.progress().needed_haste.load(std::memory_order_relaxed);
+  if (since < 0 || since > std::max(100 * kMillisecond, 10 * interval_)) return kLongestWait;
+  const Nanoseconds step = std::max(interval_, 500 * kMicrosecond);
+  return std::min(step - since % step + kMargin, kMillisecond + kMargin);
+}
+
 void Recorder::read() {
   while (!stopping_) {
-    source_.wait(kLongestWait);
+    source_.wait(time_to_next_look());
     source_.drain(queue_);
     queue_.publish();
   }
@@ -46,7 +57,11 @@ void Recorder::read() {
 
 void Recorder::collect() {
   for (EventBatch batch; queue_.pop(batch);) {
+    const auto& needed_haste = collector_.progress().needed_haste;
+    const bool was_unhurried = time_to_next_look() == kLongestWait;
+    const Nanoseconds before = needed_haste;
     for (const Event& event : batch.events) collector_.take(event);
+    if (was_unhurried && needed_haste != before) source_.wake();
   }
 }
 

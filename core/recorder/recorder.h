@@ -13,7 +13,8 @@ namespace prof {
 /// From construction until stop(), the source and the collector belong to its threads.
 class Recorder {
  public:
-  Recorder(EventSource& source, Collector& collector);
+  /// `interval` is the usual time between two samples of a busy thread.
+  Recorder(EventSource& source, Collector& collector, Nanoseconds interval);
   Recorder(const Recorder&) = delete;
   Recorder& operator=(const Recorder&) = delete;
   ~Recorder();
@@ -22,12 +23,14 @@ class Recorder {
   void stop();
 
  private:
+  Nanoseconds time_to_next_look() const;
   void read();
   void collect();
   void join();
 
   EventSource& source_;
   Collector& collector_;
+  Nanoseconds interval_;
   EventQueue queue_{EventQueue::Limits{}};
   std::atomic<bool> stopping_ = false;
   std::exception_ptr reader_failure_;

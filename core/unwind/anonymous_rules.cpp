@@ -21,7 +21,7 @@ Bytes AnonymousRules::read(ProcessAddress address, Window& window, const MemoryR
     Page& page = pages_[start.value];
     if (!page.read_for || time - *page.read_for > kPageLife) {
       std::array<uint8_t, kPageSize> fresh;
-      if (memory && memory(start, fresh)) page.bytes.assign(fresh.begin(), fresh.end());
+      if (memory && memory(start, fresh) == kPageSize) page.bytes.assign(fresh.begin(), fresh.end());
       page.read_for = time;
     }
     const Bytes part = slice(page.bytes, offset, window.size() - filled);

@@ -11,8 +11,8 @@
 
 namespace prof {
 
-/// Copies the target's memory into `out`, and returns whether all of it could be read.
-using MemoryReader = std::function<bool(ProcessAddress address, std::span<uint8_t> out)>;
+/// Copies the target's memory into `out`, as far as it can be read, and returns the count of bytes.
+using MemoryReader = std::function<size_t(ProcessAddress address, std::span<uint8_t> out)>;
 
 /// For one process image. Such code comes and goes, so a rule is kept only while the bytes around its pc stay the same.
 /// Pages that have been read remain of use after the process has gone. One thread at a time may use it.

@@ -94,6 +94,7 @@ std::optional<CfiRow> compile(const Architecture& architecture, Dwarf_CFI* cfi, 
   const std::unique_ptr<Dwarf_Frame, decltype(&std::free)> frame(raw, std::free);
   CfiRow row;
   const int return_column = dwarf_frame_info(raw, &row.range.start.value, &row.range.end.value, &row.rule.interrupts);
+  row.rule.registers.reserve(8);
   row.rule.switches_stack = row.rule.interrupts;
   if (return_column < 0 || !compile_cfa(raw, row.rule) ||
       !compile_registers(architecture, raw, return_column, row.rule)) {

@@ -1,6 +1,7 @@
 #include "core/unwind/file_rules.h"
 
 #include "core/unwind/exit_analysis.h"
+#include "core/unwind/go_rules.h"
 
 namespace prof {
 namespace {
@@ -28,7 +29,10 @@ std::optional<uint64_t> FileRules::call_before(ElfAddress return_address) const 
 }
 
 Site FileRules::compile(ElfAddress pc, bool is_return_address) {
-  Site site{.rule = from_tables(pc, is_return_address)};
+  const Rule* go = from_go_table(pc, is_return_address);
+  Site site{.rule = go != nullptr ? go : from_cfi(pc, is_return_address), .audited = go != nullptr};
+  // A goroutine's first frame has a return address that the runtime put there.
+  if (go != nullptr && go->kind == Rule::Kind::kOutermost) return sites_[key(pc, is_return_address)] = site;
   const bool is_signal_return = site.rule != nullptr && site.rule->interrupts && site.rule->switches_stack;
   const bool is_unexplained = is_return_address && !is_signal_return && !call_before(pc);
   if (site.rule == nullptr || is_unexplained) {
@@ -45,17 +49,32 @@ Site FileRules::compile(ElfAddress pc, bool is_return_address) {
   return sites_[key(pc, is_return_address)] = site;
 }
 
-const Rule* FileRules::from_tables(ElfAddress pc, bool is_return_address) {
-  std::optional<CfiRow> row = cfi_.row_at(architecture_, within(pc, is_return_address));
+const Rule* FileRules::from_go_table(ElfAddress pc, bool is_return_address) {
+  const std::optional<GoTable>& table = functions_.go();
+  const ElfAddress address = within(pc, is_return_address);
+  const std::optional<GoTable::Function> function = table ? table->function_at(address) : std::nullopt;
+  if (!function) return nullptr;
+  const auto analysed = [&] { return analysis_of({function->range}).rule_at(pc, is_return_address); };
+  return rules_.intern(go_rule(architecture_, *table, *function, address, analysed));
+}
+
+const Rule* FileRules::from_cfi(ElfAddress pc, bool is_return_address) {
+  const ElfAddress address = within(pc, is_return_address);
+  if (const auto known = rows_.upper_bound(address); known != rows_.end() && known->second.first <= address) {
+    return known->second.second;
+  }
+  std::optional<CfiRow> row = cfi_.row_at(architecture_, address);
   if (!row && !is_return_address) {
     // During the sigreturn system call the pc is just past the trampoline's end.
     row = cfi_.row_at(architecture_, pc - 1);
     if (row && !row->rule.interrupts) return nullptr;
   }
   if (!row) return nullptr;
-  const bool suspect = is_suspect(*row, is_return_address);
+  const bool suspect = is_suspect(*row);
   const Rule* rule = rules_.intern(std::move(row->rule));
-  return suspect ? corrected(rule, pc, is_return_address) : rule;
+  if (suspect) return corrected(rule, pc, is_return_address);
+  rows_[row->range.end] = {address, rule};
+  return rule;
 }
 
 bool FileRules::is_entry_rule(const Rule& rule) const {
@@ -64,11 +83,11 @@ bool FileRules::is_entry_rule(const Rule& rule) const {
 }
 
 // Two kinds of wrong CFI can lead to a plausible but false caller, so they are checked before they are ever used.
-bool FileRules::is_suspect(const CfiRow& row, bool is_return_address) {
+bool FileRules::is_suspect(const CfiRow& row) {
   if (row.rule.interrupts) return false;
   // In a frame that realigns the stack, GCC keeps "saved at [fp]" after the frame pointer has been restored.
   const RegisterRule* frame_pointer = row.rule.find(architecture_.frame_pointer);
-  if (frame_pointer != nullptr && frame_pointer->kind == RegisterRule::Kind::kAtAddress) return !is_return_address;
+  if (frame_pointer != nullptr && frame_pointer->kind == RegisterRule::Kind::kAtAddress) return true;
   // Assembly with .cfi_startproc and nothing more claims that it never moves the stack pointer.
   return is_entry_rule(row.rule) && functions_.fdes().find(row.range.start) == row.range;
 }

@@ -1,6 +1,7 @@
 // The rules of one file, compiled at first use and shared by every process that maps it.
 #pragma once
 
+#include <absl/container/btree_map.h>
 #include <absl/container/flat_hash_map.h>
 
 #include <map>
@@ -35,10 +36,11 @@ class FileRules {
   static uint64_t key(ElfAddress pc, bool is_return_address) { return pc.value << 1 | uint64_t{is_return_address}; }
 
   Site compile(ElfAddress pc, bool is_return_address);
-  const Rule* from_tables(ElfAddress pc, bool is_return_address);
+  const Rule* from_go_table(ElfAddress pc, bool is_return_address);
+  const Rule* from_cfi(ElfAddress pc, bool is_return_address);
   const Rule* from_instructions(ElfAddress pc, bool is_return_address);
   const Rule* corrected(const Rule* stated, ElfAddress pc, bool is_return_address);
-  bool is_suspect(const CfiRow& row, bool is_return_address);
+  bool is_suspect(const CfiRow& row);
   bool is_entry_rule(const Rule& rule) const;
   bool is_process_entry(ElfAddress address);
   const EntryAnalysis& analysis_of(const FunctionBounds& function);
@@ -53,6 +55,8 @@ class FileRules {
   FileCfi cfi_;
   FunctionFinder functions_;
   absl::flat_hash_map<uint64_t, Site> sites_;
+  /// CFI rows by their end, each with the lowest address that has been asked about: libdw's own start may be too low.
+  absl::btree_map<ElfAddress, std::pair<ElfAddress, const Rule*>> rows_;
   std::map<ElfAddress, EntryAnalysis> analyses_;
   uint64_t analysed_bytes_ = 0;
   absl::flat_hash_map<std::pair<uint64_t, uint64_t>, bool> links_;

@@ -31,6 +31,7 @@ const ElfFile::Section* plt_section_at(const ElfFile& file, ElfAddress address) 
 const FdeIndex& FunctionFinder::fdes() { return fdes_ ? *fdes_ : fdes_.emplace(file_); }
 
 std::optional<FunctionBounds> FunctionFinder::find(ElfAddress address) {
+  if (const auto function = go_ ? go_->function_at(address) : std::nullopt) return FunctionBounds{function->range};
   if (const std::optional<ElfRange> fde = fdes().find(address)) return FunctionBounds{*fde};
   if (!symbols_) symbols_.emplace(std::array{&file_});
   const std::optional<Symbol> symbol = symbols_->find(address);

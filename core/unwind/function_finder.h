@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/elf/fde_index.h"
+#include "core/elf/go_table.h"
 #include "core/elf/symbol_table.h"
 #include "core/unwind/architecture.h"
 
@@ -21,10 +22,12 @@ struct FunctionBounds {
 /// Each index is built at the first need. One thread at a time may use it.
 class FunctionFinder {
  public:
-  explicit FunctionFinder(const ElfFile& file) : file_(file) {}
+  explicit FunctionFinder(const ElfFile& file) : file_(file), go_(GoTable::find_in(file)) {}
+
+  const std::optional<GoTable>& go() const { return go_; }
 
   const FdeIndex& fdes();
-  /// By FDE or symbol.
+  /// By Go's table, FDE or symbol.
   std::optional<FunctionBounds> find(ElfAddress address);
   /// For code with neither: between the addresses that the file's code calls or takes. This decodes the whole file
   /// once, so it gives nothing for a very large one.
@@ -34,6 +37,7 @@ class FunctionFinder {
   std::vector<ElfAddress> find_referenced_code() const;
 
   const ElfFile& file_;
+  std::optional<GoTable> go_;
   std::optional<FdeIndex> fdes_;
   std::optional<SymbolTable> symbols_;
   std::optional<std::vector<ElfAddress>> referenced_;

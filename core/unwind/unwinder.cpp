@@ -116,7 +116,8 @@ WalkEnd Unwinder::follow(const WalkTarget& target, Cursor& cursor, const StackMe
     const Frame& frame = frames.emplace_back(Frame{pc, cursor.sp(), mapping, site.rule, is_return_address});
     const Rule& rule = *site.rule;
     if (rule.kind == Rule::Kind::kOutermost) return WalkEnd::kWhole;
-    if (rule.kind == Rule::Kind::kNone) return blame(frame, WalkEnd::kNoUnwindInfo);
+    if (rule.kind == Rule::Kind::kNone)
+      return rule.switches_stack ? WalkEnd::kOtherStack : blame(frame, WalkEnd::kNoUnwindInfo);
     if (frames.size() == Walk::kDepthLimit) return WalkEnd::kDepthLimit;
     if (rule.origin == Rule::Origin::kFramePointer) [[unlikely]] {
       if (const std::optional<WalkEnd> refusal = check_frame_record(target, cursor, memory, frame)) return *refusal;

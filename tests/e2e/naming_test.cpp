@@ -61,6 +61,35 @@ TEST_F(Naming, LargeFileOverwrittenInPlaceIsNeverNamedFromItsReplacement) {
   EXPECT_THAT(messages, HasSubstr("app was overwritten"));
 }
 
+TEST_F(Naming, LibrariesThatTakeTurnsAtOneAddress) {
+  build("odd_code.c");
+  must(
+      "plugin() { gcc -O2 -shared -fPIC -DPLUGIN=$1 -DUNITS=$2 $W/odd_code.c -o $1.so; }; plugin light 3; plugin heavy "
+      "9");
+  EXPECT_TRUE(record("-- ./app plugins").divide(";main;run_plugin;light;", ";main;run_plugin;heavy;", 0.25));
+}
+
+TEST_F(Naming, TextMovedToAnonymousMemoryKeepsItsNames) {
+  build("odd_code.c");
+  EXPECT_TRUE(record("-- ./app moved").mostly(kToMain + "moved;"));
+  const Job target = start("exec ./app moved 60");
+  await(fmt::format("grep -q 'r-xp 00000000 00:00 0 *$' /proc/{}/maps && grep -qx app /proc/{}/comm", target.pid(),
+                    target.pid()));
+  EXPECT_TRUE(record(fmt::format("-p {} -d 0.5", target.pid())).mostly(kToMain + "moved;"));
+}
+
+TEST_F(Naming, PltStubsOfEveryLinker) {
+  for (const std::string flags : {"", "-fuse-ld=lld", "-fcf-protection -Wl,-z,ibtplt"}) {
+    build("odd_code.c", "-fno-builtin " + flags);
+    EXPECT_GT(record("-F 4000 -- ./app stubs").count(kToMain + "call_stubs;labs@plt;"), 5) << flags;
+  }
+}
+
+TEST_F(Naming, PublicAliasWithNoSizeAndASplitFunction) {
+  build("odd_code.c");
+  EXPECT_TRUE(record("-- ./app pieces").mostly(kToMain + "bare;whole;$"));
+}
+
 TEST_F(Naming, TruncatedFileCostsOnlyItsOwnNames) {
   build("shares.c");
   must("truncate -s -2500 app");

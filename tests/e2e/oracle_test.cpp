@@ -37,6 +37,21 @@ INSTANTIATE_TEST_SUITE_P(WithCfi, SingleStep,
                                          Build{"GccStatic", "build gcc -O2 -static -fcf-protection", 30'000}),
                          kByName);
 
+// libc keeps its CFI in all but the last two of these.
+INSTANTIATE_TEST_SUITE_P(
+    WithoutCfi, SingleStep,
+    testing::Values(
+        Build{"GccO0", "build gcc -O0 -fno-asynchronous-unwind-tables"},
+        Build{"GccO2", "build gcc -O2 -fno-asynchronous-unwind-tables"},
+        Build{"GccO2FramePointers", "build gcc -O2 -fno-asynchronous-unwind-tables -fno-omit-frame-pointer"},
+        Build{"ClangO2", "build clang -O2 -fno-asynchronous-unwind-tables"},
+        Build{"GccO2Stripped", "build gcc -O2 -fno-asynchronous-unwind-tables -s"},
+        Build{"ClangO0Stripped", "build clang -O0 -fno-asynchronous-unwind-tables -s"},
+        Build{"NoneAtAll", "build gcc -O2 -static; objcopy -R .eh_frame_hdr --rename-section .eh_frame=.hidden app",
+              30'000},
+        Build{"Musl", "build musl-gcc -O2 -fno-asynchronous-unwind-tables -static -Wl,-S", 30'000}),
+    kByName);
+
 using Libdw = RecordingTest;
 
 TEST_F(Libdw, AgreesOnEveryStackThatBothWalkByCfi) {

@@ -58,8 +58,8 @@ TEST_F(Output, GoToolPprofReadsTheSameTotals) {
 
 TEST_F(Output, HostileProcessNameStaysText) {
   build("shares.c");
-  const Stacks stacks = record(R"(-o out.pb.gz -- "$(mv app $'a;\n\e[2J\xff 12' && echo ./a*12)" 0.2) ");
-      EXPECT_TRUE(stacks.mostly(R"(^a:\\x0a\\x1b\[2J\\xff 12;_start;)"));
+  must(R"(mv app $'a;\n\e[2J\xff 12')");
+  EXPECT_TRUE(record("-o out.pb.gz -- ./a*12 0.2").mostly(R"(^a:\\x0a\\x1b\[2J\\xff 12;_start;)"));
   EXPECT_THAT(messages + must("prof report out.pb.gz").out + read("stats.json"), Not(ContainsRegex("\x1b|\xff")));
 }
 

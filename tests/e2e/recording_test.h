@@ -51,6 +51,13 @@ class RecordingTest : public testing::Test, public Sandbox {
     EXPECT_THAT(outcome.err, ContainsRegex(pattern)) << script;
   }
 
+  /// For use in SetUp. CI installs every runtime, so there a missing one is a failure.
+  static void skip_for_want_of(const std::string& runtime) {
+    if (std::getenv("CI") != nullptr && std::system("command -v micromamba >/dev/null") == 0)
+      FAIL() << runtime << " is missing";
+    GTEST_SKIP() << runtime << " is missing; ./dev test installs it if micromamba is in PATH";
+  }
+
   std::string messages;
 };
 

@@ -68,7 +68,7 @@ TEST_F(Refusals, FailedWriteLeavesTheOldFileWhole) {
       run("set -o pipefail; TMPDIR=. prlimit --fsize=100 prof record -o out.pb.gz -- ./app 0.1 2>&1 | cat");
   EXPECT_EQ(outcome.status, 125);
   EXPECT_THAT(outcome.out, HasSubstr("cannot write out.pb.gz: file too large"));
-  EXPECT_EQ(must("cat out.pb.gz; echo; ls -A").out, "earlier\napp\nout.pb.gz\n");
+  EXPECT_EQ(must("cat out.pb.gz; echo; ls -A -I .cache").out, "earlier\napp\nout.pb.gz\n");
 }
 
 TEST_F(Refusals, ReportOfSomethingThatIsNoProfile) {

@@ -12,10 +12,10 @@ class Wrapping : public RecordingTest {
  protected:
   /// Sends a signal in some way to a command that counts them, and gives the counts.
   template <class Send>
-  std::string counts_after(Send send, const std::string& terminal = "") {
+  std::string counts_after(Send send, const std::string& on_terminal = "") {
     build("count_signals.c");
     must("rm -f ready got done");
-    Job job(folder(), "exec prof record -o out.folded -- ./app", terminal);
+    Job job(folder(), "exec prof record -o out.folded -- ./app", on_terminal);
     await("test -e ready");
     send(job.pid());
     await("test -e got");

@@ -26,6 +26,7 @@ Job::Job(const std::string& folder, const std::string& script, const std::string
     : out_(memory_file({})), err_(memory_file({})) {
   const std::string full = fmt::format(
       "cd '{}' || exit; export PATH='{}':$PATH SOURCE='{}' W='{}/tests/workloads' "
+      "PROF_RUNTIMES=${{XDG_CACHE_HOME:-$HOME/.cache}}/prof-dev/runtimes "
       "XDG_CACHE_HOME=$PWD/.cache LC_ALL=C; unset DEBUGINFOD_URLS\n{}",
       folder, build_dir(), source_dir(), source_dir(), script);
   for (const Descriptor* stream : {&out_, &err_}) fcntl(stream->get(), F_SETFL, O_APPEND);

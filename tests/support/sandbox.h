@@ -33,7 +33,8 @@ class Job {
   int pid_ = -1;
 };
 
-/// Commands find the built `prof` in PATH, the workloads' sources in $W, and the checkout in $SOURCE.
+/// Commands find the built `prof` in PATH, the workloads' sources in $W, the checkout in $SOURCE, and what `dev` has
+/// installed from conda-forge in $PROF_RUNTIMES.
 class Sandbox {
  public:
   Sandbox();

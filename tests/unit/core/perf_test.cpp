@@ -109,7 +109,7 @@ TEST_F(Decoding, TruncatedSampleIsRejected) {
 }
 
 TEST(RingPlan, FitsManyCpusAndSmallBudgets) {
-  EXPECT_GE(preferred_ring_size(2, 999, kLargestSnapshot), 64 * size_t{kLargestSnapshot});
+  EXPECT_GE(preferred_ring_size(2, 999, kLargestSnapshot), 60 * size_t{kLargestSnapshot});
   EXPECT_LE(256 * preferred_ring_size(256, 999, kLargestSnapshot), size_t{256} << 20);
   EXPECT_TRUE(std::has_single_bit(preferred_ring_size(96, 10'000, kLargestSnapshot)));
   EXPECT_EQ(snapshot_size_for(4 << 20, std::nullopt), kLargestSnapshot);

@@ -18,8 +18,12 @@ constexpr uint64_t kTop = 0x7000'0000;
 
 /// _start calls `outer`, which keeps a frame pointer and calls `subject`. `leaf` is there to be called.
 constexpr std::string_view kCallers = R"(
-  .macro function name; .type \name, @function; \name: .endm
-  .macro end name; .size \name, . - \name; .endm
+  .macro function name
+  .type \name, @function; \name:
+  .endm
+  .macro end name
+  .size \name, . - \name
+  .endm
   .globl _start
   function _start; .cfi_startproc; .cfi_undefined rip; call outer; in_start: hlt; .cfi_endproc; end _start
   function outer; .cfi_startproc; push %rbp; .cfi_def_cfa_offset 16; .cfi_offset rbp, -16; mov %rsp, %rbp
@@ -129,6 +133,37 @@ TEST_F(Unwinding, FramePointerIsFollowedOnlyIfTheFrameIsSetUp) {
   assemble("subject: ret; hidden: here: jmp *%rax", false);
   EXPECT_EQ(walk("here", {5, 6, outer_frame(3)}, {{kRbp, kTop + 16}}), kWhole);
   EXPECT_EQ(walk("here", {5, 6}), "no-unwind-info");  // To follow rbp here would skip `outer`.
+}
+
+TEST_F(Unwinding, FramelessLeafWithoutCfiKeepsItsCaller) {
+  assemble("function subject; here: jmp *%rax; end subject");
+  EXPECT_EQ(walk("here", {}), kWhole);
+}
+
+TEST_F(Unwinding, CallThatNeverReturnsDoesNotLeadIntoTheNextFunction) {
+  assemble("subject: push %rax; call leaf; in_subject: nop; next: ret; other: call leaf; in_other: ret", false);
+  EXPECT_EQ(walk("leaf", {at("in_subject"), at("in_other")}), "subject outer start whole");
+}
+
+TEST_F(Unwinding, EmptyCfiIsCorrectedBeforeAStaleReturnAddressIsBelieved) {
+  assemble("subject: .cfi_startproc; sub $16, %rsp; here: add $16, %rsp; ret; .cfi_endproc");
+  EXPECT_EQ(walk("here", {at("in_outer"), 0}), kWhole);
+  EXPECT_EQ(result.frames[1].sp, kTop + 24);
+}
+
+TEST_F(Unwinding, CfiThatMissesAnAdjustmentIsCorrected) {
+  assemble(
+      "subject: .cfi_startproc; push %rbx; .cfi_adjust_cfa_offset 8; sub $16, %rsp; call leaf;"
+      "in_subject: add $16, %rsp; pop %rbx; .cfi_adjust_cfa_offset -8; ret; .cfi_endproc");
+  EXPECT_EQ(walk("leaf", {at("in_subject"), 0, 0, 5}), "subject outer start whole");
+}
+
+TEST_F(Unwinding, CfaKeptBelowTheStackPointerNeedsProof) {
+  const std::string body = ".cfi_escape 0x0f, 3, 0x77, 0x78, 0x06; ";  // CFA = [rsp - 8]
+  assemble("subject: .cfi_startproc; lea 8(%rsp), %rax; and $-64, %rsp; mov %rax, -8(%rsp);" + body +
+           "here_proven: xor %eax, %eax; here_lost: jmp here_lost; .cfi_endproc");
+  EXPECT_EQ(walk("here_proven", {0, 0}, {{kRax, kTop + 24}}), kWhole);
+  EXPECT_EQ(walk("here_lost", {0, 0}), "below-stack");
 }
 
 TEST_F(Unwinding, RandomStacksNeverYieldAFrameOutsideTheCode) {

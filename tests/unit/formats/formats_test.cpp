@@ -14,6 +14,12 @@ namespace {
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
+std::string folded(const Profile& profile, const View& view) {
+  std::string text;
+  write_folded(profile, view, [&](std::string_view piece) { text += piece; });
+  return text;
+}
+
 /// Function i is at location i.
 Profile profile_of(const std::vector<std::string>& names) {
   Profile profile{.value_types = {{"samples", "count"}, {"cpu", "nanoseconds"}}};
@@ -50,22 +56,22 @@ TEST(Folded, MergesSortsAndMarksKernelFrames) {
   Profile profile = profile_of({"main", "work", "sys_read"});
   profile.locations[2].binary = 1;
   profile.samples = {{{2, 1, 0}, {1, 10}, 0}, {{1, 0}, {2, 20}, 1}, {{1, 0}, {3, 30}, 2}};
-  EXPECT_EQ(write_folded(profile, {}), "app;main;work 5\napp;main;work;sys_read_[k] 1\n");
-  EXPECT_EQ(write_folded(profile, {.value = "cpu", .threads = true}),
+  EXPECT_EQ(folded(profile, {}), "app;main;work 5\napp;main;work;sys_read_[k] 1\n");
+  EXPECT_EQ(folded(profile, {.value = "cpu", .threads = true}),
             "app;app;main;work;sys_read_[k] 10\napp;pool (2);main;work 20\napp;pool (3);main;work 30\n");
 }
 
 TEST(Folded, NamesCannotAddFramesOrCounts) {
   Profile profile = profile_of({"[u8; 4]", "stage 2"});
   profile.samples = {{{1, 0}, {3, 30}}};
-  EXPECT_EQ(write_folded(profile, {}), "app;[u8: 4];stage_2 3\n");
+  EXPECT_EQ(folded(profile, {}), "app;[u8: 4];stage_2 3\n");
 }
 
 TEST(Folded, SeamIsShownOnlyWhenAnnotating) {
   Profile profile = profile_of({"main", "deep"});
   profile.samples = {{.locations = {1, 1, 0}, .values = {1, 1}, .stitch = Stitch::kLive, .seam = 1}};
-  EXPECT_EQ(write_folded(profile, {}), "app;main;deep;deep 1\n");
-  EXPECT_EQ(write_folded(profile, {.annotate = true}), "app;main;deep;[stitched];deep 1\n");
+  EXPECT_EQ(folded(profile, {}), "app;main;deep;deep 1\n");
+  EXPECT_EQ(folded(profile, {.annotate = true}), "app;main;deep;[stitched];deep 1\n");
 }
 
 TEST(Statistics, RecursionCountsOnceInATotal) {
@@ -91,7 +97,7 @@ TEST(Pprof, RoundTripKeepsEverything) {
     const std::string stored = write_pprof(profile);
     const Profile read = read_pprof(stored);
     const View everything{.value = "cpu", .lines = true, .threads = true, .annotate = true};
-    ASSERT_EQ(write_folded(read, everything), write_folded(profile, everything));
+    ASSERT_EQ(folded(read, everything), folded(profile, everything));
     ASSERT_EQ(quality_of(read).whole, quality_of(profile).whole);
     ASSERT_EQ(read.facts.command, profile.facts.command);
     ASSERT_EQ(write_pprof(read), stored);
@@ -107,7 +113,7 @@ TEST(Pprof, DamageIsRefusedOrHarmless) {
     damaged[random() % damaged.size()] = static_cast<char>(random());
     try {
       const Profile profile = read_pprof(damaged);
-      write_folded(profile, {.lines = true, .threads = true, .annotate = true});
+      folded(profile, {.lines = true, .threads = true, .annotate = true});
       write_table(profile, {}, {});
     } catch (const Error&) {
       ++refused;

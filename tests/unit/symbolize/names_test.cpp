@@ -2,6 +2,7 @@
 
 #include "symbolize/demangle.h"
 #include "symbolize/kernel_symbols.h"
+#include "tests/support/sandbox.h"
 
 namespace prof::test {
 namespace {
@@ -36,16 +37,41 @@ TEST(Demangle, NameThatDoublesAtEachLevelIsLeftAlone) {
   EXPECT_EQ(short_name(symbol), symbol);
 }
 
-TEST(KernelSymbols, FindsCodeAndNothingElse) {
-  const KernelSymbols symbols(
-      "ffffffff81000100 T second\nffffffff81000000 t first\nffffffff81000200 D data\nffffffffc0000000 t "
-      "driver\t[module]\n");
-  EXPECT_EQ(symbols.find(0xffffffff810000ff), "first");
-  EXPECT_EQ(symbols.find(0xffffffff81000100), "second");
-  EXPECT_EQ(symbols.find(0xffffffff81000208), "");
-  EXPECT_EQ(symbols.find(0xffffffffc0000010), "driver");
-  EXPECT_EQ(symbols.find(0xffffffffd0000000), "");
-  EXPECT_EQ(KernelSymbols("0000000000000000 T hidden\n").find(0x10), "");
+class Kallsyms : public testing::Test {
+ protected:
+  Kallsyms() { setenv("XDG_CACHE_HOME", box.folder().c_str(), 1); }
+  ~Kallsyms() override { unsetenv("XDG_CACHE_HOME"); }
+
+  KernelSymbolTable table_of(std::string_view text) const {
+    box.write("kallsyms", text);
+    return KernelSymbolTable::read(open_regular_file(box.path("kallsyms")).get(),
+                                   "disk 4096 1 - Live 0xffffffffc0000000 (O)\n");
+  }
+
+  Sandbox box;
+  KernelSymbolTable table = table_of(
+      "ffffffff81000100 T second\nffffffff81000000 t first\nffffffff81000200 D data\n"
+      "ffffffffc0000000 t driver\t[disk]\nffffffffc0002000 t filter\t[bpf]\n");
+};
+
+TEST_F(Kallsyms, FindsCodeAndNothingElse) {
+  EXPECT_EQ(table.find(0xffffffff810000ff), "first");
+  EXPECT_EQ(table.find(0xffffffff81000100), "second");
+  EXPECT_EQ(table.find(0xffffffff81000208), "");
+  EXPECT_EQ(table.find(0xffffffffc0000010), "driver");
+  EXPECT_EQ(table.find(0xffffffffc0001010), "");
+  EXPECT_EQ(table.find(0xffffffffc0002010), "filter");
+  EXPECT_EQ(table_of("0000000000000000 T hidden\n").find(0x10), "");
+}
+
+TEST_F(Kallsyms, CacheServesOnlyTheSameKernelAndOnlyWhenIntact) {
+  table.store("this boot");
+  EXPECT_EQ(KernelSymbolTable::from_cache("this boot").value().find(0xffffffff81000100), "second");
+  EXPECT_EQ(KernelSymbolTable::from_cache("this boot").value().find(0xffffffffc0002010), "");
+  EXPECT_FALSE(KernelSymbolTable::from_cache("next boot"));
+  EXPECT_EQ(box.must("stat -c %a prof/*").out, "600\n");
+  box.must("sed -i s/second/SECOND/ prof/*");
+  EXPECT_FALSE(KernelSymbolTable::from_cache("this boot"));
 }
 
 }  // namespace

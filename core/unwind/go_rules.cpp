@@ -1,0 +1,34 @@
+#include "core/unwind/go_rules.h"
+
+namespace prof {
+
+Rule go_rule(const Architecture& architecture, const GoTable& table, const GoTable::Function& function,
+             ElfAddress address, absl::FunctionRef<std::optional<Rule>()> analysed) {
+  const std::string_view name = function.name;
+  // The first two leave a goroutine for good, to run the scheduler on the thread's own stack. The runtime stops at its
+  // signal handler too, but the kernel's frame leads on from there.
+  if (name == "runtime.mcall" || name == "runtime.morestack" || (function.is_outermost && name != "runtime.sigtramp")) {
+    return {.kind = Rule::Kind::kOutermost};
+  }
+  // The signal handler makes it look as if the interrupted instruction had called these.
+  const bool is_injected = name == "runtime.asyncPreempt" || name == "runtime.sigpanic" || name == "runtime.sigpanic0";
+  if (!is_injected && (function.is_assembly || function.writes_stack_pointer)) {
+    if (std::optional<Rule> rule = analysed()) {
+      rule->switches_stack = function.writes_stack_pointer && rule->cfa_register != architecture.stack_pointer;
+      return *rule;
+    }
+  }
+  const std::optional<int32_t> size = table.frame_size(function, address);
+  if (!size || function.writes_stack_pointer)
+    return {.kind = Rule::Kind::kNone, .switches_stack = function.writes_stack_pointer};
+
+  // A function that has a frame keeps its caller's frame pointer just under the return address.
+  Rule rule{.interrupts = is_injected,
+            .cfa_register = architecture.stack_pointer,
+            .cfa_offset = *size + architecture.pushed_by_call};
+  if (*size > 0) rule.registers.push_back({architecture.frame_pointer, RegisterRule::Kind::kAtCfa, -16});
+  rule.registers.push_back({architecture.return_address, RegisterRule::Kind::kAtCfa, -8});
+  return rule;
+}
+
+}  // namespace prof

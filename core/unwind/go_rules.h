@@ -1,0 +1,13 @@
+// Rules for Go's functions, from the runtime's own table.
+#pragma once
+
+#include "core/elf/go_table.h"
+#include "core/unwind/architecture.h"
+
+namespace prof {
+
+/// `analysed` gives the rule that the instructions prove. It is asked only about assembly, which follows no convention.
+Rule go_rule(const Architecture& architecture, const GoTable& table, const GoTable::Function& function,
+             ElfAddress address, absl::FunctionRef<std::optional<Rule>()> analysed);
+
+}  // namespace prof

@@ -1,0 +1,47 @@
+#include "core/unwind/stack_history.h"
+
+namespace prof {
+namespace {
+
+/// Fewer could coincide by chance.
+constexpr size_t kSharedFrames = 3;
+constexpr size_t kMostLinks = 50'000;
+
+}  // namespace
+
+void StackHistory::remember(std::span<const Frame> frames) {
+  if (links_.size() > kMostLinks) links_.clear();
+  for (size_t index = 1; index < frames.size(); ++index) {
+    const Frame& frame = frames[index];
+    const Key caller = index + 1 < frames.size() ? key_of(frames[index + 1]) : Key{};
+    Link& link =
+        links_.try_emplace(key_of(frame), Link{caller, frame.mapping->module, frame.is_return_address}).first->second;
+    link.has_other_callers |= link.caller != caller;
+  }
+}
+
+StackHistory::Join StackHistory::callers_of(std::span<const Frame> frames, const AddressSpace& space,
+                                            std::vector<Frame>& callers) const {
+  callers.clear();
+  if (frames.size() <= kSharedFrames) return Join::kUnknown;
+  for (size_t index = frames.size() - kSharedFrames; index + 1 < frames.size(); ++index) {
+    const auto link = links_.find(key_of(frames[index]));
+    if (link == links_.end()) return Join::kUnknown;
+    if (link->second.has_other_callers) return Join::kAmbiguous;
+    if (link->second.caller != key_of(frames[index + 1])) return Join::kUnknown;
+  }
+  for (auto link = links_.find(key_of(frames.back()));
+       link != links_.end() && frames.size() + callers.size() < Walk::kDepthLimit;) {
+    if (link->second.has_other_callers) return Join::kAmbiguous;
+    if (link->second.caller == Key{}) return Join::kUnique;
+    link = links_.find(link->second.caller);
+    if (link == links_.end()) break;
+    Frame& caller = callers.emplace_back(
+        Frame{{link->first.first}, link->first.second, nullptr, nullptr, link->second.is_return_address});
+    caller.mapping = space.find(caller.address());
+    if (caller.mapping == nullptr || caller.mapping->module != link->second.module) break;
+  }
+  return Join::kUnknown;
+}
+
+}  // namespace prof

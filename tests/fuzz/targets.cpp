@@ -1,0 +1,109 @@
+#include "tests/fuzz/targets.h"
+
+#include "core/base/error.h"
+#include "core/elf/go_table.h"
+#include "core/perf/record_decoder.h"
+#include "core/unwind/expression.h"
+#include "core/unwind/file_rules.h"
+#include "formats/facts_json.h"
+#include "formats/folded.h"
+#include "formats/pprof.h"
+#include "formats/summary.h"
+#include "formats/table.h"
+#include "symbolize/binary_names.h"
+
+namespace prof::test {
+namespace {
+
+void touch(Bytes bytes) {
+  static volatile uint8_t last;
+  if (!bytes.empty()) last = bytes.front() ^ bytes.back() ^ last;
+}
+
+void perf_records(Bytes input) {
+  ByteReader reader(input);
+  perf_event_attr attributes{};
+  attributes.sample_type = RecordDecoder::kSampleType | (reader.u16() & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_PERIOD));
+  attributes.sample_regs_user = reader.u16();
+  perf_event_mmap_page control{};
+  control.data_head = reader.u16();
+  std::vector<uint8_t> data(1024);
+  std::ranges::copy(slice(input, 8, data.size()), data.begin());
+  ModuleTable modules;
+  RecordDecoder decoder(attributes, modules);
+  std::array rings{Ring(control, data)};
+  const auto time_of = [](const RecordView& record) { return RecordDecoder::origin_of(record).time; };
+  merge_rings(rings, time_of, [&](const RecordView& record, size_t /*ring*/) {
+    const std::optional<Event> event = decoder.decode(record);
+    if (const auto* sample = event ? std::get_if<SampleEvent>(&event->what) : nullptr) {
+      for (const Bytes part : {sample->kernel_frames, sample->registers, sample->stack}) touch(part);
+    }
+  });
+}
+
+void expression(Bytes input) {
+  Expression operations;
+  for (ByteReader reader(input); reader.remaining() > 0;) {
+    operations.push_back({reader.u8(), static_cast<uint64_t>(reader.sleb128()), reader.u8()});
+  }
+  Registers registers;
+  for (Register reg = 0; reg < 16; ++reg) registers.set(reg, reg * 8);
+  evaluate(operations, {registers, StackMemory({16}, input, false), 64});
+}
+
+void go_table(Bytes input) {
+  const std::optional<GoTable> table = GoTable::parse(input, {0x1000}, input);
+  for (ElfAddress address{0x1000}; table && address.value < 0x3000; address = address + 97) {
+    const std::optional<GoTable::Function> function = table->function_at(address);
+    if (!function) continue;
+    table->frame_size(*function, address);
+    for (const GoTable::Frame& frame : table->frames_at(*function, address)) touch(as_bytes(frame.file));
+  }
+}
+
+void pprof(Bytes input) {
+  try {
+    const Profile profile = read_pprof(as_text(input));
+    const Quality quality = quality_of(profile);
+    headline(profile, quality);
+    remarks(profile, quality);
+    write_stats(profile, quality, {}, {});
+    write_table(profile, {}, {.width = 60});
+    write_folded(profile, {.lines = true, .threads = true, .annotate = true},
+                 [](std::string_view text) { touch(as_bytes(text)); });
+    write_pprof(profile);
+  } catch (const Error&) {
+    return;  // A refusal is a right answer.
+  }
+}
+
+void elf(Bytes input) {
+  const std::unique_ptr<ElfFile> file = ElfFile::open(memory_file(as_text(input)), "/usr/fuzzed");
+  if (!file) return;
+  RuleSet rule_set(host_architecture());
+  FileRules rules(host_architecture(), *file, rule_set);
+  const NamingOptions options;
+  Warnings warnings;
+  DebugFiles debug_files(options, warnings);
+  BinaryNames names({file->path(), file->build_id(), file.get()}, options, debug_files, warnings);
+  const ElfFile::Segment* code = file->segment_at(file->entry());
+  for (uint64_t step = 0; code != nullptr && step < 40; ++step) {
+    const ElfAddress address = code->range.start + code->range.size() / 40 * step;
+    rules.audit(address, step % 2 == 0);
+    rules.may_lead_to(address, file->entry());
+    names.frames_at(address, true);
+  }
+}
+
+}  // namespace
+
+std::span<const FuzzTarget> fuzz_targets() {
+  static constexpr auto kTargets = std::to_array<FuzzTarget>({{"perf_records", perf_records},
+                                                              {"expression", expression},
+                                                              {"go_table", go_table},
+                                                              {"pprof", pprof},
+                                                              {"elf", elf}});
+  return kTargets;
+}
+
+}  // namespace prof::test
