@@ -21,32 +21,34 @@ class CpuRecording {
         target_(target),
         console_(console),
         symbolizer_(with_progress(std::move(naming)), warnings_),
-        collector_(
-            host_architecture(), modules_,
-            {.stitch = options.stitch, .on_first_use = [this](const Module* module) { symbolizer_.prepare(module); }}) {
-  }
+        source_(with_registers(options.sampling), modules_, warnings_),
+        collector_(host_architecture(), modules_, {options.stitch, source_.stack_size(), [this](const Module* module) {
+                                                     symbolizer_.prepare(module);
+                                                   }}) {}
 
   /// Samples until the recording's end, and names what it got.
   Profile run() {
-    SamplingOptions sampling = options_.sampling;
-    sampling.register_mask = host_architecture().sampled_register_mask;
-    PerfSource source(sampling, modules_, warnings_);
     console_.show(warnings_);
     const Nanoseconds start_time = now(CLOCK_REALTIME);
-    const Nanoseconds duration = sample(source);
-    collector_.account_for(source.totals(), source.period());
+    const Nanoseconds duration = sample();
+    collector_.account_for(source_.totals(), source_.period());
 
     naming_started_ = now();
     Profile profile = symbolizer_.name(collector_.recording(), modules_);
     if (options_.output.full_names) use_full_names(profile);
     profile.start_time = start_time;
     profile.duration = duration;
-    describe(profile, source);
+    describe(profile);
     console_.show(warnings_);
     return profile;
   }
 
  private:
+  static SamplingOptions with_registers(SamplingOptions sampling) {
+    sampling.register_mask = host_architecture().sampled_register_mask;
+    return sampling;
+  }
+
   NamingOptions with_progress(NamingOptions naming) {
     naming.on_progress = [this](const std::string& activity) {
       // Quick naming shows nothing, and is not cut short by the second of two hasty presses of Ctrl-C.
@@ -59,15 +61,15 @@ class CpuRecording {
     return naming;
   }
 
-  Nanoseconds sample(PerfSource& source) {
+  Nanoseconds sample() {
     if (target_.is_command()) {
-      source.follow_from_exec(target_.pids().front());
+      source_.follow_from_exec(target_.pids().front());
     } else {
-      source.attach(target_.pids());
+      source_.attach(target_.pids());
     }
     const Nanoseconds start = now();
     for (const int32_t pid : target_.pids()) collector_.add_root(pid, !target_.is_command());
-    Recorder recorder(source, collector_, source.frequency() > 0 ? kSecond / source.frequency() : kMillisecond);
+    Recorder recorder(source_, collector_, source_.frequency() > 0 ? kSecond / source_.frequency() : kMillisecond);
     target_.start();
 
     const std::optional<Nanoseconds> deadline =
@@ -78,11 +80,11 @@ class CpuRecording {
     };
     Target::End end = target_.wait(has_exited, deadline, kTick);
     if (end == Target::End::kDone && options_.wait_for_children) {
-      end = target_.wait([&] { return source.all_exited(); }, deadline, kTick / 10);
+      end = target_.wait([&] { return source_.all_exited(); }, deadline, kTick / 10);
     }
     const Nanoseconds duration = now() - start;
     recorder.stop();
-    if (end == Target::End::kDone && target_.is_command() && !source.all_exited()) warn_of_survivors();
+    if (end == Target::End::kDone && target_.is_command() && !source_.all_exited()) warn_of_survivors();
     return duration;
   }
 
@@ -109,20 +111,20 @@ class CpuRecording {
           "the command has exited, but left {} still running; --wait-children records them to their end", names));
   }
 
-  void describe(Profile& profile, const PerfSource& source) {
+  void describe(Profile& profile) {
     profile.value_types = options_.value_types();
     profile.period_type = profile.value_types.back();
-    profile.period = source.period();
+    profile.period = source_.period();
     profile.facts = {.command = options_.command,
                      .pids = target_.pids(),
                      .event = std::string(options_.sampling.event->name),
-                     .frequency = source.frequency(),
-                     .stack_size = source.stack_size(),
-                     .kernel_sampled = source.samples_kernel(),
+                     .frequency = source_.frequency(),
+                     .stack_size = source_.stack_size(),
+                     .kernel_sampled = source_.samples_kernel(),
                      .exit_status = target_.status(),
                      .warnings = warnings_.all()};
     if (!options_.sampling.event->is_clock()) return;
-    for (const auto& [pid, total] : source.totals()) profile.facts.cpu_time += total;
+    for (const auto& [pid, total] : source_.totals()) profile.facts.cpu_time += total;
   }
 
   const RecordOptions& options_;
@@ -131,6 +133,7 @@ class CpuRecording {
   Warnings warnings_;
   ModuleTable modules_;
   Symbolizer symbolizer_;
+  PerfSource source_;
   Collector collector_;
   Nanoseconds naming_started_ = 0;
 };

@@ -67,6 +67,8 @@ std::string BinaryNames::symbol_at(ElfAddress address) {
     // A symbol with no size ends where the next FDE starts. A signal trampoline's FDE starts one byte early.
     const FdeIndex& fdes = functions_->fdes();
     if (fdes.find(address).value_or(fdes.gap_around(address)).start > symbol->range.start) return {};
+    if (!debug_file_ && !fdes.find(address) && functions_->is_past_hidden_function(symbol->range.start, address))
+      return {};
   }
   return std::string(symbol->name);
 }
@@ -83,8 +85,9 @@ SourceFrames BinaryNames::frames_at(ElfAddress address, bool use_source) {
   if (use_source && source() != nullptr) frames = source_->frames_at(address, options_.inlines, options_.lines);
   SourceFrame& function = frames.empty() ? frames.emplace_back() : frames.back();
   if (std::string symbol = symbol_at(address); !symbol.empty()) {
-    function.name = short_name(symbol);
-    function.system_name = std::move(symbol);
+    if (symbol != last_symbol_.system_name) last_symbol_ = {short_name(symbol), std::move(symbol)};
+    function.name = last_symbol_.name;
+    function.system_name = last_symbol_.system_name;
   }
   if (function.name.empty()) function.name = stand_in_for(address);
   return frames;

@@ -33,6 +33,7 @@ class BinaryNames {
   std::unique_ptr<SymbolTable> symbols_;
   std::unique_ptr<SourceMap> source_;
   std::unique_ptr<FunctionFinder> functions_;
+  SourceFrame last_symbol_;
 };
 
 }  // namespace prof

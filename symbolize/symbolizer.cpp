@@ -39,7 +39,11 @@ class Naming {
       if (frame.kind == RawFrame::Kind::kKernel) in_kernel.push_back(index);
       if (frame.kind == RawFrame::Kind::kAnonymous) location_of_frame_[index] = table_.label(kUnknownMappingLabel);
     }
-    for (const auto& [id, frames] : by_module) name_module(modules.at(id), frames);
+    for (auto& [id, frames] : by_module) {
+      // Neighbours share their function, and often their names.
+      std::ranges::sort(frames, {}, [&](uint32_t frame) { return recording_.frames()[frame].address; });
+      name_module(modules.at(id), frames);
+    }
     if (!in_kernel.empty()) name_kernel(in_kernel);
 
     for (const Thread& thread : recording_.threads()) {

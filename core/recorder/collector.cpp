@@ -93,7 +93,9 @@ void Collector::walk_user_stack(const SampleEvent& sample, Nanoseconds time, Pro
     walk_.end = sample.stack_dropped ? WalkEnd::kOverload : WalkEnd::kUnsupportedAbi;
     return;
   }
-  const auto live_memory = [tid = sample.tid, pid = sample.pid](ProcessAddress address, std::span<uint8_t> out) {
+  const auto live_memory = [&sample](ProcessAddress address, std::span<uint8_t> out) {
+    const int32_t tid = sample.tid;
+    const int32_t pid = sample.pid;
     const size_t count = read_process_memory(tid, address, out);
     return count > 0 || tid == pid ? count : read_process_memory(pid, address, out);
   };
@@ -101,9 +103,14 @@ void Collector::walk_user_stack(const SampleEvent& sample, Nanoseconds time, Pro
   const StackMemory memory({registers.get(architecture_.stack_pointer).value_or(0)}, sample.stack,
                            sample.stack_is_full);
   unwinder_.walk(target, registers, memory, walk_);
-  if (options_.stitch && stitcher_.take({target, registers, memory, sample.tid, now() - time}, walk_)) {
+  const bool is_foreseeable = walk_.end == WalkEnd::kSnapshotEnded || sample.stack.empty();
+  if (!options_.stitch || !stitcher_.take({target, registers, memory, sample.tid, now() - time}, walk_)) return;
+  if (!is_foreseeable) progress_.needed_process.store(time, std::memory_order_relaxed);
+  // Haste is costly, and one such sample alone does not foretell another.
+  constexpr int64_t kSamplesInARun = 20;
+  const int64_t number = progress_.samples.load(std::memory_order_relaxed);
+  if (number - std::exchange(last_in_need_, number) < kSamplesInARun)
     progress_.needed_haste.store(time, std::memory_order_relaxed);
-  }
 }
 
 void Collector::add_kernel_frames(Bytes addresses) {
@@ -135,6 +142,9 @@ void Collector::handle(const SampleEvent& sample, Nanoseconds time) {
   add_kernel_frames(sample.kernel_frames);
   const uint32_t seam = walk_.stitch == Stitch::kNone ? 0 : walk_.seam + static_cast<uint32_t>(stack_.size());
   for (const Frame& frame : walk_.frames) stack_.push_back(raw_frame(frame, process));
+  if (std::ranges::count(stack_, RawFrame::Kind::kAnonymous, &RawFrame::kind) > 0) {
+    progress_.needed_process.store(time, std::memory_order_relaxed);
+  }
   recording_.add({recording_.add_stack(stack_), label, seam, walk_.end, walk_.stitch}, 1, sample.weight);
 
   root_of(sample.pid).sampled_weight += sample.weight;

@@ -16,6 +16,7 @@ class Collector {
  public:
   struct Options {
     bool stitch = true;
+    uint32_t snapshot_size = 0;
     /// Told of each file when a stack first passes through it, and with null of the first kernel frame.
     std::function<void(const Module*)> on_first_use;
   };
@@ -25,7 +26,9 @@ class Collector {
     std::atomic<int64_t> samples;
     std::atomic<int64_t> whole;
     std::atomic<int64_t> lost;
-    /// The time of the latest sample that had to be completed from the live stack, which soon changes.
+    /// The time of the latest sample that needed the live process in a way that its record does not give away.
+    std::atomic<Nanoseconds> needed_process;
+    /// The time of the latest of a run of samples that needed the live stack within a millisecond or two.
     std::atomic<Nanoseconds> needed_haste;
   };
 
@@ -64,7 +67,8 @@ class Collector {
   Options options_;
   ProcessTable processes_;
   Unwinder unwinder_;
-  Stitcher stitcher_{unwinder_};
+  Stitcher stitcher_{unwinder_, options_.snapshot_size};
+  int64_t last_in_need_ = INT32_MIN;  ///< The number of the latest sample whose age mattered.
   Recording recording_;
   Progress progress_;
   std::map<int32_t, Root> roots_;

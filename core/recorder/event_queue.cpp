@@ -5,6 +5,19 @@ namespace {
 
 constexpr size_t kBlockSize = 256 << 10;
 
+constexpr size_t kLargeBatch = 1 << 20;
+
+/// Whether dealing with the event means looking at the live process.
+bool is_urgent(const Event& event) {
+  if (const auto* sample = std::get_if<SampleEvent>(&event.what)) {
+    // A thread's snapshot often runs on into whatever lies above its stack, so being full tells little there.
+    return (sample->stack_is_full && sample->tid == sample->pid) ||
+           (sample->stack.empty() && !sample->registers.empty());
+  }
+  const auto* map = std::get_if<MapEvent>(&event.what);
+  return map != nullptr ? map->mapping.module == nullptr : std::holds_alternative<LossEvent>(event.what);
+}
+
 }  // namespace
 
 Bytes EventQueue::keep(Bytes bytes) {
@@ -23,6 +36,7 @@ Bytes EventQueue::keep(Bytes bytes) {
 
 void EventQueue::take(Event&& event) {
   const std::lock_guard lock(mutex_);
+  is_urgent_ |= is_urgent(event);
   if (auto* sample = std::get_if<SampleEvent>(&event.what)) {
     if (queued_.bytes > limits_.keep_samples) {
       auto* loss = std::get_if<LossEvent>(&queued_.events.back().what);
@@ -40,11 +54,13 @@ void EventQueue::take(Event&& event) {
   queued_.events.push_back(std::move(event));
 }
 
-void EventQueue::publish() {
+bool EventQueue::publish(bool at_once) {
   std::unique_lock lock(mutex_);
-  if (queued_.events.empty()) return;
+  if (queued_.events.empty() || !(at_once || is_urgent_ || queued_.bytes >= kLargeBatch)) return false;
+  is_published_ = true;
   lock.unlock();
   ready_.notify_one();
+  return true;
 }
 
 void EventQueue::close() {
@@ -61,7 +77,8 @@ bool EventQueue::pop(EventBatch& batch) {
   for (std::vector<uint8_t>& block : batch.blocks) block.clear();
 
   std::unique_lock lock(mutex_);
-  ready_.wait(lock, [&] { return closed_ || !queued_.events.empty(); });
+  ready_.wait(lock, [&] { return closed_ || is_published_; });
+  is_published_ = is_urgent_ = false;
   std::swap(batch, queued_);
   current_block_ = 0;
   return !batch.events.empty();

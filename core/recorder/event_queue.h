@@ -30,8 +30,9 @@ class EventQueue final : public EventSource::Sink {
 
   // For the producer.
   void take(Event&& event) override;
-  /// Wakes the consumer for what has been taken.
-  void publish();
+  /// Wakes the consumer if there is much to do, or something that cannot wait, or if `at_once`. Returns whether it did.
+  /// A few large batches cost far less than many small ones, each of which starts with cold caches.
+  bool publish(bool at_once);
   void close();
 
   /// For the consumer: waits, and swaps everything queued with `batch`, whose storage is then reused.
@@ -46,6 +47,8 @@ class EventQueue final : public EventSource::Sink {
   std::condition_variable ready_;
   EventBatch queued_;
   size_t current_block_ = 0;
+  bool is_urgent_ = false;
+  bool is_published_ = false;
   bool closed_ = false;
 };
 

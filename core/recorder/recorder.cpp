@@ -9,6 +9,16 @@ namespace {
 /// are opened while they exist.
 constexpr Nanoseconds kLongestWait = 20 * kMillisecond;
 
+constexpr Nanoseconds kLongestBatch = 250 * kMillisecond;
+
+/// Brings a stack into the cache in one go. The walk would fetch it a line at a time, each waiting for the last.
+void prefetch(const Event& event) {
+  constexpr size_t kCacheLine = 64;
+  const auto* sample = std::get_if<SampleEvent>(&event.what);
+  const Bytes stack = sample == nullptr ? Bytes{} : slice(sample->stack, 0, 4096);
+  for (size_t offset = 0; offset < stack.size(); offset += kCacheLine) __builtin_prefetch(&stack[offset]);
+}
+
 template <class Work>
 std::thread start(const char* name, std::exception_ptr& failure, Work work) {
   return std::thread([name, &failure, work] {
@@ -41,16 +51,21 @@ Recorder::~Recorder() { join(); }
 Nanoseconds Recorder::time_to_next_look() const {
   constexpr Nanoseconds kMargin = 30 * kMicrosecond;
   const Nanoseconds since = now() - collector_.progress().needed_haste.load(std::memory_order_relaxed);
-  if (since < 0 || since > std::max(100 * kMillisecond, 10 * interval_)) return kLongestWait;
+  if (since < 0 || since > std::max(30 * kMillisecond, 10 * interval_)) return kLongestWait;
   const Nanoseconds step = std::max(interval_, 500 * kMicrosecond);
   return std::min(step - since % step + kMargin, kMillisecond + kMargin);
 }
 
 void Recorder::read() {
-  while (!stopping_) {
+  const Nanoseconds start = now();
+  for (Nanoseconds published = start; !stopping_;) {
     source_.wait(time_to_next_look());
     source_.drain(queue_);
-    queue_.publish();
+    // The longer that no sample has needed the live process, the longer the next ones may be left to pile up.
+    const Collector::Progress& progress = collector_.progress();
+    const Nanoseconds calm = now() - std::max(start, progress.needed_process.load(std::memory_order_relaxed));
+    const bool is_due = now() - published >= std::min(calm / 4, kLongestBatch) || time_to_next_look() != kLongestWait;
+    if (queue_.publish(is_due)) published = now();
   }
   source_.finish(queue_);
 }
@@ -60,7 +75,10 @@ void Recorder::collect() {
     const auto& needed_haste = collector_.progress().needed_haste;
     const bool was_unhurried = time_to_next_look() == kLongestWait;
     const Nanoseconds before = needed_haste;
-    for (const Event& event : batch.events) collector_.take(event);
+    for (const Event& event : batch.events) {
+      prefetch(event);
+      collector_.take(event);
+    }
     if (was_unhurried && needed_haste != before) source_.wake();
   }
 }

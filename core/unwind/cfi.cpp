@@ -105,11 +105,19 @@ std::optional<CfiRow> compile(const Architecture& architecture, Dwarf_CFI* cfi, 
 
 }  // namespace
 
-EhFrame::EhFrame(ElfHandle elf) : elf_(std::move(elf)), cfi_(elf_ ? dwarf_getcfi_elf(elf_.get()) : nullptr) {}
+EhFrame::EhFrame(ElfHandle elf, bool is_indexed)
+    : elf_(std::move(elf)), is_indexed_(is_indexed), cfi_(elf_ ? dwarf_getcfi_elf(elf_.get()) : nullptr) {}
 
 EhFrame::~EhFrame() { dwarf_cfi_end(cfi_); }
 
-std::optional<CfiRow> EhFrame::row_at(const Architecture& architecture, ElfAddress address) const {
+std::optional<CfiRow> EhFrame::row_at(const Architecture& architecture, ElfAddress address) {
+  // libdw keeps every FDE that it has read in a tree, which it searches before the file's own index. Each address is
+  // asked about only once, so the tree is pure cost, and a fresh start keeps it small.
+  constexpr int kLookupsPerTree = 64;
+  if (is_indexed_ && cfi_ != nullptr && ++lookups_ % kLookupsPerTree == 0) {
+    dwarf_cfi_end(cfi_);
+    cfi_ = dwarf_getcfi_elf(elf_.get());
+  }
   return compile(architecture, cfi_, address);
 }
 

@@ -19,22 +19,26 @@ struct CfiRow {
 /// The .eh_frame of an ELF image. One thread at a time may use it.
 class EhFrame {
  public:
-  explicit EhFrame(ElfHandle elf);
+  /// `is_indexed` says that the image has an .eh_frame_hdr.
+  EhFrame(ElfHandle elf, bool is_indexed);
   EhFrame(const EhFrame&) = delete;
   EhFrame& operator=(const EhFrame&) = delete;
   ~EhFrame();
 
-  std::optional<CfiRow> row_at(const Architecture& architecture, ElfAddress address) const;
+  std::optional<CfiRow> row_at(const Architecture& architecture, ElfAddress address);
 
  private:
   ElfHandle elf_;
+  bool is_indexed_;
+  int lookups_ = 0;
   Dwarf_CFI_s* cfi_ = nullptr;
 };
 
 /// A file's .eh_frame and, where that has no answer, its .debug_frame. One thread at a time may use it.
 class FileCfi {
  public:
-  explicit FileCfi(const ElfFile& file) : file_(file), eh_frame_(file.new_handle()) {}
+  explicit FileCfi(const ElfFile& file)
+      : file_(file), eh_frame_(file.new_handle(), file.eh_frame_header().has_value()) {}
 
   std::optional<CfiRow> row_at(const Architecture& architecture, ElfAddress address);
 

@@ -1,5 +1,7 @@
 #include "core/unwind/file_rules.h"
 
+#include <set>
+
 #include "core/unwind/exit_analysis.h"
 #include "core/unwind/go_rules.h"
 
@@ -71,6 +73,7 @@ const Rule* FileRules::from_cfi(ElfAddress pc, bool is_return_address) {
   }
   if (!row) return nullptr;
   const bool suspect = is_suspect(*row);
+  if (suspect && address == row->range.start && is_entry_rule(row->rule)) return rules_.intern(std::move(row->rule));
   const Rule* rule = rules_.intern(std::move(row->rule));
   if (suspect) return corrected(rule, pc, is_return_address);
   rows_[row->range.end] = {address, rule};

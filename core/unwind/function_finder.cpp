@@ -39,10 +39,15 @@ std::optional<FunctionBounds> FunctionFinder::find(ElfAddress address) {
   FunctionBounds bounds{symbol->range, symbol->sized, symbol->name.find(".cold") != std::string_view::npos};
   if (!symbol->sized) {
     const ElfRange gap = fdes().gap_around(address);
-    if (symbol->range.start < gap.start) return std::nullopt;
+    if (symbol->range.start < gap.start || is_past_hidden_function(symbol->range.start, address)) return std::nullopt;
     bounds.range.end = std::min(bounds.range.end, gap.end);
   }
   return bounds;
+}
+
+bool FunctionFinder::is_past_hidden_function(ElfAddress label, ElfAddress address) {
+  const std::optional<FunctionBounds> guessed = file_.section_bytes(".symtab").empty() ? guess(address) : std::nullopt;
+  return guessed && guessed->range.start > label;
 }
 
 std::vector<ElfAddress> FunctionFinder::find_referenced_code() const {

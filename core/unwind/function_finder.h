@@ -33,6 +33,9 @@ class FunctionFinder {
   /// once, so it gives nothing for a very large one.
   std::optional<FunctionBounds> guess(ElfAddress address);
 
+  /// Whether a function that stripping has left without a symbol starts between a symbol of no size and `address`.
+  bool is_past_hidden_function(ElfAddress label, ElfAddress address);
+
  private:
   std::vector<ElfAddress> find_referenced_code() const;
 

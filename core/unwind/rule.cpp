@@ -33,6 +33,18 @@ const RegisterRule* Rule::find(Register reg) const {
   return found == registers.end() ? nullptr : &*found;
 }
 
+size_t RuleSet::Hash::operator()(const Rule& rule) const {
+  size_t hash = static_cast<size_t>(rule.kind);
+  const auto mix = [&](uint64_t value) { hash = (hash ^ value) * 0x9e3779b97f4a7c15; };
+  mix(static_cast<uint32_t>(rule.cfa_offset));
+  for (const Operation& operation : rule.cfa_expression) mix(operation.first ^ operation.second);
+  for (const RegisterRule& saved : rule.registers) {
+    mix(uint64_t{saved.reg} << 32 | static_cast<uint32_t>(saved.offset));
+    for (const Operation& operation : saved.expression) mix(operation.first ^ operation.second);
+  }
+  return hash;
+}
+
 const Rule* RuleSet::intern(Rule rule) {
   if (rule.kind == Rule::Kind::kGeneral) classify(rule, architecture_);
   return &*rules_.insert(std::move(rule)).first;

@@ -1,9 +1,8 @@
 // How to get from a frame to its caller, in one form whether it came from CFI or from the instructions.
 #pragma once
 
-#include <compare>
 #include <cstdint>
-#include <set>
+#include <unordered_set>
 #include <vector>
 
 #include "core/unwind/registers.h"
@@ -17,7 +16,7 @@ struct Operation {
   uint8_t atom = 0;
   uint64_t first = 0;
   uint64_t second = 0;
-  friend auto operator<=>(const Operation&, const Operation&) = default;
+  friend bool operator==(const Operation&, const Operation&) = default;
 };
 
 using Expression = std::vector<Operation>;
@@ -34,7 +33,7 @@ struct RegisterRule {
   Kind kind = Kind::kUndefined;
   int32_t offset = 0;
   Expression expression;
-  friend auto operator<=>(const RegisterRule&, const RegisterRule&) = default;
+  friend bool operator==(const RegisterRule&, const RegisterRule&) = default;
 };
 
 struct Rule {
@@ -66,7 +65,7 @@ struct Rule {
   std::vector<RegisterRule> registers;
 
   const RegisterRule* find(Register reg) const;
-  friend auto operator<=>(const Rule&, const Rule&) = default;
+  friend bool operator==(const Rule&, const Rule&) = default;
 };
 
 /// Tens of thousands of addresses share a few hundred rules, so each is stored once and stays in the CPU's cache.
@@ -83,8 +82,12 @@ class RuleSet {
   const Rule* frame_pointer();
 
  private:
+  struct Hash {
+    size_t operator()(const Rule& rule) const;
+  };
+
   const Architecture& architecture_;
-  std::set<Rule> rules_;
+  std::unordered_set<Rule, Hash> rules_;
 };
 
 /// What is known about one pc.

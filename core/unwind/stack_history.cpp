@@ -1,5 +1,7 @@
 #include "core/unwind/stack_history.h"
 
+#include <ranges>
+
 namespace prof {
 namespace {
 
@@ -10,10 +12,13 @@ constexpr size_t kMostLinks = 50'000;
 }  // namespace
 
 void StackHistory::remember(std::span<const Frame> frames) {
-  if (links_.size() > kMostLinks) links_.clear();
-  for (size_t index = 1; index < frames.size(); ++index) {
-    const Frame& frame = frames[index];
-    const Key caller = index + 1 < frames.size() ? key_of(frames[index + 1]) : Key{};
+  if (links_.size() > kMostLinks) *this = {};
+  const auto callers = frames.subspan(1) | std::views::reverse;
+  const auto [unshared, first_new] = std::ranges::mismatch(previous_, callers, {}, {}, key_of);
+  previous_.erase(unshared, previous_.end());
+  for (const Frame& frame : std::ranges::subrange(first_new, callers.end())) {
+    const Key caller = previous_.empty() ? Key{} : previous_.back();
+    previous_.push_back(key_of(frame));
     Link& link =
         links_.try_emplace(key_of(frame), Link{caller, frame.mapping->module, frame.is_return_address}).first->second;
     link.has_other_callers |= link.caller != caller;

@@ -34,6 +34,7 @@ class StackHistory {
   static Key key_of(const Frame& frame) { return {frame.pc.value, frame.sp}; }
 
   absl::flat_hash_map<Key, Link> links_;
+  std::vector<Key> previous_;  ///< The stack last remembered, root first. What the next shares with it is no news.
 };
 
 }  // namespace prof

@@ -7,12 +7,15 @@ namespace {
 constexpr Nanoseconds kPrompt = 2 * kMillisecond;
 /// Up to this age it is still used, if the snapshot's end is found in place and has only ever had one chain of callers.
 constexpr Nanoseconds kLate = 100 * kMillisecond;
-constexpr size_t kAnchors = 8;
+constexpr size_t kAnchors = 3;
 constexpr size_t kFewestLateAnchors = 3;
 constexpr size_t kMoved = SIZE_MAX;
 
-bool lacks_memory(WalkEnd end) {
-  return end == WalkEnd::kSnapshotEnded || end == WalkEnd::kStackUnreadable || end == WalkEnd::kOtherStack;
+void adopt_history(Walk& walk, std::span<const Frame> callers) {
+  walk.end = WalkEnd::kWhole;
+  walk.stitch = Stitch::kHistory;
+  walk.seam = static_cast<uint32_t>(walk.frames.size());
+  walk.frames.insert(walk.frames.end(), callers.begin(), callers.end());
 }
 
 }  // namespace
@@ -61,11 +64,11 @@ size_t Stitcher::anchors_in_place(const Sample& sample, const Walk& walk) {
   return compared;
 }
 
-bool Stitcher::walk_live(const Sample& sample, const Walk& walk, bool is_prompt) {
-  if (!sample.target.memory) return false;
+bool Stitcher::walk_live(const Sample& sample, const Walk& walk, size_t fewest_anchors) {
+  if (!sample.target.memory || sample.age > kLate) return false;
   pieces_used_ = 0;
   const size_t anchors = anchors_in_place(sample, walk);
-  if (anchors == kMoved || (!is_prompt && anchors < kFewestLateAnchors)) return false;
+  if (anchors == kMoved || anchors < fewest_anchors) return false;
 
   StackMemory memory = sample.memory;
   memory.extend([&](ProcessAddress address) { return live_word(sample.target, address); });
@@ -84,40 +87,60 @@ bool Stitcher::walk_live(const Sample& sample, const Walk& walk, bool is_prompt)
   return true;
 }
 
-bool Stitcher::take(const Sample& sample, Walk& walk) {
-  using Join = StackHistory::Join;
-  if (!lacks_memory(walk.end)) {
-    // Only stacks of some depth are worth the cost of remembering, until the thread has shown a need.
-    constexpr uint64_t kWorthRemembering = 12 << 10;
-    if (walk.end != WalkEnd::kWhole) return false;
-    if (walk.frames.back().sp - walk.frames.front().sp > kWorthRemembering || histories_.contains(sample.tid)) {
-      histories_[sample.tid].remember(walk.frames);
-    }
-    return false;
-  }
-  // What lies beyond a switch of stacks has nothing to do with what lies before it, so only a prompt read will do.
-  const bool is_one_stack = walk.end != WalkEnd::kOtherStack;
-  const bool is_prompt = sample.age <= (is_one_stack ? kPrompt : kPrompt / 2);
-  StackHistory& history = histories_[sample.tid];
-  const auto join = [&] {
-    return is_one_stack ? history.callers_of(walk.frames, sample.target.space, callers_) : Join::kUnknown;
-  };
-  const auto seam = static_cast<uint32_t>(walk.frames.size());
+void Stitcher::adopt_live(Walk& walk) {
+  extended_.stitch = Stitch::kLive;
+  extended_.seam = static_cast<uint32_t>(walk.frames.size());
+  std::swap(walk, extended_);
+}
 
-  if ((is_prompt || (is_one_stack && sample.age <= kLate)) && walk_live(sample, walk, is_prompt)) {
-    if (is_one_stack && extended_.end == WalkEnd::kWhole) history.remember(extended_.frames);
-    if (is_prompt || join() != Join::kAmbiguous) {
-      std::swap(walk, extended_);
-      walk.stitch = Stitch::kLive;
-      walk.seam = seam;
-    }
-  } else if (join() == Join::kUnique) {
-    walk.frames.insert(walk.frames.end(), callers_.begin(), callers_.end());
-    walk.end = WalkEnd::kWhole;
-    walk.stitch = Stitch::kHistory;
-    walk.seam = seam;
+// What lies before a switch of stacks says little about what lies beyond it, so the read has to be quicker, and the
+// past is a guide only for a switch that is made right under a thread's first frames, as by a collector's workers.
+bool Stitcher::stitch_across(const Sample& sample, Walk& walk) {
+  constexpr size_t kMostCrossings = 20'000;
+  constexpr size_t kLongestRepeatedChain = 3;
+  if (crossings_.size() > kMostCrossings) crossings_.clear();
+  const size_t seam = walk.frames.size();
+  Crossing& crossing =
+      crossings_[{sample.target.image, walk.frames.back().pc.value, seam > 2 ? walk.frames[seam - 2].pc.value : 0}];
+  const bool is_read = walk_live(sample, walk, 0);
+  if (is_read && !crossing.has_varied) {
+    const auto callers = std::span(extended_.frames).subspan(seam);
+    if (crossing.times_seen++ == 0) crossing.callers.assign(callers.begin(), callers.end());
+    crossing.has_varied = !std::ranges::equal(callers, crossing.callers, {}, &Frame::pc, &Frame::pc);
   }
-  return true;
+  const bool is_usual = crossing.times_seen >= 2 && !crossing.has_varied;
+  if (is_read && (is_usual || sample.age <= kPrompt / 2)) {
+    adopt_live(walk);
+  } else if (is_usual && crossing.callers.size() <= kLongestRepeatedChain) {
+    for (Frame& caller : crossing.callers) caller.mapping = sample.target.space.find(caller.address());
+    adopt_history(walk, crossing.callers);
+  }
+  return is_usual && walk.stitch != Stitch::kNone;
+}
+
+bool Stitcher::stitch_deeper(const Sample& sample, Walk& walk) {
+  using Join = StackHistory::Join;
+  StackHistory& history = histories_[sample.tid];
+  const bool is_prompt = sample.age <= kPrompt;
+  const bool is_read = walk_live(sample, walk, is_prompt ? 0 : kFewestLateAnchors);
+  if (is_read && extended_.end == WalkEnd::kWhole) history.remember(extended_.frames);
+  const Join join = history.callers_of(walk.frames, sample.target.space, callers_);
+  if (is_read && (is_prompt || join != Join::kAmbiguous)) {
+    adopt_live(walk);
+  } else if (join == Join::kUnique) {
+    adopt_history(walk, callers_);
+    history.remember(walk.frames);
+  }
+  return is_read && join == Join::kUnique;
+}
+
+bool Stitcher::take(const Sample& sample, Walk& walk) {
+  if (walk.end == WalkEnd::kOtherStack) return !stitch_across(sample, walk);
+  if (walk.end == WalkEnd::kSnapshotEnded || walk.end == WalkEnd::kStackUnreadable) return !stitch_deeper(sample, walk);
+  if (walk.end == WalkEnd::kWhole && walk.frames.back().sp - walk.frames.front().sp > worth_remembering_) {
+    histories_[sample.tid].remember(walk.frames);
+  }
+  return false;
 }
 
 }  // namespace prof

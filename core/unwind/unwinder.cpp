@@ -85,7 +85,8 @@ std::optional<WalkEnd> Unwinder::check_frame_record(const WalkTarget& target, co
   return std::nullopt;
 }
 
-WalkEnd Unwinder::follow(const WalkTarget& target, Cursor& cursor, const StackMemory& memory, Walk& out) {
+WalkEnd Unwinder::follow(const WalkTarget& target, Cursor& cursor, const StackMemory& memory, const Rule* leaf_rule,
+                         Walk& out) {
   std::vector<Frame>& frames = out.frames;
   const Mapping* mapping = nullptr;
   FileRules* file = nullptr;
@@ -113,8 +114,10 @@ WalkEnd Unwinder::follow(const WalkTarget& target, Cursor& cursor, const StackMe
         return blame(callee, WalkEnd::kBadReturnAddress);
       }
     }
-    const Frame& frame = frames.emplace_back(Frame{pc, cursor.sp(), mapping, site.rule, is_return_address});
-    const Rule& rule = *site.rule;
+    const Rule& rule = leaf_rule != nullptr ? *std::exchange(leaf_rule, nullptr) : *site.rule;
+    // A signal handler returns to the first byte of the trampoline, not to just after a call.
+    if (rule.interrupts && rule.switches_stack) is_return_address = false;
+    const Frame& frame = frames.emplace_back(Frame{pc, cursor.sp(), mapping, &rule, is_return_address});
     if (rule.kind == Rule::Kind::kOutermost) return WalkEnd::kWhole;
     if (rule.kind == Rule::Kind::kNone)
       return rule.switches_stack ? WalkEnd::kOtherStack : blame(frame, WalkEnd::kNoUnwindInfo);
@@ -145,18 +148,51 @@ bool Unwinder::audit(std::span<const Frame> frames) {
   });
 }
 
+// Some cryptographic assembly walks its stack pointer through its frame, and keeps the pointer to its return address
+// just below, out of a snapshot's reach. The first copy of that pointer is still in the frame. It is taken only if it
+// is the one word in reach that points at a return address from a direct call to this function.
+const Rule* Unwinder::rule_from_saved_copy(const StackMemory& memory, const Frame& leaf) {
+  constexpr uint64_t kReach = 8 << 10;
+  FileRules* file = rules_of(leaf.mapping);
+  if (file == nullptr || leaf.rule->cfa_expression.empty() || leaf.rule->interrupts) return nullptr;
+  std::optional<uint64_t> found;
+  const uint64_t end = std::min(leaf.sp + kReach, memory.range().end.value);
+  for (uint64_t slot = leaf.sp; slot < end; slot += sizeof(uint64_t)) {
+    const uint64_t pointer = memory.read(slot).value_or(0);
+    const ProcessAddress word{pointer > slot && pointer < end ? memory.read(pointer).value_or(0) : 0};
+    if (!leaf.mapping->range.contains(word) || file->call_before(leaf.mapping->to_elf(word)).value_or(0) == 0 ||
+        !file->may_lead_to(leaf.mapping->to_elf(word), leaf.mapping->to_elf(leaf.pc))) {
+      continue;
+    }
+    if (found.value_or(pointer) != pointer) return nullptr;
+    found = pointer;
+  }
+  if (!found) return nullptr;
+  Rule rule = *leaf.rule;
+  rule.origin = Rule::Origin::kInstructions;
+  rule.cfa_expression.clear();
+  rule.cfa_register = architecture_.stack_pointer;
+  rule.cfa_offset = static_cast<int32_t>(*found - leaf.sp) + architecture_.pushed_by_call;
+  return rules_.intern(std::move(rule));
+}
+
 void Unwinder::walk(const WalkTarget& target, const Registers& registers, const StackMemory& memory, Walk& out) {
   out.stitch = Stitch::kNone;
   out.seam = 0;
   // Each repeat follows the correction of a rule, and no rule is corrected twice.
+  const Rule* leaf_rule = nullptr;
   for (bool again = true; again;) {
     out.frames.clear();
     Cursor cursor(architecture_, registers, memory);
-    out.end = follow(target, cursor, memory, out);
+    out.end = follow(target, cursor, memory, leaf_rule, out);
     const bool is_confirmed = confirmed_ == out.frames.size();
     if (out.end == WalkEnd::kWhole && is_confirmed) return;
     again = (!is_confirmed || may_be_wrong_cfi(out.end)) && audit(out.frames);
     if (out.end == WalkEnd::kWhole) continue;
+    if (!again && out.frames.size() == 1 && may_be_wrong_cfi(out.end)) {
+      leaf_rule = rule_from_saved_copy(memory, out.frames.front());
+      again = leaf_rule != nullptr;
+    }
 
     if (!is_confirmed) {
       out.frames.resize(confirmed_);

@@ -32,11 +32,12 @@ class Unwinder {
   FileRules* rules_of(const Mapping* mapping);
   AnonymousRules& anonymous_rules(const WalkTarget& target);
   Site site_outside_files(const WalkTarget& target, const Mapping* mapping, ProcessAddress pc, bool is_return_address);
-  WalkEnd follow(const WalkTarget& target, Cursor& cursor, const StackMemory& memory, Walk& out);
+  WalkEnd follow(const WalkTarget& target, Cursor& cursor, const StackMemory& memory, const Rule* leaf_rule, Walk& out);
   std::optional<WalkEnd> check_frame_record(const WalkTarget& target, const Cursor& cursor, const StackMemory& memory,
                                             const Frame& frame);
   bool holds_return_address(const WalkTarget& target, const StackMemory& memory, uint64_t from, uint64_t to);
   bool audit(std::span<const Frame> frames);
+  const Rule* rule_from_saved_copy(const StackMemory& memory, const Frame& leaf);
 
   const Architecture& architecture_;
   RuleSet rules_;

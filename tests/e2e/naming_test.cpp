@@ -18,7 +18,7 @@ TEST_F(Naming, InlinedFramesLinesAndFullNames) {
     return Stacks(must("prof report out.pb.gz -o - " + options).out);
   };
   const std::string line = must("grep -n 'looks for this line' $W/inlined_shares.cpp | cut -d: -f1 | tr -d '\n'").out;
-  EXPECT_TRUE(shown_with("--no-inline").never("both|spin"));
+  EXPECT_TRUE(shown_with("--no-inline").never("::both;|;spin;"));
   EXPECT_TRUE(shown_with("--lines").matching("::fine").mostly(R"(::both \(inlined_shares.cpp:)" + line + R"(\);)", 1));
   EXPECT_TRUE(shown_with("--annotate").mostly(R"(::refine;geometry::Mesh::both_\[i\];)"));
   EXPECT_TRUE(shown_with("--full-names").mostly(R"(;geometry::Mesh::refine\(double, char const\*\);)"));

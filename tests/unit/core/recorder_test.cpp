@@ -16,6 +16,7 @@ TEST(EventQueue, UnderPressureDropsStacksThenSamplesButNeverWeightOrMappings) {
     if (i % 100 == 0) queue.take({i, MapEvent{}});
   }
   EventBatch batch;
+  ASSERT_TRUE(queue.publish(true));
   ASSERT_TRUE(queue.pop(batch));
   std::map<std::string, int64_t> seen;
   for (const Event& event : batch.events) {

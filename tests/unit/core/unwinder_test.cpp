@@ -142,7 +142,7 @@ TEST_F(Unwinding, FramelessLeafWithoutCfiKeepsItsCaller) {
 
 TEST_F(Unwinding, CallThatNeverReturnsDoesNotLeadIntoTheNextFunction) {
   assemble("subject: push %rax; call leaf; in_subject: nop; next: ret; other: call leaf; in_other: ret", false);
-  EXPECT_EQ(walk("leaf", {at("in_subject"), at("in_other")}), "subject outer start whole");
+  EXPECT_EQ(walk("leaf", {at("in_subject"), at("in_other")}), "subject no-unwind-info");
 }
 
 TEST_F(Unwinding, EmptyCfiIsCorrectedBeforeAStaleReturnAddressIsBelieved) {
@@ -164,6 +164,8 @@ TEST_F(Unwinding, CfaKeptBelowTheStackPointerNeedsProof) {
            "here_proven: xor %eax, %eax; here_lost: jmp here_lost; .cfi_endproc");
   EXPECT_EQ(walk("here_proven", {0, 0}, {{kRax, kTop + 24}}), kWhole);
   EXPECT_EQ(walk("here_lost", {0, 0}), "below-stack");
+  EXPECT_EQ(walk("here_lost", {0, kTop + 16}), kWhole);
+  EXPECT_EQ(walk("here_lost", {kTop + 8, at("in_outer"), kTop + 24}), "below-stack");  // One of the two is stale.
 }
 
 TEST_F(Unwinding, RandomStacksNeverYieldAFrameOutsideTheCode) {
