@@ -4,6 +4,9 @@
 
 #include <filesystem>
 
+#include "jit/hide_runtime.h"
+#include "symbolize/symbolizer.h"
+
 namespace prof {
 namespace {
 
@@ -48,6 +51,8 @@ void OutputOptions::declare(CommandLine& command_line) {
   command_line.flag("--threads", "add a frame for the thread", [this] { view.threads = true; });
   command_line.flag("--annotate", "mark inlined and JIT frames, and stitched seams", [this] { view.annotate = true; });
   command_line.flag("--full-names", "keep parameter lists and hashes", [this] { full_names = true; });
+  command_line.flag("--hide-runtime", "leave out the frames of interpreters and virtual machines",
+                    [this] { hides_runtime = true; });
   command_line.option("--debug-dir", "DIR", "look for debug files in DIR too; repeatable",
                       [this](const std::string& folder) {
                         std::error_code ignored;
@@ -66,6 +71,11 @@ void OutputOptions::declare(CommandLine& command_line) {
   command_line.option(
       "--debuginfod-timeout", "TIME", "give up on a server that is silent for TIME (default 10s)",
       [this](const std::string& text) { naming.debuginfod_patience = parse_duration("--debuginfod-timeout", text); });
+}
+
+void OutputOptions::apply_to(Profile& profile) const {
+  if (hides_runtime) hide_runtime(profile);
+  if (full_names) use_full_names(profile);
 }
 
 Outputs::Outputs(const OutputOptions& options, bool use_default) : options_(options) {

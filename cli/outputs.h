@@ -16,9 +16,12 @@ struct OutputOptions {
   const Format* format = nullptr;  ///< In place of what the extensions say.
   View view;
   bool full_names = false;
+  bool hides_runtime = false;
   NamingOptions naming;
 
   void declare(CommandLine& command_line);
+  /// Makes the changes to names and frames that were asked for.
+  void apply_to(Profile& profile) const;
 };
 
 class Outputs {

@@ -7,6 +7,7 @@
 #include "cli/target.h"
 #include "core/recorder/recorder.h"
 #include "formats/table.h"
+#include "jit/jit_code.h"
 #include "symbolize/symbolizer.h"
 
 namespace prof {
@@ -16,26 +17,30 @@ constexpr Nanoseconds kTick = 250 * kMillisecond;
 
 class CpuRecording {
  public:
-  CpuRecording(const RecordOptions& options, Target& target, NamingOptions naming, Console& console)
+  CpuRecording(const RecordOptions& options, Target& target, JitSwitches& switches, NamingOptions naming,
+               Console& console)
       : options_(options),
         target_(target),
         console_(console),
         symbolizer_(with_progress(std::move(naming)), warnings_),
         source_(with_registers(options.sampling), modules_, warnings_),
-        collector_(host_architecture(), modules_, {options.stitch, source_.stack_size(), [this](const Module* module) {
-                                                     symbolizer_.prepare(module);
-                                                   }}) {}
+        jit_(switches, warnings_),
+        collector_(
+            host_architecture(), modules_, jit_,
+            {options.stitch, source_.stack_size(), [this](const Module* module) { symbolizer_.prepare(module); }}) {}
 
   /// Samples until the recording's end, and names what it got.
   Profile run() {
     console_.show(warnings_);
     const Nanoseconds start_time = now(CLOCK_REALTIME);
     const Nanoseconds duration = sample();
+    jit_.finish();
+    collector_.retry_deferred();
     collector_.account_for(source_.totals(), source_.period());
 
     naming_started_ = now();
-    Profile profile = symbolizer_.name(collector_.recording(), modules_);
-    if (options_.output.full_names) use_full_names(profile);
+    Profile profile = symbolizer_.name(collector_.recording(), modules_, jit_);
+    options_.output.apply_to(profile);
     profile.start_time = start_time;
     profile.duration = duration;
     describe(profile);
@@ -122,7 +127,8 @@ class CpuRecording {
                      .stack_size = source_.stack_size(),
                      .kernel_sampled = source_.samples_kernel(),
                      .exit_status = target_.status(),
-                     .warnings = warnings_.all()};
+                     .warnings = warnings_.all(),
+                     .hints = jit_.hints()};
     if (!options_.sampling.event->is_clock()) return;
     for (const auto& [pid, total] : source_.totals()) profile.facts.cpu_time += total;
   }
@@ -134,6 +140,7 @@ class CpuRecording {
   ModuleTable modules_;
   Symbolizer symbolizer_;
   PerfSource source_;
+  JitCode jit_;
   Collector collector_;
   Nanoseconds naming_started_ = 0;
 };
@@ -143,12 +150,13 @@ int record(const RecordOptions& options, Console& console) {
   Outputs outputs(options.output, true);
   const auto stats = options.stats_path.empty() ? nullptr : std::make_unique<OutputFile>(options.stats_path);
   const bool takes_stdout = outputs.uses_stdout() || options.stats_path == "-";
-  Target target =
-      options.command.empty() ? Target(options.pids) : Target(Command::Options{options.command, takes_stdout});
+  JitSwitches switches(options.jit, options.command);
+  const Command::Options command{switches.launch().command, takes_stdout, switches.launch().environment};
+  Target target = options.command.empty() ? Target(options.pids) : Target(command);
   raise_descriptor_limit();
 
   const bool delivered =
-      deliver(CpuRecording(options, target, outputs.naming(), console).run(), outputs, stats.get(), console);
+      deliver(CpuRecording(options, target, switches, outputs.naming(), console).run(), outputs, stats.get(), console);
   if (!target.is_command()) return delivered ? 0 : kFailed;
   target.wait([&] { return target.has_exited(); }, std::nullopt, 3600 * kSecond);  // After -d it is still running.
   return delivered ? target.status().value_or(kWrapperFailed) : kWrapperFailed;

@@ -14,6 +14,27 @@ constexpr std::string_view kSynopsis = R"(Usage: prof record [OPTIONS] -- COMMAN
 Profile a command and its descendants, or running processes. The profile goes to prof.pb.gz unless -o is given.
 )";
 
+std::string opt_in_runtimes() {
+  std::string names;
+  for (const Runtime* runtime : runtimes()) {
+    if (runtime->is_opt_in) names += fmt::format("{}{}", names.empty() ? "" : ",", runtime->name);
+  }
+  return names;
+}
+
+void parse_jit(std::string_view list, JitOptions& jit) {
+  do {
+    const std::string_view mode = take_until(list, ',');
+    jit.is_off = mode == "off";
+    if (std::ranges::count(runtimes(), mode, &Runtime::name) > 0) {
+      jit.opted_in.emplace(mode);
+    } else if (mode != "off" && mode != "auto") {
+      throw UsageError(fmt::format("--jit '{}' makes no sense", mode),
+                       "give auto, off, or some of " + opt_in_runtimes());
+    }
+  } while (!list.empty());
+}
+
 }  // namespace
 
 std::vector<ValueType> RecordOptions::value_types() const {
@@ -51,6 +72,9 @@ bool RecordOptions::parse(Arguments arguments) {
                     std::min(static_cast<uint32_t>(parse_size("--stack-size", text, 64, 65536)), kLargestSnapshot);
               });
   line.flag("--no-stitch", "never complete a stack from outside its sample", [&] { stitch = false; });
+  line.option("--jit", "MODE", "auto (default), off, or runtimes to switch on too: " + opt_in_runtimes(),
+              [&](const std::string& text) { parse_jit(text, jit); });
+  line.flag("--keep-jit-files", "keep the files that runtimes wrote for prof", [&] { jit.keep_files = true; });
   output.declare(line);
   line.option("--stats", "FILE", "write the closing summary as JSON",
               [&](const std::string& path) { stats_path = path; });

@@ -3,6 +3,7 @@
 
 #include "cli/outputs.h"
 #include "core/perf/perf_source.h"
+#include "jit/switches.h"
 
 namespace prof {
 
@@ -13,6 +14,7 @@ struct RecordOptions {
   bool wait_for_children = false;
   SamplingOptions sampling;
   bool stitch = true;
+  JitOptions jit;
   OutputOptions output;
   std::string stats_path;
   bool quiet = false;

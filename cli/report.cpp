@@ -11,7 +11,6 @@
 #include "formats/summary.h"
 #include "formats/table.h"
 #include "symbolize/renaming.h"
-#include "symbolize/symbolizer.h"
 
 namespace prof {
 namespace {
@@ -83,7 +82,7 @@ int run_report(Arguments arguments, Console& console) {
   Profile profile = load(paths.empty() ? std::string(kDefaultProfile) : paths.front());
   profile.value_index(options.view.value);
   if (!options.naming.debug_dirs.empty() || options.naming.debuginfod) add_names(profile, options.naming, console);
-  if (options.full_names) use_full_names(profile);
+  options.apply_to(profile);
 
   const Outputs::Outcome outcome = outputs.write(profile);
   if (outcome.written.empty() && outcome.failures.empty()) show_table(profile, options.view, rows);

@@ -32,7 +32,8 @@ Json to_json(const RunFacts& facts) {
           {"kernel_sampled", facts.kernel_sampled},
           {"cpu_nanoseconds", facts.cpu_time},
           {"exit_status", facts.exit_status ? Json(*facts.exit_status) : Json()},
-          {"warnings", all_printable(facts.warnings)}};
+          {"warnings", all_printable(facts.warnings)},
+          {"hints", all_printable(facts.hints)}};
 }
 
 }  // namespace
@@ -55,7 +56,8 @@ std::optional<RunFacts> read_facts(std::string_view comment) {
                    .stack_size = json.at("stack_size"),
                    .kernel_sampled = json.at("kernel_sampled"),
                    .cpu_time = json.at("cpu_nanoseconds"),
-                   .warnings = all_printable(json.at("warnings"))};
+                   .warnings = all_printable(json.at("warnings")),
+                   .hints = all_printable(json.value("hints", std::vector<std::string>{}))};
     if (!json.at("exit_status").is_null()) facts.exit_status = json.at("exit_status");
     return facts;
   } catch (const Json::exception&) {
@@ -80,6 +82,8 @@ std::string write_stats(const Profile& profile, const Quality& quality, const st
                {"frames", quality.frames},
                {"named_frames", quality.named_frames},
                {"named_percent", percent(quality.named_frames, quality.frames)},
+               {"named_jit_frames", quality.named_jit_frames},
+               {"unnamed_jit_frames", quality.unnamed_jit_frames},
                {"walk_gaps", Json::array()},
                {"name_gaps", Json::array()},
                {"hottest", Json::array()},

@@ -42,10 +42,17 @@ std::vector<std::string> remarks(const Profile& profile, const Quality& quality)
   };
   const int64_t all = quality.walked + quality.lost + quality.unsampled;
   if (quality.walked == 0 && quality.lost == 0) lines.push_back(why_empty(profile));
+  if (const int64_t generated = quality.named_jit_frames + quality.unnamed_jit_frames; generated > 0) {
+    lines.push_back(fmt::format("JIT frames: {} named, {} unnamed ({} named)",
+                                with_separators(quality.named_jit_frames), with_separators(quality.unnamed_jit_frames),
+                                percent_text(quality.named_jit_frames, generated)));
+  }
+  lines.insert(lines.end(), profile.facts.hints.begin(), profile.facts.hints.end());
   for (const Quality::WalkGap& gap : quality.walk_gaps) {
     mention(gap.samples, quality.walked, "stopped in " + gap.module, advice_for(gap, profile.facts));
   }
   for (const Quality::NameGap& gap : quality.name_gaps) {
+    if (gap.module == kUnknownMappingLabel && !profile.facts.hints.empty()) continue;
     mention(gap.frames, quality.frames, "of frames are unnamed in " + gap.module, advice_for(gap));
   }
   mention(quality.lost, all, "was lost", advice_for_lost());

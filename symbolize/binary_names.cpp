@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/base/text.h"
+#include "jit/runtime.h"
 #include "symbolize/demangle.h"
 #include "symbolize/plt_names.h"
 
@@ -85,7 +86,10 @@ SourceFrames BinaryNames::frames_at(ElfAddress address, bool use_source) {
   if (use_source && source() != nullptr) frames = source_->frames_at(address, options_.inlines, options_.lines);
   SourceFrame& function = frames.empty() ? frames.emplace_back() : frames.back();
   if (std::string symbol = symbol_at(address); !symbol.empty()) {
-    if (symbol != last_symbol_.system_name) last_symbol_ = {short_name(symbol), std::move(symbol)};
+    if (symbol != last_symbol_.system_name) {
+      const std::optional<JitName> precompiled = tidy_name(symbol, nullptr);
+      last_symbol_ = {precompiled ? precompiled->name : short_name(symbol), std::move(symbol)};
+    }
     function.name = last_symbol_.name;
     function.system_name = last_symbol_.system_name;
   }

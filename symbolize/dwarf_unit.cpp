@@ -121,7 +121,8 @@ const SourceFrame& DwarfNames::of(Dwarf_Die instance) {
   const char* linkage = text_of(function, DW_AT_linkage_name);
   if (linkage == nullptr) linkage = text_of(function, DW_AT_MIPS_linkage_name);
   const char* name = text_of(function, DW_AT_name);
-  if (linkage != nullptr && (name == nullptr || is_mangled(linkage))) {
+  if (linkage != nullptr &&
+      (name == nullptr || is_mangled(linkage) || std::string_view(name).ends_with(';'))) {  // Julia adds one.
     frame = {short_name(linkage), linkage};
   } else if (name != nullptr) {
     frame.name = frame.system_name = scope_of(declaration_of(function)) + name;

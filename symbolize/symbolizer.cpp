@@ -4,6 +4,7 @@
 
 #include "core/base/text.h"
 #include "symbolize/demangle.h"
+#include "symbolize/generated_names.h"
 #include "symbolize/location_table.h"
 #include "symbolize/name_sources.h"
 
@@ -27,8 +28,12 @@ Binary binary_of(const Module& module) {
 /// Builds one profile.
 class Naming {
  public:
-  Naming(const Recording& recording, const NamingOptions& options, NameSources& sources)
-      : recording_(recording), options_(options), sources_(sources), location_of_frame_(recording.frames().size()) {}
+  Naming(const Recording& recording, const NamingOptions& options, NameSources& sources, const JitCode& generated)
+      : recording_(recording),
+        options_(options),
+        sources_(sources),
+        generated_(recording, generated, profile_, table_),
+        location_of_frame_(recording.frames().size(), kNoIndex) {}
 
   Profile run(const ModuleTable& modules) && {
     std::map<uint32_t, std::vector<uint32_t>> by_module;  // By id, so the first program that ran comes first.
@@ -37,7 +42,6 @@ class Naming {
       const RawFrame& frame = recording_.frames()[index];
       if (frame.kind == RawFrame::Kind::kFile) by_module[frame.owner].push_back(index);
       if (frame.kind == RawFrame::Kind::kKernel) in_kernel.push_back(index);
-      if (frame.kind == RawFrame::Kind::kAnonymous) location_of_frame_[index] = table_.label(kUnknownMappingLabel);
     }
     for (auto& [id, frames] : by_module) {
       // Neighbours share their function, and often their names.
@@ -49,7 +53,7 @@ class Naming {
     for (const Thread& thread : recording_.threads()) {
       profile_.threads.push_back({thread.pid, thread.tid, printable(thread.process_name), printable(thread.name)});
     }
-    for (const Recording::Tally& tally : recording_.tallies()) add_sample(tally);
+    for (uint32_t tally = 0; tally < recording_.tallies().size(); ++tally) add_tally(tally);
     return std::move(profile_);
   }
 
@@ -83,7 +87,29 @@ class Naming {
     }
   }
 
-  void add_sample(const Recording::Tally& tally) {
+  /// One tally becomes several samples if the code at one of its addresses changed between them.
+  void add_tally(uint32_t index) {
+    Recording::Tally rest = recording_.tallies()[index];
+    std::vector<Nanoseconds> times(recording_.times_of(index).begin(), recording_.times_of(index).end());
+    if (times.empty()) return add_sample(rest, 0);
+    std::ranges::sort(times);
+    for (auto first = times.begin(); first != times.end();) {
+      Nanoseconds change = INT64_MAX;
+      for (uint32_t node = rest.key.leaf; node != Recording::kRoot; node = recording_.nodes()[node].parent) {
+        const uint32_t frame = recording_.nodes()[node].frame;
+        if (location_of_frame_[frame] == kNoIndex) change = std::min(change, generated_.next_change(frame, *first));
+      }
+      const auto last = std::lower_bound(std::next(first), times.end(), change);
+      const int64_t count = last - first;
+      const int64_t weight = count == rest.count ? rest.weight : rest.weight / rest.count * count;
+      add_sample({rest.key, count, weight}, *first);
+      rest.count -= count;
+      rest.weight -= weight;
+      first = last;
+    }
+  }
+
+  void add_sample(const Recording::Tally& tally, Nanoseconds time) {
     const Recording::Key& key = tally.key;
     Sample sample{.values = {tally.count, tally.weight},
                   .thread = key.thread,
@@ -92,7 +118,9 @@ class Naming {
                   .seam = key.seam};
     stack_.clear();
     for (uint32_t node = key.leaf; node != Recording::kRoot; node = recording_.nodes()[node].parent) {
-      stack_.push_back(location_of_frame_[recording_.nodes()[node].frame]);
+      const uint32_t frame = recording_.nodes()[node].frame;
+      stack_.push_back(location_of_frame_[frame] != kNoIndex ? location_of_frame_[frame]
+                                                             : generated_.location_of(frame, time));
     }
     if (key.end == WalkEnd::kLost) stack_.push_back(table_.label(kLostLabel));
     if (key.end == WalkEnd::kUnsampled) stack_.push_back(table_.label(kUnsampledLabel));
@@ -107,7 +135,8 @@ class Naming {
   NameSources& sources_;
   Profile profile_;
   LocationTable table_{profile_};
-  std::vector<uint32_t> location_of_frame_;
+  GeneratedNames generated_;
+  std::vector<uint32_t> location_of_frame_;  ///< kNoIndex for an anonymous frame.
   std::vector<uint32_t> stack_;
   bool use_source_ = true;
 };
@@ -121,15 +150,16 @@ Symbolizer::~Symbolizer() = default;
 
 void Symbolizer::prepare(const Module* module) { sources_->load_soon(module); }
 
-Profile Symbolizer::name(const Recording& recording, const ModuleTable& modules) {
+Profile Symbolizer::name(const Recording& recording, const ModuleTable& modules, const JitCode& generated) {
   if (options_.on_progress) options_.on_progress("loading debug information");
   sources_->stop_loading();
-  return Naming(recording, options_, *sources_).run(modules);
+  return Naming(recording, options_, *sources_, generated).run(modules);
 }
 
 void use_full_names(Profile& profile) {
   for (Function& function : profile.functions) {
-    if (is_mangled(function.system_name)) function.name = printable(full_name(function.system_name));
+    if (!function.system_name.empty() && function.system_name != function.name)
+      function.name = printable(full_name(function.system_name));
   }
 }
 

@@ -10,6 +10,7 @@
 
 namespace prof {
 
+class JitCode;
 class NameSources;
 
 class Symbolizer {
@@ -24,7 +25,7 @@ class Symbolizer {
 
   /// Names each distinct address once. Every sample gets two values, its count and its weight; saying what they are
   /// is left to the caller, like the rest of the profile's header.
-  Profile name(const Recording& recording, const ModuleTable& modules);
+  Profile name(const Recording& recording, const ModuleTable& modules, const JitCode& generated);
 
  private:
   NamingOptions options_;

@@ -13,8 +13,6 @@
 namespace prof {
 namespace {
 
-constexpr std::string_view kDeletedMark = " (deleted)";
-
 bool is_anonymous(std::string_view path) {
   return !path.starts_with('/') || path.starts_with("//anon") || path.starts_with("/anon_hugepage") ||
          path.starts_with("/dev/zero") || path.starts_with("/SYSV");
@@ -26,15 +24,19 @@ bool starts_as_elf(const Descriptor& file) {
          std::string_view(magic.data(), magic.size()) == ELFMAG;
 }
 
-/// The ways to the file, best first. The first two work in any mount namespace; the next outlives the process; the
-/// last is an ordinary user's only way to a deleted executable.
-std::array<std::string, 4> ways_to(const MappedFile& mapped, const std::string& path) {
+}  // namespace
+
+std::string_view without_deleted_mark(std::string_view path) {
+  constexpr std::string_view kMark = " (deleted)";
+  return path.substr(0, path.size() - (path.ends_with(kMark) ? kMark.size() : 0));
+}
+
+std::array<std::string, 4> ways_to(const MappedFile& mapped) {
+  const std::string path(without_deleted_mark(mapped.path));
   return {fmt::format("/proc/{}/root{}", mapped.pid, path),
           fmt::format("/proc/{}/map_files/{:x}-{:x}", mapped.pid, mapped.range.start.value, mapped.range.end.value),
           path, fmt::format("/proc/{}/exe", mapped.pid)};
 }
-
-}  // namespace
 
 const Module& ModuleTable::at(uint32_t id) const {
   const std::lock_guard lock(mutex_);
@@ -78,8 +80,7 @@ const Module* ModuleTable::open(const MappedFile& mapped) {
   const std::lock_guard lock(mutex_);
   if (mapped.path == "[vdso]") return open_vdso(mapped);
   if (is_anonymous(mapped.path)) return nullptr;
-  std::string path = mapped.path;
-  if (path.ends_with(kDeletedMark)) path.resize(path.size() - kDeletedMark.size());
+  const std::string path(without_deleted_mark(mapped.path));
 
   const bool by_build_id = !mapped.build_id.empty();
   const std::string identity = by_build_id ? path + '\n' + mapped.build_id : fmt::format("{}\n#{}", path, mapped.inode);
@@ -87,7 +88,7 @@ const Module* ModuleTable::open(const MappedFile& mapped) {
   if (known != by_identity_.end() && known->second->elf && !known->second->elf->has_changed()) return known->second;
 
   std::string problem = "it was deleted or replaced before prof could open it";
-  for (const std::string& way : ways_to(mapped, path)) {
+  for (const std::string& way : ways_to(mapped)) {
     Descriptor file = open_regular_file(way);
     if (!file && way == path && errno != ENOENT) problem = errno_text(errno);
     struct stat status {};

@@ -1,6 +1,7 @@
 // The files that processes have mapped as code, each opened once and checked to be the one that was mapped.
 #pragma once
 
+#include <array>
 #include <deque>
 #include <map>
 #include <memory>
@@ -29,6 +30,13 @@ struct MappedFile {
   std::string build_id;
   uint64_t inode = 0;
 };
+
+/// Without the remark that the kernel adds to the path of a deleted file.
+std::string_view without_deleted_mark(std::string_view path);
+
+/// The paths that may lead to the file, best first. The first two work in any mount namespace; the next outlives the
+/// process; the last is an ordinary user's only way to a deleted executable.
+std::array<std::string, 4> ways_to(const MappedFile& mapped);
 
 /// Safe to use from any thread. A Module never changes, and lives as long as the table.
 class ModuleTable {

@@ -75,7 +75,10 @@ std::optional<MapEvent> RecordDecoder::decode_mapping(ByteReader body, uint16_t 
   } else {
     mapped.inode = ByteReader(identity, 8).u64();
   }
-  return MapEvent{pid, resolve_mapping(mapped, modules_)};
+  MapEvent event{pid, resolve_mapping(mapped, modules_)};
+  if (event.mapping.elf() == nullptr && mapped.inode != 0)
+    event.marker = std::make_shared<MappedFile>(std::move(mapped));
+  return event;
 }
 
 std::optional<Event> RecordDecoder::decode(const RecordView& record) {

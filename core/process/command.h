@@ -1,6 +1,7 @@
 // Starting the command to be profiled so that it cannot tell it was wrapped.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -29,6 +30,7 @@ class Command {
   struct Options {
     std::vector<std::string> arguments;
     bool stdout_to_stderr = false;
+    std::map<std::string, std::string> environment;  ///< Set over this process's own.
   };
 
   explicit Command(const Options& options);

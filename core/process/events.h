@@ -14,6 +14,8 @@ namespace prof {
 struct MapEvent {
   int32_t pid = 0;
   Mapping mapping;
+  /// For a file that could not be opened as ELF: runtimes map their jitdump to show where it is.
+  std::shared_ptr<const MappedFile> marker;
 };
 
 /// A new thread, or a new process if `pid` differs from `parent_pid`.

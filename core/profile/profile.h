@@ -93,6 +93,7 @@ struct RunFacts {
   Nanoseconds cpu_time = 0;  ///< By the kernel's count, sampled or not. 0 if the event is not the CPU clock.
   std::optional<int32_t> exit_status;
   std::vector<std::string> warnings;
+  std::vector<std::string> hints;  ///< How to get more out of another run.
 };
 
 struct Profile {

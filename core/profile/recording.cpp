@@ -31,12 +31,18 @@ uint32_t Recording::add_stack(std::span<const RawFrame> leaf_first) {
   return node;
 }
 
-void Recording::add(const Key& key, int64_t count, int64_t weight) {
+std::span<const Nanoseconds> Recording::times_of(uint32_t tally) const {
+  const auto found = times_.find(tally);
+  return found == times_.end() ? std::span<const Nanoseconds>{} : found->second;
+}
+
+uint32_t Recording::add(const Key& key, int64_t count, int64_t weight) {
   const auto [known, is_new] = tally_ids_.try_emplace(key);
   if (is_new) known->second = append(tallies_, Tally{.key = key});
   Tally& tally = tallies_[known->second];
   tally.count += count;
   tally.weight += weight;
+  return known->second;
 }
 
 }  // namespace prof

@@ -68,7 +68,11 @@ class Recording {
   uint32_t add_thread(Thread thread);
   /// The node at which `leaf_first` ends.
   uint32_t add_stack(std::span<const RawFrame> leaf_first);
-  void add(const Key& key, int64_t count, int64_t weight);
+  /// Returns the index of the tally.
+  uint32_t add(const Key& key, int64_t count, int64_t weight);
+  /// The names of anonymous frames depend on the time, so each sample that has any must also be noted with this.
+  void add_time(uint32_t tally, Nanoseconds time) { times_[tally].push_back(time); }
+  std::span<const Nanoseconds> times_of(uint32_t tally) const;
 
   const std::vector<RawFrame>& frames() const { return frames_; }
   const std::deque<Node>& nodes() const { return nodes_; }
@@ -86,6 +90,7 @@ class Recording {
   /// By parent and frame. Most nodes only ever have one child, so this stays far smaller than the tree.
   absl::flat_hash_map<uint64_t, uint32_t> later_children_;
   absl::flat_hash_map<Key, uint32_t> tally_ids_;
+  absl::flat_hash_map<uint32_t, std::vector<Nanoseconds>> times_;
   /// The previous stack, root first. Most of the next one is the same and needs no look-up.
   std::vector<std::pair<RawFrame, uint32_t>> previous_;
 };

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <span>
 #include <tuple>
 
@@ -18,8 +19,8 @@ std::string_view module_of(const Profile& profile, const Location& location) {
 
 /// The module of the outermost frame that the walk reached.
 std::string_view last_module(const Profile& profile, const Sample& sample) {
-  for (auto index = sample.locations.rbegin(); index != sample.locations.rend(); ++index) {
-    const Location& location = profile.locations[*index];
+  for (const uint32_t index : sample.locations | std::views::reverse) {
+    const Location& location = profile.locations[index];
     if (!profile.is_remark(location)) return module_of(profile, location);
   }
   return kUnknownMappingLabel;
@@ -51,6 +52,8 @@ void count_names(const Profile& profile, Quality& quality) {
     const Location& location = profile.locations[index];
     if (uses[index] == 0 || profile.is_remark(location)) continue;
     quality.frames += uses[index];
+    if (profile.path_of(location) == kJitPath) quality.named_jit_frames += uses[index];
+    if (location.binary == kNoIndex && !profile.is_named(location)) quality.unnamed_jit_frames += uses[index];
     (profile.is_named(location) ? quality.named_frames : gaps[module_of(profile, location)]) += uses[index];
   }
   for (const auto& [module, count] : gaps) quality.name_gaps.push_back({std::string(module), count});

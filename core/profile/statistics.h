@@ -45,6 +45,8 @@ struct Quality {
   int64_t unsampled = 0;
   int64_t frames = 0;
   int64_t named_frames = 0;
+  int64_t named_jit_frames = 0;
+  int64_t unnamed_jit_frames = 0;
   std::vector<WalkGap> walk_gaps;  ///< Largest first.
   std::vector<NameGap> name_gaps;  ///< Largest first.
 };

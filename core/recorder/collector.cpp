@@ -4,12 +4,32 @@
 
 namespace prof {
 
-Collector::Collector(const Architecture& architecture, ModuleTable& modules, Options options)
-    : architecture_(architecture), options_(std::move(options)), processes_(modules), unwinder_(architecture) {}
+namespace {
+
+/// Brings a stack into the cache in one go. The walk would fetch it a line at a time, each waiting for the last.
+void prefetch(Bytes stack) {
+  constexpr size_t kCacheLine = 64;
+  for (size_t offset = 0; offset < std::min<size_t>(stack.size(), 4096); offset += kCacheLine)
+    __builtin_prefetch(&stack[offset]);
+}
+
+StackMemory stack_of(const SampleEvent& sample, const Registers& registers, const Architecture& architecture) {
+  return {{registers.get(architecture.stack_pointer).value_or(0)}, sample.stack, sample.stack_is_full};
+}
+
+}  // namespace
+
+Collector::Collector(const Architecture& architecture, ModuleTable& modules, JitWatcher& jit, Options options)
+    : architecture_(architecture),
+      jit_(jit),
+      options_(std::move(options)),
+      processes_(modules),
+      unwinder_(architecture) {}
 
 void Collector::add_root(int32_t pid, bool is_running) {
   roots_[pid].name = is_running ? processes_.get(pid).name : "";
   root_pids_[pid] = pid;
+  if (is_running) jit_.on_found(processes_.get(pid));
 }
 
 Collector::Root& Collector::root_of(int32_t pid) {
@@ -18,24 +38,30 @@ Collector::Root& Collector::root_of(int32_t pid) {
   return roots_.empty() ? roots_[pid] : roots_.begin()->second;
 }
 
-void Collector::take(const Event& event) {
-  std::visit([&](const auto& what) { handle(what, event.time); }, event.what);
+void Collector::take(std::span<const Event> events) {
+  jit_.poll();
+  for (const Event& event : events) std::visit([&](const auto& what) { handle(what, event.time); }, event.what);
 }
 
-void Collector::handle(const MapEvent& mapping, Nanoseconds /*time*/) { processes_.apply(mapping); }
+void Collector::handle(const MapEvent& mapping, Nanoseconds /*time*/) {
+  processes_.apply(mapping);
+  jit_.on_mapping(processes_.get(mapping.pid), mapping);
+}
 
-void Collector::handle(const ForkEvent& fork, Nanoseconds /*time*/) {
+void Collector::handle(const ForkEvent& fork, Nanoseconds time) {
   processes_.apply(fork);
+  if (fork.pid != fork.parent_pid) jit_.on_fork(processes_.get(fork.pid), processes_.get(fork.parent_pid), time);
   if (const auto parent = root_pids_.find(fork.parent_pid); parent != root_pids_.end())
     root_pids_[fork.pid] = parent->second;
 }
 
-void Collector::handle(const NameEvent& name, Nanoseconds /*time*/) {
+void Collector::handle(const NameEvent& name, Nanoseconds time) {
   if (const auto old = processes_.all().find(name.pid); name.is_exec && old != processes_.all().end()) {
     unwinder_.forget_image(old->second.image);
     stitcher_.forget_thread(name.tid);
   }
   processes_.apply(name);
+  if (name.is_exec) jit_.on_exec(processes_.get(name.pid), time);
   if (const auto root = roots_.find(name.pid); root != roots_.end() && name.tid == name.pid)
     root->second.name = name.name;
 }
@@ -44,6 +70,7 @@ void Collector::handle(const ExitEvent& exit, Nanoseconds /*time*/) {
   stitcher_.forget_thread(exit.tid);
   if (const std::optional<uint32_t> image = processes_.apply(exit)) {
     unwinder_.forget_image(*image);
+    jit_.on_exit(exit.pid);
     root_pids_.erase(exit.pid);
   }
 }
@@ -99,9 +126,8 @@ void Collector::walk_user_stack(const SampleEvent& sample, Nanoseconds time, Pro
     const size_t count = read_process_memory(tid, address, out);
     return count > 0 || tid == pid ? count : read_process_memory(pid, address, out);
   };
-  const WalkTarget target{process.space, process.image, time, live_memory};
-  const StackMemory memory({registers.get(architecture_.stack_pointer).value_or(0)}, sample.stack,
-                           sample.stack_is_full);
+  const WalkTarget target{process.space, process.image, time, live_memory, &jit_};
+  const StackMemory memory = stack_of(sample, registers, architecture_);
   unwinder_.walk(target, registers, memory, walk_);
   const bool is_foreseeable = walk_.end == WalkEnd::kSnapshotEnded || sample.stack.empty();
   if (!options_.stitch || !stitcher_.take({target, registers, memory, sample.tid, now() - time}, walk_)) return;
@@ -120,9 +146,9 @@ void Collector::add_kernel_frames(Bytes addresses) {
   if (!stack_.empty() && !std::exchange(used_kernel_, true) && options_.on_first_use) options_.on_first_use(nullptr);
 }
 
-RawFrame Collector::raw_frame(const Frame& frame, const Process& process) {
+RawFrame Collector::raw_frame(const Frame& frame, uint32_t image) {
   const Module* module = frame.mapping == nullptr ? nullptr : frame.mapping->module;
-  if (module == nullptr) return {frame.address().value, process.image, RawFrame::Kind::kAnonymous};
+  if (module == nullptr) return {frame.address().value, image, RawFrame::Kind::kAnonymous};
   if (module->id >= used_modules_.size()) used_modules_.resize(module->id + 1);
   if (!used_modules_[module->id]) {
     used_modules_[module->id] = true;
@@ -131,21 +157,56 @@ RawFrame Collector::raw_frame(const Frame& frame, const Process& process) {
   return {frame.mapping->to_elf(frame.address()).value, module->id, RawFrame::Kind::kFile};
 }
 
+void Collector::record_walk(const SampleEvent& sample, Nanoseconds time, uint32_t thread, uint32_t image) {
+  stack_.clear();
+  add_kernel_frames(sample.kernel_frames);
+  const uint32_t seam = walk_.stitch == Stitch::kNone ? 0 : walk_.seam + static_cast<uint32_t>(stack_.size());
+  for (const Frame& frame : walk_.frames) stack_.push_back(raw_frame(frame, image));
+  const uint32_t tally =
+      recording_.add({recording_.add_stack(stack_), thread, seam, walk_.end, walk_.stitch}, 1, sample.weight);
+  if (std::ranges::any_of(walk_.frames, &Frame::is_generated)) recording_.add_time(tally, time);
+}
+
+bool Collector::defer(const SampleEvent& sample, Nanoseconds time, uint32_t thread, const Process& process) {
+  constexpr size_t kMostDeferredBytes = 32 << 20;
+  if (walk_.end != WalkEnd::kUnknownCode || deferred_bytes_ > kMostDeferredBytes) return false;
+  Deferred& held = deferred_.emplace_back(Deferred{sample, {}, time, thread, process.image, process.space, walk_});
+  held.bytes.reserve(sample.kernel_frames.size() + sample.registers.size() + sample.stack.size());
+  for (Bytes* part : {&held.sample.kernel_frames, &held.sample.registers, &held.sample.stack}) {
+    held.bytes.insert(held.bytes.end(), part->begin(), part->end());
+    *part = Bytes(held.bytes).last(part->size());
+  }
+  for (Frame& frame : held.first_walk.frames) frame.mapping = held.space.find(frame.address());
+  deferred_bytes_ += held.bytes.size() + held.space.mappings().size() * sizeof(Mapping);
+  return true;
+}
+
+void Collector::retry_deferred() {
+  for (; !deferred_.empty(); deferred_.pop_front()) {
+    Deferred& held = deferred_.front();
+    const Registers registers = sampled_registers(architecture_, held.sample.registers);
+    unwinder_.walk({held.space, held.image, held.time, {}, &jit_}, registers,
+                   stack_of(held.sample, registers, architecture_), walk_);
+    // The first walk could read the code, so it stands unless a record carries this one past its end.
+    const size_t stop = held.first_walk.frames.size() - 1;
+    const bool is_better = walk_.frames.size() > stop + 1 && walk_.frames[stop].rule->origin == Rule::Origin::kTable;
+    if (!is_better) walk_ = std::move(held.first_walk);
+    record_walk(held.sample, held.time, held.thread, held.image);
+  }
+}
+
 void Collector::handle(const SampleEvent& sample, Nanoseconds time) {
+  prefetch(sample.stack);
   Process& process = processes_.get(sample.pid);
   Process::Thread& thread = processes_.thread(process, sample.tid);
   if (!thread.label) thread.label = recording_.add_thread({sample.pid, sample.tid, process.name, thread.name});
   const uint32_t label = *thread.label;
 
   walk_user_stack(sample, time, process);
-  stack_.clear();
-  add_kernel_frames(sample.kernel_frames);
-  const uint32_t seam = walk_.stitch == Stitch::kNone ? 0 : walk_.seam + static_cast<uint32_t>(stack_.size());
-  for (const Frame& frame : walk_.frames) stack_.push_back(raw_frame(frame, process));
-  if (std::ranges::count(stack_, RawFrame::Kind::kAnonymous, &RawFrame::kind) > 0) {
-    progress_.needed_process.store(time, std::memory_order_relaxed);
-  }
-  recording_.add({recording_.add_stack(stack_), label, seam, walk_.end, walk_.stitch}, 1, sample.weight);
+  const bool has_generated_code = std::ranges::any_of(walk_.frames, &Frame::is_generated);
+  jit_.on_sample(process, has_generated_code);
+  if (has_generated_code) progress_.needed_process.store(time, std::memory_order_relaxed);
+  if (!defer(sample, time, label, process)) record_walk(sample, time, label, process.image);
 
   root_of(sample.pid).sampled_weight += sample.weight;
   progress_.samples.fetch_add(1, std::memory_order_relaxed);

@@ -7,6 +7,7 @@
 
 #include "core/process/process_table.h"
 #include "core/profile/recording.h"
+#include "core/recorder/jit_watcher.h"
 #include "core/unwind/stitcher.h"
 
 namespace prof {
@@ -32,11 +33,13 @@ class Collector {
     std::atomic<Nanoseconds> needed_haste;
   };
 
-  Collector(const Architecture& architecture, ModuleTable& modules, Options options);
+  Collector(const Architecture& architecture, ModuleTable& modules, JitWatcher& jit, Options options);
 
   /// Announces a process that the recording is of. One that is already running is read from /proc.
   void add_root(int32_t pid, bool is_running);
-  void take(const Event& event);
+  void take(std::span<const Event> events);
+  /// Walks the samples that were waiting for a runtime's unwinding records. Call it when the JIT files have been read.
+  void retry_deferred();
   /// Given the kernel's count of events under each root, adds [unsampled] where over 1% is in no sample.
   void account_for(const std::map<int32_t, int64_t>& totals, int64_t period);
 
@@ -50,6 +53,17 @@ class Collector {
     int64_t sampled_weight = 0;
   };
 
+  /// A sample whose walk ended in generated code. Runtimes flush their records seconds late.
+  struct Deferred {
+    SampleEvent sample;
+    std::vector<uint8_t> bytes;  ///< What the sample's spans point to.
+    Nanoseconds time = 0;
+    uint32_t thread = 0;
+    uint32_t image = 0;
+    AddressSpace space;
+    Walk first_walk;  ///< With mappings in `space`.
+  };
+
   void handle(const SampleEvent& sample, Nanoseconds time);
   void handle(const LossEvent& loss, Nanoseconds time);
   void handle(const MapEvent& mapping, Nanoseconds time);
@@ -59,11 +73,14 @@ class Collector {
 
   void walk_user_stack(const SampleEvent& sample, Nanoseconds time, Process& process);
   void add_kernel_frames(Bytes addresses);
-  RawFrame raw_frame(const Frame& frame, const Process& process);
+  RawFrame raw_frame(const Frame& frame, uint32_t image);
+  bool defer(const SampleEvent& sample, Nanoseconds time, uint32_t thread, const Process& process);
+  void record_walk(const SampleEvent& sample, Nanoseconds time, uint32_t thread, uint32_t image);
   void add_remark(int32_t pid, const std::string& name, WalkEnd remark, int64_t count, int64_t weight);
   Root& root_of(int32_t pid);
 
   const Architecture& architecture_;
+  JitWatcher& jit_;
   Options options_;
   ProcessTable processes_;
   Unwinder unwinder_;
@@ -76,6 +93,8 @@ class Collector {
   std::map<std::pair<int32_t, std::string>, uint32_t> remark_threads_;
   std::vector<bool> used_modules_;
   bool used_kernel_ = false;
+  std::deque<Deferred> deferred_;
+  size_t deferred_bytes_ = 0;
   Walk walk_;
   std::vector<RawFrame> stack_;
 };

@@ -15,7 +15,7 @@ bool is_urgent(const Event& event) {
            (sample->stack.empty() && !sample->registers.empty());
   }
   const auto* map = std::get_if<MapEvent>(&event.what);
-  return map != nullptr ? map->mapping.module == nullptr : std::holds_alternative<LossEvent>(event.what);
+  return map != nullptr ? map->mapping.elf() == nullptr : std::holds_alternative<LossEvent>(event.what);
 }
 
 }  // namespace
@@ -56,7 +56,7 @@ void EventQueue::take(Event&& event) {
 
 bool EventQueue::publish(bool at_once) {
   std::unique_lock lock(mutex_);
-  if (queued_.events.empty() || !(at_once || is_urgent_ || queued_.bytes >= kLargeBatch)) return false;
+  if (queued_.events.empty() || (!at_once && !is_urgent_ && queued_.bytes < kLargeBatch)) return false;
   is_published_ = true;
   lock.unlock();
   ready_.notify_one();

@@ -11,14 +11,6 @@ constexpr Nanoseconds kLongestWait = 20 * kMillisecond;
 
 constexpr Nanoseconds kLongestBatch = 250 * kMillisecond;
 
-/// Brings a stack into the cache in one go. The walk would fetch it a line at a time, each waiting for the last.
-void prefetch(const Event& event) {
-  constexpr size_t kCacheLine = 64;
-  const auto* sample = std::get_if<SampleEvent>(&event.what);
-  const Bytes stack = sample == nullptr ? Bytes{} : slice(sample->stack, 0, 4096);
-  for (size_t offset = 0; offset < stack.size(); offset += kCacheLine) __builtin_prefetch(&stack[offset]);
-}
-
 template <class Work>
 std::thread start(const char* name, std::exception_ptr& failure, Work work) {
   return std::thread([name, &failure, work] {
@@ -75,10 +67,7 @@ void Recorder::collect() {
     const auto& needed_haste = collector_.progress().needed_haste;
     const bool was_unhurried = time_to_next_look() == kLongestWait;
     const Nanoseconds before = needed_haste;
-    for (const Event& event : batch.events) {
-      prefetch(event);
-      collector_.take(event);
-    }
+    collector_.take(batch.events);
     if (was_unhurried && needed_haste != before) source_.wake();
   }
 }

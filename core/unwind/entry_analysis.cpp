@@ -2,6 +2,8 @@
 
 #include <dwarf.h>
 
+#include <utility>
+
 namespace prof {
 namespace {
 
@@ -111,7 +113,10 @@ void EntryAnalysis::decode_from(CodeReader code, uint64_t start) {
       if (!goes_on(instruction->flow)) break;
       address += instruction->length;
     }
-    if (const auto node = nodes_.find(target); node != nodes_.end()) node->second.is_jump_target = true;
+    if (const auto node = nodes_.find(target);
+        node != nodes_.end() && !std::exchange(node->second.is_jump_target, true)) {
+      new_targets_.push_back(target);
+    }
   }
 }
 
@@ -167,6 +172,14 @@ void EntryAnalysis::check_return(const SymbolicState& after) {
   }
 }
 
+// Newly decoded code may jump into the middle of a block that has been run, whose state must then reach that place too.
+void EntryAnalysis::rerun_split_blocks() {
+  for (const uint64_t target : std::exchange(new_targets_, {})) {
+    const auto after = blocks_.upper_bound(target);
+    if (after != blocks_.begin() && std::prev(after)->first != target) pending_.push_back(std::prev(after)->first);
+  }
+}
+
 // Jump tables are not read. If all the computed jumps that are not tail calls share one frame, then code that nothing
 // else reaches runs in that frame. A wrong guess shows at the next return or merge.
 void EntryAnalysis::follow_switch_cases(CodeReader code) {
@@ -189,14 +202,7 @@ void EntryAnalysis::follow_switch_cases(CodeReader code) {
     if (!instruction) return;
     if (known == nodes_.end() && instruction->flow != Flow::kPadding && instruction->flow != Flow::kStop) {
       decode_from(code, address);
-      // The new code may have split blocks that were already run.
-      for (const auto& [target, node] : nodes_) budget_ -= node.is_jump_target ? 1 : 0;
-      for (auto node = nodes_.begin(); node != nodes_.end(); ++node) {
-        const auto block = blocks_.upper_bound(node->first);
-        if (node->second.is_jump_target && block != blocks_.begin() && std::prev(block)->first != node->first) {
-          pending_.push_back(std::prev(block)->first);
-        }
-      }
+      rerun_split_blocks();
       propagate({address, *shared});
     }
     address += instruction->length;

@@ -36,6 +36,7 @@ class EntryAnalysis {
   void propagate(Edge first);
   void arrive(const Edge& edge);
   void run_block(uint64_t start);
+  void rerun_split_blocks();
   void follow_switch_cases(CodeReader code);
   void check_return(const SymbolicState& after);
 
@@ -44,6 +45,7 @@ class EntryAnalysis {
   std::map<uint64_t, Node> nodes_;
   std::map<uint64_t, SymbolicState> blocks_;  ///< The state on entry to each block that has been reached.
   std::vector<uint64_t> pending_;
+  std::vector<uint64_t> new_targets_;
   /// Edges from a call into a block that is also jumped to. They are false if the callee never returns.
   std::vector<Edge> doubtful_;
   std::map<uint64_t, SymbolicState> computed_jumps_;

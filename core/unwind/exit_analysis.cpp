@@ -88,37 +88,59 @@ Instruction as_return(const Architecture& architecture) {
   return instruction;
 }
 
+class Search {
+ public:
+  Search(const Architecture& architecture, CodeReader code, const ExitSearch& search)
+      : architecture_(architecture), code_(code), search_(search) {}
+
+  std::optional<Rule> run() {
+    Path& first = paths_.emplace_back(Path{search_.pc, SymbolicState(architecture_)});
+    if (search_.is_return_address) first.tops_at_calls.push_back(first.state.stack_pointer());
+    while (!paths_.empty()) {
+      Path path = std::move(paths_.front());
+      paths_.pop_front();
+      if (std::optional<Rule> rule = follow(std::move(path))) return rule;
+    }
+    return std::nullopt;
+  }
+
+ private:
+  /// Up to a return or a call. Other ways are queued: branches first, and what comes after a call last.
+  std::optional<Rule> follow(Path path) {
+    while (seen_.size() < kMostInstructions && seen_.insert(path.address).second) {
+      std::optional<Instruction> instruction = architecture_.decode(code_(path.address), path.address);
+      if (!instruction || instruction->flow == Flow::kStop || instruction->flow == Flow::kComputedJump) break;
+      if (instruction->flow == Flow::kStubJump) instruction = as_return(architecture_);
+      const SymbolicValue top = path.state.stack_pointer();
+      path.state.apply(*instruction, static_cast<uint32_t>(seen_.size()));
+      if (instruction->flow == Flow::kReturn) {
+        // Under the ABI a function never calls with only its return address on the stack, so a path that seems to has
+        // run on past a call that never returns, into the next function.
+        if (std::ranges::count(path.tops_at_calls, top) > 0) break;
+        return RuleBuilder(architecture_, path.state).build();
+      }
+      path.address = instruction->flow == Flow::kJump ? instruction->target : path.address + instruction->length;
+      if (instruction->flow == Flow::kBranch) paths_.emplace_front(path).address = instruction->target;
+      if (instruction->flow != Flow::kCall) continue;
+      path.tops_at_calls.push_back(top);
+      if (search_.may_pass_calls) paths_.push_back(std::move(path));
+      break;
+    }
+    return std::nullopt;
+  }
+
+  const Architecture& architecture_;
+  CodeReader code_;
+  const ExitSearch& search_;
+  std::deque<Path> paths_;
+  absl::flat_hash_set<uint64_t> seen_;
+};
+
 }  // namespace
 
 std::optional<Rule> rule_from_exit(const Architecture& architecture, CodeReader code, const ExitSearch& search) {
   if (search.is_return_address && !search.may_pass_calls) return std::nullopt;
-  std::deque<Path> paths{{search.pc, SymbolicState(architecture)}};
-  if (search.is_return_address) paths.front().tops_at_calls.push_back(paths.front().state.stack_pointer());
-  absl::flat_hash_set<uint64_t> seen;
-  while (!paths.empty()) {
-    Path path = std::move(paths.front());
-    paths.pop_front();
-    while (seen.size() < kMostInstructions && seen.insert(path.address).second) {
-      std::optional<Instruction> instruction = architecture.decode(code(path.address), path.address);
-      if (!instruction || instruction->flow == Flow::kStop || instruction->flow == Flow::kComputedJump) break;
-      if (instruction->flow == Flow::kStubJump) instruction = as_return(architecture);
-      const SymbolicValue top = path.state.stack_pointer();
-      path.state.apply(*instruction, static_cast<uint32_t>(seen.size()));
-      if (instruction->flow == Flow::kReturn) {
-        if (search.follows_abi && std::ranges::count(path.tops_at_calls, top) > 0) break;
-        if (std::optional<Rule> rule = RuleBuilder(architecture, path.state).build()) return rule;
-        break;
-      }
-      path.address = instruction->flow == Flow::kJump ? instruction->target : path.address + instruction->length;
-      if (instruction->flow == Flow::kBranch) paths.emplace_front(path).address = instruction->target;
-      if (instruction->flow == Flow::kCall) {
-        path.tops_at_calls.push_back(top);
-        if (search.may_pass_calls) paths.push_back(std::move(path));
-        break;
-      }
-    }
-  }
-  return std::nullopt;
+  return Search(architecture, code, search).run();
 }
 
 }  // namespace prof

@@ -10,9 +10,6 @@ struct ExitSearch {
   bool is_return_address = false;
   /// A call may never return, and then the code after it is another function's. Without calls the result is a proof.
   bool may_pass_calls = true;
-  /// The code keeps to the platform's ABI, under which a function never calls with only its return address on the
-  /// stack. A path that seems to has run on into the next function.
-  bool follows_abi = true;
 };
 
 /// Takes the path through the fewest calls. Empty if no return is in reach.

@@ -73,7 +73,6 @@ const Rule* FileRules::from_cfi(ElfAddress pc, bool is_return_address) {
   }
   if (!row) return nullptr;
   const bool suspect = is_suspect(*row);
-  if (suspect && address == row->range.start && is_entry_rule(row->rule)) return rules_.intern(std::move(row->rule));
   const Rule* rule = rules_.intern(std::move(row->rule));
   if (suspect) return corrected(rule, pc, is_return_address);
   rows_[row->range.end] = {address, rule};

@@ -10,12 +10,10 @@ namespace {
 constexpr uint64_t kLargestFrame = 16 << 20;
 constexpr int kMostStackSwitches = 16;
 
-bool is_anonymous(const Frame& frame) { return frame.mapping == nullptr || frame.mapping->module == nullptr; }
-
 /// The cause to give when the step out of `frame` has failed: `cause` itself, unless the rule was a mere assumption.
 WalkEnd blame(const Frame& frame, WalkEnd cause) {
   if (frame.rule->origin == Rule::Origin::kTable && frame.rule->kind != Rule::Kind::kNone) return cause;
-  if (is_anonymous(frame)) return WalkEnd::kUnknownCode;
+  if (frame.is_generated()) return WalkEnd::kUnknownCode;
   return frame.mapping->elf() == nullptr ? WalkEnd::kFileUnavailable : WalkEnd::kNoUnwindInfo;
 }
 
@@ -27,6 +25,20 @@ WalkEnd why_missing(const StackMemory& memory, const Frame& frame) {
   if (sp_has_left || frame.rule->switches_stack || missing - snapshot.start > kLargestFrame)
     return WalkEnd::kOtherStack;
   return memory.is_full() ? WalkEnd::kSnapshotEnded : WalkEnd::kStackUnreadable;
+}
+
+// Interpreters that a runtime generates push return addresses by hand, and so does some assembly. Such a frame is taken
+// on trial: it stands only if the walk goes on from it to one that a call vouches for.
+bool is_worth_a_trial(Site::Arrival arrival, bool is_in_file, const Rule& callees_rule) {
+  if (arrival == Site::Arrival::kPlanted) return callees_rule.origin != Rule::Origin::kFramePointer;
+  return !is_in_file || callees_rule.origin == Rule::Origin::kTable;
+}
+
+/// Whether a step that has not raised the stack pointer can be right all the same.
+bool may_stand_still(const Frame& frame, const Cursor& cursor, const StackMemory& memory, int& switches) {
+  // A leaf may hold its return address in a register, and have nothing on the stack.
+  if (cursor.sp() == frame.sp && !frame.is_return_address && cursor.pc() != frame.pc) return true;
+  return (frame.rule->switches_stack || !memory.range().contains({cursor.sp()})) && ++switches <= kMostStackSwitches;
 }
 
 bool may_be_wrong_cfi(WalkEnd end) {
@@ -55,7 +67,12 @@ AnonymousRules& Unwinder::anonymous_rules(const WalkTarget& target) {
 Site Unwinder::site_outside_files(const WalkTarget& target, const Mapping* mapping, ProcessAddress pc,
                                   bool is_return_address) {
   if (mapping == nullptr && is_return_address) return {rules_.none(), Site::Arrival::kUnknown};
-  return anonymous_rules(target).site(pc, is_return_address, target.memory, target.time);
+  Site site = anonymous_rules(target).site(pc, is_return_address, target.memory, target.time);
+  const Rule* stated = target.jit == nullptr
+                           ? nullptr
+                           : target.jit->rule_at(target.image, is_return_address ? pc - 1 : pc, target.time, rules_);
+  if (stated != nullptr) site.rule = stated;
+  return site;
 }
 
 bool Unwinder::holds_return_address(const WalkTarget& target, const StackMemory& memory, uint64_t from, uint64_t to) {
@@ -74,13 +91,30 @@ bool Unwinder::holds_return_address(const WalkTarget& target, const StackMemory&
 
 // If the function has not set up a frame, the frame pointer is some caller's, and the function's own return address
 // lies between the stack pointer and it. So the absence of any return address there is proof.
-std::optional<WalkEnd> Unwinder::check_frame_record(const WalkTarget& target, const Cursor& cursor,
-                                                    const StackMemory& memory, const Frame& frame) {
+bool Unwinder::has_frame_record(const WalkTarget& target, const Cursor& cursor, const StackMemory& memory,
+                                const Frame& frame) {
   constexpr uint64_t kLongestScan = 64 << 10;
   const uint64_t record = cursor.fp().value_or(0);
-  if (record % sizeof(uint64_t) != 0 || record - frame.sp > kLongestScan ||
-      holds_return_address(target, memory, frame.sp, record)) {
+  return record % sizeof(uint64_t) == 0 && record - frame.sp <= kLongestScan &&
+         !holds_return_address(target, memory, frame.sp, record);
+}
+
+inline std::optional<WalkEnd> Unwinder::leave_frame(const WalkTarget& target, Cursor& cursor, const StackMemory& memory,
+                                                    std::span<const Frame> frames) {
+  const Frame& frame = frames.back();
+  const Rule& rule = *frame.rule;
+  if (rule.kind == Rule::Kind::kOutermost) return WalkEnd::kWhole;
+  if (rule.kind == Rule::Kind::kNone)
+    return rule.switches_stack ? WalkEnd::kOtherStack : blame(frame, WalkEnd::kNoUnwindInfo);
+  if (frames.size() == Walk::kDepthLimit) return WalkEnd::kDepthLimit;
+  if (rule.origin == Rule::Origin::kFramePointer && !has_frame_record(target, cursor, memory, frame)) [[unlikely]] {
     return blame(frame, WalkEnd::kNoUnwindInfo);
+  }
+  const Cursor::Step step = cursor.step(frames);
+  if (step == Cursor::Step::kLacksMemory) return why_missing(memory, frame);
+  if (step == Cursor::Step::kLacksRegister ||
+      (cursor.sp() <= frame.sp && !may_stand_still(frame, cursor, memory, switches_))) {
+    return blame(frame, WalkEnd::kBadUnwindInfo);
   }
   return std::nullopt;
 }
@@ -91,7 +125,7 @@ WalkEnd Unwinder::follow(const WalkTarget& target, Cursor& cursor, const StackMe
   const Mapping* mapping = nullptr;
   FileRules* file = nullptr;
   bool is_return_address = false;
-  for (int switches = 0;;) {
+  for (switches_ = 0;;) {
     const ProcessAddress pc = cursor.pc();
     const ProcessAddress address = is_return_address ? pc - 1 : pc;
     if (mapping == nullptr || !mapping->range.contains(address)) {
@@ -103,39 +137,14 @@ WalkEnd Unwinder::follow(const WalkTarget& target, Cursor& cursor, const StackMe
                                       : site_outside_files(target, mapping, pc, is_return_address);
     if (site.arrival == Site::Arrival::kCall) [[likely]] {
       confirmed_ = frames.size() + 1;
-    } else {
-      // Interpreters that a runtime generates push return addresses by hand, and so does some assembly. Such a frame
-      // stands only if the walk goes on from it to one that a call vouches for.
-      const Frame& callee = frames.back();
-      const Rule::Origin origin = callee.rule->origin;
-      if (site.arrival == Site::Arrival::kPlanted && origin != Rule::Origin::kFramePointer) {
-        is_return_address = false;
-      } else if (site.arrival == Site::Arrival::kPlanted || (file != nullptr && origin != Rule::Origin::kTable)) {
-        return blame(callee, WalkEnd::kBadReturnAddress);
-      }
+    } else if (!is_worth_a_trial(site.arrival, file != nullptr, *frames.back().rule)) {
+      return blame(frames.back(), WalkEnd::kBadReturnAddress);
     }
     const Rule& rule = leaf_rule != nullptr ? *std::exchange(leaf_rule, nullptr) : *site.rule;
-    // A signal handler returns to the first byte of the trampoline, not to just after a call.
-    if (rule.interrupts && rule.switches_stack) is_return_address = false;
-    const Frame& frame = frames.emplace_back(Frame{pc, cursor.sp(), mapping, &rule, is_return_address});
-    if (rule.kind == Rule::Kind::kOutermost) return WalkEnd::kWhole;
-    if (rule.kind == Rule::Kind::kNone)
-      return rule.switches_stack ? WalkEnd::kOtherStack : blame(frame, WalkEnd::kNoUnwindInfo);
-    if (frames.size() == Walk::kDepthLimit) return WalkEnd::kDepthLimit;
-    if (rule.origin == Rule::Origin::kFramePointer) [[unlikely]] {
-      if (const std::optional<WalkEnd> refusal = check_frame_record(target, cursor, memory, frame)) return *refusal;
-    }
-
-    const Cursor::Step step = cursor.step(frames);
-    if (step == Cursor::Step::kLacksMemory) return why_missing(memory, frame);
-    if (step == Cursor::Step::kLacksRegister) return blame(frame, WalkEnd::kBadUnwindInfo);
-    if (cursor.sp() <= frame.sp) [[unlikely]] {
-      // A leaf may hold its return address in a register, and have nothing on the stack.
-      const bool is_bare_leaf = cursor.sp() == frame.sp && !is_return_address && cursor.pc() != pc;
-      const bool has_switched = rule.switches_stack || !memory.range().contains({cursor.sp()});
-      if (!is_bare_leaf && (!has_switched || ++switches > kMostStackSwitches))
-        return blame(frame, WalkEnd::kBadUnwindInfo);
-    }
+    // A signal handler or a fiber returns to the first byte of a function, not to just after a call.
+    if ((rule.interrupts && rule.switches_stack) || site.arrival == Site::Arrival::kPlanted) is_return_address = false;
+    frames.push_back({pc, cursor.sp(), mapping, &rule, is_return_address});
+    if (const std::optional<WalkEnd> end = leave_frame(target, cursor, memory, frames)) return *end;
     is_return_address = !rule.interrupts;
   }
 }
@@ -176,7 +185,8 @@ const Rule* Unwinder::rule_from_saved_copy(const StackMemory& memory, const Fram
   return rules_.intern(std::move(rule));
 }
 
-void Unwinder::walk(const WalkTarget& target, const Registers& registers, const StackMemory& memory, Walk& out) {
+void Unwinder::walk_with_repairs(const WalkTarget& target, const Registers& registers, const StackMemory& memory,
+                                 Walk& out) {
   out.stitch = Stitch::kNone;
   out.seam = 0;
   // Each repeat follows the correction of a rule, and no rule is corrected twice.
@@ -204,6 +214,18 @@ void Unwinder::walk(const WalkTarget& target, const Registers& registers, const 
       if (!holds_return_address(target, memory, cursor.sp(), cursor.sp() + kLookAhead)) out.end = WalkEnd::kWhole;
     }
   }
+}
+
+void Unwinder::walk(const WalkTarget& target, const Registers& registers, const StackMemory& memory, Walk& out) {
+  walk_with_repairs(target, registers, memory, out);
+  const auto is_by_record = [](const Frame& frame) {
+    return frame.is_generated() && frame.rule->origin == Rule::Origin::kTable;
+  };
+  if (target.jit == nullptr || !may_be_wrong_cfi(out.end) || std::ranges::none_of(out.frames, is_by_record)) return;
+  // A runtime's records can be wrong too, and there is no file to audit them against.
+  WalkTarget without_records = target;
+  without_records.jit = nullptr;
+  walk_with_repairs(without_records, registers, memory, out);
 }
 
 bool Unwinder::may_have_called(const Frame& caller, const Frame& callee) {

@@ -32,9 +32,12 @@ class Unwinder {
   FileRules* rules_of(const Mapping* mapping);
   AnonymousRules& anonymous_rules(const WalkTarget& target);
   Site site_outside_files(const WalkTarget& target, const Mapping* mapping, ProcessAddress pc, bool is_return_address);
+  void walk_with_repairs(const WalkTarget& target, const Registers& registers, const StackMemory& memory, Walk& out);
   WalkEnd follow(const WalkTarget& target, Cursor& cursor, const StackMemory& memory, const Rule* leaf_rule, Walk& out);
-  std::optional<WalkEnd> check_frame_record(const WalkTarget& target, const Cursor& cursor, const StackMemory& memory,
-                                            const Frame& frame);
+  /// Steps out of the last frame, or says why the walk ends there.
+  std::optional<WalkEnd> leave_frame(const WalkTarget& target, Cursor& cursor, const StackMemory& memory,
+                                     std::span<const Frame> frames);
+  bool has_frame_record(const WalkTarget& target, const Cursor& cursor, const StackMemory& memory, const Frame& frame);
   bool holds_return_address(const WalkTarget& target, const StackMemory& memory, uint64_t from, uint64_t to);
   bool audit(std::span<const Frame> frames);
   const Rule* rule_from_saved_copy(const StackMemory& memory, const Frame& leaf);
@@ -45,6 +48,7 @@ class Unwinder {
   std::map<uint32_t, AnonymousRules> anonymous_;   ///< By process image.
   /// How many frames of the current walk are vouched for by a call instruction, in them or further out.
   size_t confirmed_ = 0;
+  int switches_ = 0;  ///< How often the current walk has moved to a lower stack.
 };
 
 }  // namespace prof

@@ -7,6 +7,7 @@
 #include "core/base/walk_end.h"
 #include "core/process/address_space.h"
 #include "core/unwind/anonymous_rules.h"
+#include "core/unwind/jit_unwind_info.h"
 
 namespace prof {
 
@@ -16,6 +17,7 @@ struct WalkTarget {
   uint32_t image = 0;
   Nanoseconds time = 0;
   MemoryReader memory;  ///< Of the live process; may be empty.
+  JitUnwindInfo* jit = nullptr;
 };
 
 struct Frame {
@@ -25,6 +27,8 @@ struct Frame {
   const Rule* rule = nullptr;        ///< The way to its caller.
   bool is_return_address = false;
 
+  /// Whether its code is in no file.
+  bool is_generated() const { return mapping == nullptr || mapping->module == nullptr; }
   /// Within the instruction that the frame is executing.
   ProcessAddress address() const { return is_return_address ? pc - 1 : pc; }
 };

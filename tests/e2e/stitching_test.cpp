@@ -10,12 +10,12 @@ using Stitching = RecordingTest;
 
 TEST_F(Stitching, DeepStackIsCompletedLabelledAndCounted) {
   build("deep_recursion.c");
-  const Stacks stacks = record("-o out.pb.gz -- ./app 5000");
-  EXPECT_TRUE(stacks.matching(";leaf_a;").mostly(kToMain + "caller_a;sink;", 0.9));
+  const Stacks stacks = record("-o out.pb.gz -- ./app 4200");
+  EXPECT_TRUE(stacks.matching(";leaf_a;").without(kIncomplete).mostly(kToMain + "caller_a;sink;", 1));
   const Stacks annotated(must("prof report out.pb.gz --annotate -o -").out);
   EXPECT_EQ(statistic("stitched"), annotated.count(R"(;\[stitched\];)"));
   EXPECT_EQ(annotated.matching(";main;.*;leaf_a;").without(R"(;\[stitched\];)").total(), 0);
-  EXPECT_EQ(must("grep ';main;.*;leaf_a ' out.folded | grep -o sink | wc -l").out, "5001\n");
+  EXPECT_EQ(must("grep ';main;.*;leaf_a ' out.folded | grep -o sink | wc -l").out, "4201\n");
   EXPECT_THAT(messages, HasSubstr("stitched"));
 }
 

@@ -22,7 +22,11 @@ static void* idle(void* argument) {
 REAL_FUNCTION void* newborn(void* argument) {
   pthread_rwlock_rdlock(&gate);
   const int stride = born_count / kWorkers + 1;
-  if (*(int*)argument % stride == 0) FOR_CPU_SECONDS(0.03) spin(1);
+  if (*(int*)argument % stride != 0) return NULL;
+  static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;  // Forty at once could keep prof from its rings.
+  pthread_mutex_lock(&turn);
+  FOR_CPU_SECONDS(0.03) spin(1);
+  pthread_mutex_unlock(&turn);
   return NULL;
 }
 

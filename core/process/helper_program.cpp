@@ -1,0 +1,79 @@
+#include "core/process/helper_program.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "core/base/descriptor.h"
+#include "core/base/text.h"
+
+namespace prof {
+namespace {
+
+std::vector<char*> pointers_to(std::vector<std::string>& texts) {
+  std::vector<char*> pointers;
+  pointers.reserve(texts.size() + 1);
+  for (std::string& text : texts) pointers.push_back(text.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+}  // namespace
+
+std::string find_program(const std::string& name) {
+  const auto is_program = [](const std::string& path) {
+    return access(path.c_str(), X_OK) == 0 && open_regular_file(path);
+  };
+  if (name.find('/') != std::string::npos) return is_program(name) ? name : "";
+  const char* folders = std::getenv("PATH");
+  for (std::string_view rest = folders != nullptr ? folders : "/bin:/usr/bin"; !rest.empty();) {
+    const std::string_view folder = take_until(rest, ':');
+    if (std::string path = std::string(folder.empty() ? "." : folder) + '/' + name; is_program(path)) return path;
+  }
+  return {};
+}
+
+HelperProgram::HelperProgram(std::vector<std::string> arguments, std::vector<std::string> settings) {
+  const size_t overrides = settings.size();
+  for (char** setting = environ; *setting != nullptr; ++setting) {
+    const std::string_view text = *setting;
+    const auto has_same_name = [&](const std::string& other) {
+      return other.starts_with(text.substr(0, text.find('=') + 1));
+    };
+    if (std::ranges::none_of(std::span(settings).first(overrides), has_same_name)) settings.emplace_back(text);
+  }
+  posix_spawn_file_actions_t streams;
+  posix_spawn_file_actions_init(&streams);
+  for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd)
+    posix_spawn_file_actions_addopen(&streams, fd, "/dev/null", O_RDWR, 0);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setflags(&attributes,
+                           POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);  // Its own group; none blocked.
+  if (posix_spawn(&pid_, arguments.front().c_str(), &streams, &attributes, pointers_to(arguments).data(),
+                  pointers_to(settings).data()) != 0) {
+    succeeded_ = false;
+  }
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&streams);
+}
+
+HelperProgram::~HelperProgram() {
+  if (wait(0)) return;
+  kill(-pid_, SIGKILL);
+  waitpid(pid_, nullptr, 0);
+}
+
+std::optional<bool> HelperProgram::wait(Nanoseconds patience) {
+  for (const Nanoseconds deadline = now() + patience; !succeeded_; usleep(1000)) {
+    int status = 0;
+    if (const pid_t ended = waitpid(pid_, &status, WNOHANG); ended != 0) succeeded_ = ended == pid_ && status == 0;
+    if (succeeded_ || now() >= deadline) break;
+  }
+  return succeeded_;
+}
+
+}  // namespace prof

@@ -1,0 +1,32 @@
+// A program that prof runs for its own ends, out of the target's and the terminal's way.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/base/clock.h"
+
+namespace prof {
+
+/// Where execvp would find `name`; empty if nowhere.
+std::string find_program(const std::string& name);
+
+/// It gets a process group of its own, and /dev/null for its standard streams. It is killed if it outlasts this object.
+class HelperProgram {
+ public:
+  /// `settings` are NAME=VALUE, and override prof's environment.
+  explicit HelperProgram(std::vector<std::string> arguments, std::vector<std::string> settings = {});
+  HelperProgram(const HelperProgram&) = delete;
+  HelperProgram& operator=(const HelperProgram&) = delete;
+  ~HelperProgram();
+
+  /// Whether it succeeded; empty if it is still running after `patience`.
+  std::optional<bool> wait(Nanoseconds patience);
+
+ private:
+  int32_t pid_ = -1;
+  std::optional<bool> succeeded_;
+};
+
+}  // namespace prof

@@ -1,0 +1,181 @@
+#include "jit/jit_code.h"
+
+#include <fmt/core.h>
+
+#include "core/process/procfs.h"
+
+namespace prof {
+
+JitCode::Image& JitCode::start(const Process& process, Nanoseconds born) {
+  on_exit(process.pid);
+  live_[process.pid] = process.image;
+  return images_[process.image] = Image{.pid = process.pid, .born = born};
+}
+
+JitCode::Image& JitCode::image_of(const Process& process) {
+  if (!images_.contains(process.image)) on_found(process);
+  return images_[process.image];
+}
+
+JitFiles& JitCode::watch(Image& image) {
+  if (!image.files) {
+    image.contents = std::make_unique<Contents>();
+    image.files = std::make_unique<JitFiles>(ProcessView::of(image.pid, image.inherited_view.get()), image.born,
+                                             image.contents->map, image.contents->unwinding, cycles_, warnings_);
+    image.files->poll();
+    image.had_map = image.files->has_map();
+  }
+  return *image.files;
+}
+
+void JitCode::recognise(Image& image, const Runtime* runtime) {
+  // A JVM or Julia that is embedded in Python maps its library later, and is the one that generates code.
+  if (runtime == nullptr || runtime == image.runtime) return;
+  image.runtime = runtime;
+  watch(image);
+  if (runtime->map_request != nullptr && !switches_.options().is_off) {
+    image.requests = std::make_unique<MapRequests>(*runtime, image.born + kSecond);
+  }
+}
+
+void JitCode::on_found(const Process& process) {
+  Image& image = start(process, start_time_of(process.pid));
+  for (const MappedFile& mapped : executable_mappings(process.pid)) {
+    recognise(image, runtime_of_module(without_deleted_mark(mapped.path)));
+    if (is_jitdump_marker(mapped.path)) watch(image).follow_marker(mapped);
+  }
+}
+
+void JitCode::on_fork(const Process& child, const Process& parent, Nanoseconds time) {
+  Image& older = image_of(parent);
+  Image& image = start(child, time);
+  image.inherited_view = older.files ? std::make_shared<ProcessView>(older.files->view()) : older.inherited_view;
+  if (!older.files && !older.forked_from) return;
+  older.has_children = true;
+  image.forked_from = parent.image;
+  image.runtime = older.runtime;
+}
+
+void JitCode::on_exec(const Process& process, Nanoseconds time) {
+  Nanoseconds born = started_;
+  std::shared_ptr<const ProcessView> view;
+  if (const auto before = live_.find(process.pid); before != live_.end()) {
+    const Image& old = images_[before->second];
+    // What the previous program wrote under this pid is stale for the new one.
+    born = old.contents && !old.contents->map.all().empty() ? time : old.born;
+    view = old.inherited_view;
+    end(live_.extract(before).mapped(), End::kExec);
+  }
+  start(process, born).inherited_view = view;
+}
+
+void JitCode::on_mapping(const Process& process, const MapEvent& mapping) {
+  Image& image = image_of(process);
+  if (mapping.marker && is_jitdump_marker(mapping.marker->path)) {
+    watch(image).follow_marker(*mapping.marker);
+  } else if (mapping.mapping.module == nullptr) {
+    watch(image);
+  } else {
+    recognise(image, runtime_of_module(mapping.mapping.module->path));
+  }
+}
+
+void JitCode::on_sample(const Process& process, bool has_generated_code) {
+  Image& image = image_of(process);
+  ++image.samples;
+  ++samples_;
+  if (!has_generated_code) return;
+  image.has_generated_frames = true;
+  watch(image);
+  if (image.requests) image.requests->want();
+}
+
+void JitCode::poll() {
+  if (now() - last_poll_ < 5 * kMillisecond) return;
+  last_poll_ = now();
+  for (const auto& [pid, id] : live_) {
+    Image& image = images_[id];
+    if (image.files) image.files->poll();
+    if (image.requests) image.requests->poll(image.files->view(), warnings_);
+  }
+}
+
+// After an exec, the files under this pid may already be the next program's. They are neither sought nor removed now.
+void JitCode::end(uint32_t id, End how) {
+  Image& image = images_[id];
+  if (image.runtime != nullptr && how != End::kExec) watch(image);
+  if (image.requests && how == End::kStillRunning) image.requests->finish(image.files->view(), warnings_);
+  if (image.files) {
+    image.files->finish(image.has_generated_frames);
+    const std::deque<Code>& codes = image.contents->map.all();
+    for (const Runtime* runtime : runtimes()) {
+      const bool is_its_map =
+          !runtime->map_signature.empty() && !codes.empty() && codes.front().name.starts_with(runtime->map_signature);
+      if (is_its_map) image.runtime = runtime;
+    }
+    const bool was_asked = image.requests && image.requests->has_asked() && !image.had_map;
+    if (image.runtime != nullptr) switches_.clear_up(*image.runtime, *image.files, was_asked, how != End::kExit);
+    if (image.runtime != nullptr && codes.empty() && !image.forked_from)
+      nameless_samples_[image.runtime] += image.samples;
+  }
+  image.requests.reset();
+  image.files.reset();
+  image.inherited_view.reset();
+  if (!image.has_generated_frames && !image.has_children) images_.erase(id);
+}
+
+void JitCode::on_exit(int32_t pid) {
+  if (const auto live = live_.extract(pid)) end(live.mapped(), End::kExit);
+}
+
+void JitCode::finish() {
+  for (const auto& [pid, id] : std::exchange(live_, {})) end(id, End::kStillRunning);
+}
+
+const Rule* JitCode::rule_at(uint32_t image, ProcessAddress address, Nanoseconds time, RuleSet& rules) {
+  for (auto found = images_.find(image); found != images_.end();) {
+    const Image& holder = found->second;
+    if (const Rule* rule = holder.contents ? holder.contents->unwinding.rule_at(address, time, rules) : nullptr)
+      return rule;
+    time = holder.born;
+    found = holder.forked_from ? images_.find(*holder.forked_from) : images_.end();
+  }
+  return nullptr;
+}
+
+std::vector<CodeTimeline> JitCode::timelines(uint32_t image, std::span<const ProcessAddress> addresses) const {
+  std::vector<const Image*> lineage;
+  for (auto found = images_.find(image); found != images_.end();) {
+    lineage.push_back(&found->second);
+    found = found->second.forked_from ? images_.find(*found->second.forked_from) : images_.end();
+  }
+  const CodeMap nothing;
+  std::vector<CodeTimeline> timelines = nothing.timelines(addresses);
+  std::vector<const Code*> inherited(addresses.size());
+  for (auto heir = lineage.rbegin(); heir != lineage.rend(); ++heir) {
+    std::ranges::transform(timelines, inherited.begin(),
+                           [&](const CodeTimeline& line) { return code_at(line, (*heir)->born); });
+    timelines = ((*heir)->contents ? (*heir)->contents->map : nothing).timelines(addresses, inherited);
+  }
+  return timelines;
+}
+
+const Runtime* JitCode::runtime_of(uint32_t image) const {
+  const auto found = images_.find(image);
+  return found == images_.end() ? nullptr : found->second.runtime;
+}
+
+std::vector<std::string> JitCode::hints() const {
+  std::vector<std::string> hints;
+  const bool is_attach = switches_.launch().command.empty();
+  for (const Runtime* runtime : runtimes()) {
+    const auto nameless = nameless_samples_.find(runtime);
+    if (nameless == nameless_samples_.end() || nameless->second <= samples_ / 20) continue;
+    const std::string_view advice = is_attach ? runtime->attaching_advice : runtime->wrapping_advice;
+    hints.push_back(fmt::format("{} gave no names for its own functions; {}", runtime->name,
+                                switches_.options().is_off ? "leave out --jit=off" : advice));
+  }
+  return hints;
+}
+
+}  // namespace prof

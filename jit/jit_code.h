@@ -1,0 +1,74 @@
+// The generated code of every process in a recording.
+#pragma once
+
+#include "core/recorder/jit_watcher.h"
+#include "jit/map_requests.h"
+#include "jit/switches.h"
+
+namespace prof {
+
+/// The unwinding thread owns it until finish().
+class JitCode final : public JitWatcher {
+ public:
+  /// The references must outlive it.
+  JitCode(JitSwitches& switches, Warnings& warnings) : switches_(switches), warnings_(warnings) {}
+
+  void on_found(const Process& process) override;
+  void on_fork(const Process& child, const Process& parent, Nanoseconds time) override;
+  void on_exec(const Process& process, Nanoseconds time) override;
+  void on_mapping(const Process& process, const MapEvent& mapping) override;
+  void on_sample(const Process& process, bool has_generated_code) override;
+  void on_exit(int32_t pid) override;
+  void poll() override;
+  const Rule* rule_at(uint32_t image, ProcessAddress address, Nanoseconds time, RuleSet& rules) override;
+
+  /// Reads the files of the processes that are still running a last time.
+  void finish();
+
+  /// One for each of `addresses`, which are sorted.
+  std::vector<CodeTimeline> timelines(uint32_t image, std::span<const ProcessAddress> addresses) const;
+  /// Null if it is none that prof knows.
+  const Runtime* runtime_of(uint32_t image) const;
+  /// For each runtime that took a fair share of the samples and named nothing, how to get names from it.
+  std::vector<std::string> hints() const;
+
+ private:
+  /// Made only for an image that shows signs of generating code.
+  struct Contents {
+    CodeMap map;
+    UnwindRecords unwinding;
+  };
+  struct Image {
+    int32_t pid = 0;
+    Nanoseconds born = 0;
+    std::optional<uint32_t> forked_from;
+    const Runtime* runtime = nullptr;
+    std::shared_ptr<const ProcessView> inherited_view;
+    std::unique_ptr<Contents> contents;
+    std::unique_ptr<JitFiles> files;
+    std::unique_ptr<MapRequests> requests;
+    int64_t samples = 0;
+    bool has_generated_frames = false;
+    bool has_children = false;
+    bool had_map = false;  ///< Before prof asked for one.
+  };
+
+  Image& start(const Process& process, Nanoseconds born);
+  Image& image_of(const Process& process);
+  JitFiles& watch(Image& image);
+  void recognise(Image& image, const Runtime* runtime);
+  enum class End : uint8_t { kExit, kExec, kStillRunning };
+  void end(uint32_t id, End how);
+
+  JitSwitches& switches_;
+  Warnings& warnings_;
+  const Nanoseconds started_ = now();
+  CycleClock cycles_;
+  std::map<uint32_t, Image> images_;
+  std::map<int32_t, uint32_t> live_;  ///< Images by pid.
+  Nanoseconds last_poll_ = 0;
+  int64_t samples_ = 0;
+  std::map<const Runtime*, int64_t> nameless_samples_;
+};
+
+}  // namespace prof

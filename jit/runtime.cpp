@@ -1,0 +1,55 @@
+#include "jit/runtime.h"
+
+#include <fcntl.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "core/base/text.h"
+
+namespace prof {
+
+// One in each file of runtimes/.
+extern const Runtime kNode, kJulia, kJava, kPython, kDotnet;
+
+std::span<const Runtime* const> runtimes() {
+  static constexpr std::array kAll = {&kNode, &kJulia, &kJava, &kPython, &kDotnet};
+  return kAll;
+}
+
+const Runtime* runtime_of_module(std::string_view path) {
+  const auto found =
+      std::ranges::find_if(runtimes(), [&](const Runtime* runtime) { return runtime->is_own_module(base_name(path)); });
+  return found == runtimes().end() ? nullptr : *found;
+}
+
+std::optional<JitName> tidy_name(std::string_view raw, const Runtime* runtime) {
+  for (const Runtime* candidate : runtimes()) {
+    if (candidate != runtime && !candidate->has_distinct_names) continue;
+    if (std::optional<JitName> name = candidate->tidy(raw); name && !name->name.empty()) return name;
+  }
+  return std::nullopt;
+}
+
+bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> starts) {
+  return std::ranges::any_of(starts, [&](std::string_view start) { return text.starts_with(start); });
+}
+
+std::string Launch::setting(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+void Launch::prepend(const char* name, const std::string& words) {
+  const std::string own = setting(name);
+  environment[name] = own.empty() ? words : words + ' ' + own;
+}
+
+bool Launch::can_write(const char* folder) {
+  struct statvfs disk {};
+  return faccessat(AT_FDCWD, folder, W_OK | X_OK, AT_EACCESS) == 0 && statvfs(folder, &disk) == 0 &&
+         disk.f_bavail > 0;  // Which also rules out /proc and /sys, where root passes the first test.
+}
+
+}  // namespace prof

@@ -1,0 +1,73 @@
+// What prof knows about one language runtime. Each has a file of its own in runtimes/.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <span>
+
+#include "core/base/warnings.h"
+#include "jit/process_view.h"
+
+namespace prof {
+
+/// A command that is about to be started, for the runtimes to add their switches to.
+struct Launch {
+  std::vector<std::string> command;
+  std::set<std::string> opted_in;                  ///< The runtimes named in --jit.
+  std::map<std::string, std::string> environment;  ///< To be set, over prof's own.
+  /// A folder that does not exist yet, and is removed afterwards.
+  std::string scratch;
+
+  /// The user's own value; empty if it is unset.
+  static std::string setting(const char* name);
+  /// Puts `words` before the user's own, which then have the last word.
+  void prepend(const char* name, const std::string& words);
+  static bool can_write(const char* folder);
+};
+
+struct JitName {
+  std::string name;
+  std::string file;
+  uint32_t line = 0;
+};
+
+struct Runtime {
+  std::string_view name;
+  /// By a file's base name.
+  bool (*is_own_module)(std::string_view name) = nullptr;
+  /// The start of the first name in its perf map, if that gives it away under any file name.
+  std::string_view map_signature;
+
+  /// Returns whether its JIT files will be written because of prof, and are prof's to remove.
+  bool (*switch_on)(Launch& launch) = nullptr;
+  bool is_opt_in = false;
+  /// An argument with which the user asks for the files, which are then theirs.
+  std::string_view users_switch;
+  /// Whether a file in the process's folder or in /tmp is a by-product of the switches. May be null.
+  bool (*is_litter)(std::string_view name, int32_t pid) = nullptr;
+  /// For a runtime that writes its map on request: the command that asks, or nothing if it cannot be asked now.
+  std::vector<std::string> (*map_request)(const ProcessView& process, Warnings& warnings) = nullptr;
+  /// What to tell a user who got no names: after wrapping, and after attaching.
+  std::string_view wrapping_advice;
+  std::string_view attaching_advice;
+
+  /// The name that stays the same across tiers and runs. Empty if `raw` does not have this runtime's form.
+  std::optional<JitName> (*tidy)(std::string_view raw) = nullptr;
+  /// Whether only this runtime makes names of that form, so that they are tidied wherever they are found.
+  bool has_distinct_names = false;
+  /// Whether a frame, native or generated, is its machinery for running the user's code.
+  bool (*is_plumbing)(std::string_view name, std::string_view file) = nullptr;
+};
+
+std::span<const Runtime* const> runtimes();
+
+/// Null if `path` is no runtime's.
+const Runtime* runtime_of_module(std::string_view path);
+
+/// `runtime` may be null.
+std::optional<JitName> tidy_name(std::string_view raw, const Runtime* runtime);
+
+bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> starts);
+
+}  // namespace prof

@@ -1,0 +1,46 @@
+// .NET. It is asked for its perf map alone, since its jitdump has been seen with impossible sizes.
+#include <fmt/core.h>
+
+#include "jit/runtime.h"
+
+namespace prof {
+namespace {
+
+bool is_own_module(std::string_view name) { return name == "libcoreclr.so"; }
+
+bool switch_on(Launch& launch) {
+  if (!Launch::setting("DOTNET_PerfMapEnabled").empty() || !Launch::setting("COMPlus_PerfMapEnabled").empty() ||
+      !Launch::can_write("/tmp")) {
+    return false;
+  }
+  launch.environment["DOTNET_PerfMapEnabled"] = "3";
+  return true;
+}
+
+bool is_litter(std::string_view name, int32_t pid) { return name == fmt::format("perfinfo-{}.map", pid); }
+
+// As in "instance valuetype [System.Runtime]System.TimeSpan [Shop] Shop.Cart::Age(int32)[OptimizedTier1]".
+std::optional<JitName> tidy(std::string_view raw) {
+  const size_t method = raw.find("::");
+  const size_t assembly = raw.rfind("] ", method);
+  if (method == std::string_view::npos || assembly == std::string_view::npos || raw.starts_with("stub"))
+    return std::nullopt;
+  return JitName{std::string(raw.substr(assembly + 2, raw.find('(', method) - assembly - 2))};
+}
+
+bool is_plumbing(std::string_view name, std::string_view /*file*/) {
+  return starts_with_any(name, {"stub ", "stub<", "ILStubClass::"});
+}
+
+}  // namespace
+
+extern const Runtime kDotnet{.name = "dotnet",
+                             .is_own_module = is_own_module,
+                             .switch_on = switch_on,
+                             .is_litter = is_litter,
+                             .wrapping_advice = "let DOTNET_PerfMapEnabled=3 reach it",
+                             .attaching_advice = "start it with DOTNET_PerfMapEnabled=3",
+                             .tidy = tidy,
+                             .is_plumbing = is_plumbing};
+
+}  // namespace prof

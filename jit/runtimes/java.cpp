@@ -1,0 +1,114 @@
+// HotSpot. It writes a perf map of the code that it has at that moment, on request or at exit.
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <filesystem>
+
+#include "core/base/text.h"
+#include "core/process/helper_program.h"
+#include "core/process/procfs.h"
+#include "jit/runtime.h"
+
+namespace prof {
+namespace {
+
+bool is_own_module(std::string_view name) { return name == "libjvm.so"; }
+
+/// The folder two levels above a JDK's program.
+std::string home_of(const std::string& program) {
+  std::error_code ignored;
+  return std::filesystem::canonical(program, ignored).parent_path().parent_path();
+}
+
+/// 0 if it cannot be told.
+int major_version(const std::string& java) {
+  constexpr std::string_view kKey = "JAVA_VERSION=\"";
+  const std::string release = read_file(home_of(java) + "/release").value_or("");
+  const size_t key = release.find(kKey);
+  return key == std::string::npos ? 0 : std::atoi(release.c_str() + key + kKey.size());
+}
+
+bool switch_on(Launch& launch) {
+  constexpr int kFirstWithMap = 17;
+  std::vector<std::string> flags{"-XX:+PreserveFramePointer", "-XX:+UnlockDiagnosticVMOptions",
+                                 "-XX:+DumpPerfMapAtExit"};
+  const std::string lenient = "-XX:+IgnoreUnrecognizedVMOptions";
+  if (!Launch::can_write("/tmp")) return false;
+  const bool is_command = base_name(launch.command.front()) == "java";
+  const bool is_users = std::ranges::count(launch.command, flags.back()) > 0 ||
+                        Launch::setting("JAVA_TOOL_OPTIONS").find(flags.back()) != std::string::npos;
+  // The JVM announces this variable on standard error, which scripts that read `java -version` trip over.
+  if (launch.opted_in.contains("java"))
+    launch.prepend("JAVA_TOOL_OPTIONS", fmt::format("{} {} {} {}", lenient, flags[0], flags[1], flags[2]));
+  if (is_command) {
+    if (major_version(find_program(launch.command.front())) < kFirstWithMap) flags.push_back(lenient);
+    launch.command.insert(launch.command.begin() + 1, flags.begin(), flags.end());
+  }
+  return (is_command || launch.opted_in.contains("java")) && !is_users;
+}
+
+/// jcmd knocks with SIGQUIT. That would kill a JVM that has no handler for it yet, and one that refuses to be attached
+/// to would print its threads on standard output.
+bool is_safe_to_ask(const ProcessView& process) {
+  const uint64_t handled = parse_integer<uint64_t>(status_field(process.pid, "SigCgt").value_or(""), 16).value_or(0);
+  const auto refuses = [](const std::string& text) {
+    return text.find("+DisableAttachMechanism") != std::string::npos;
+  };
+  const bool is_listening =
+      faccessat(process.tmp->get(), fmt::format(".java_pid{}", process.own_pid).c_str(), F_OK, 0) == 0;
+  const bool has_listener_thread = std::ranges::any_of(list_threads(process.pid), [&](int32_t tid) {
+    return thread_name(process.pid, tid).starts_with("Signal Dispatch");
+  });
+  return is_listening || ((handled >> (SIGQUIT - 1) & 1) != 0 && has_listener_thread && !refuses(process.arguments) &&
+                          !refuses(process.environment));
+}
+
+std::vector<std::string> map_request(const ProcessView& process, Warnings& warnings) {
+  std::string jcmd = find_program("jcmd");
+  // A program from another user's JDK is not run with this user's rights.
+  if (jcmd.empty() && process.users.size() == 1)
+    jcmd = find_program(home_of(fmt::format("/proc/{}/exe", process.pid)) + "/bin/jcmd");
+  if (!is_safe_to_ask(process)) return {};
+  if (jcmd.empty()) {
+    warnings.add(
+        "jcmd is missing, so a JVM that is still running or is killed gives no names; install a JDK, and put jcmd in "
+        "PATH");
+    return {};
+  }
+  return {jcmd, "-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC", std::to_string(process.pid), "Compiler.perfmap"};
+}
+
+// As in "java.lang.String shop.Cart.describe(int, long)".
+std::optional<JitName> tidy(std::string_view raw) {
+  const std::string_view head = raw.substr(0, raw.find('('));
+  const size_t space = head.rfind(' ');
+  if (!raw.ends_with(')') || space == std::string_view::npos || head.find('.', space) == std::string_view::npos)
+    return std::nullopt;
+  std::string name(head.substr(space + 1));
+  // A lambda's class is numbered anew in each run, as in "Cart$$Lambda$14/0x0000000800c03000.run".
+  if (const size_t lambda = name.find("$$Lambda"); lambda != std::string::npos && name.rfind('.') > lambda) {
+    name.erase(lambda + 8, name.rfind('.') - lambda - 8);
+  }
+  return JitName{name};
+}
+
+bool is_plumbing(std::string_view name, std::string_view /*file*/) {
+  return starts_with_any(
+      name, {"Interpreter", "StubRoutines (1)", "StubRoutines (initial", "I2C/C2I", "vtable chunks", "JavaCalls::"});
+}
+
+}  // namespace
+
+extern const Runtime kJava{.name = "java",
+                           .is_own_module = is_own_module,
+                           .switch_on = switch_on,
+                           .is_opt_in = true,
+                           .users_switch = "+DumpPerfMapAtExit",
+                           .map_request = map_request,
+                           .wrapping_advice = "give --jit=java; it needs Java 17 or later",
+                           .attaching_advice = "it needs Java 17 or later, and jcmd must be able to attach to it",
+                           .tidy = tidy,
+                           .is_plumbing = is_plumbing};
+
+}  // namespace prof

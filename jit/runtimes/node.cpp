@@ -1,0 +1,115 @@
+// Node.js. Its perf map is written promptly and survives a kill, which its buffered jitdump does not.
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include "core/base/cache_folder.h"
+#include "core/base/text.h"
+#include "core/elf/elf_file.h"
+#include "core/process/helper_program.h"
+#include "jit/runtime.h"
+
+namespace prof {
+namespace {
+
+constexpr std::string_view kMapSwitch = "--perf-basic-prof";
+/// Without it, all interpreted functions share one nameless frame.
+constexpr std::string_view kInterpreterSwitch = "--interpreted-frames-native-stack";
+
+bool is_own_module(std::string_view name) {
+  return name == "node" || name == "nodejs" || name.starts_with("libnode.so");
+}
+
+/// Node refuses to start if NODE_OPTIONS has a switch that it does not know, so it is asked first, once for each build.
+std::string accepted_switches(const std::string& node) {
+  struct stat status {};
+  stat(node.c_str(), &status);
+  const std::string identity = fmt::format("{} {} {}\n", status.st_ino, status.st_size, from_timespec(status.st_ctim));
+  const MappedRegion cached = read_cached("node-switches");
+  if (as_text(cached.bytes()).starts_with(identity))
+    return std::string(as_text(cached.bytes()).substr(identity.size()));
+  for (std::string switches : {fmt::format("{} {}", kMapSwitch, kInterpreterSwitch), std::string(kMapSwitch)}) {
+    if (HelperProgram({node, "--version"}, {"NODE_OPTIONS=" + switches}).wait(5 * kSecond) != true) continue;
+    write_cached("node-switches", std::array{as_bytes(identity), as_bytes(switches)});
+    return switches;
+  }
+  return {};
+}
+
+bool switch_on(Launch& launch) {
+  // V8 also writes a log in the working folder. If it cannot, it prints the log on standard output; if it cannot write
+  // the map, it aborts.
+  if (!Launch::can_write(".") || !Launch::can_write("/tmp")) return false;
+  const std::string own = Launch::setting("NODE_OPTIONS");
+  const auto is_jitless = [](const std::string& text) { return text.find("--jitless") != std::string::npos; };
+  if (is_jitless(own) || std::ranges::any_of(launch.command, is_jitless)) return false;
+
+  const bool is_command = is_own_module(base_name(launch.command.front()));
+  const std::string node = find_program(is_command ? launch.command.front() : "node");
+  // A script in PATH may be a version manager, which is not to be run for a command that may have no use for it.
+  const bool may_ask = !node.empty() && (is_command || ElfFile::open(node));
+  const std::string switches = may_ask ? accepted_switches(node) : fmt::format("{} {}", kMapSwitch, kInterpreterSwitch);
+  if (!switches.empty()) launch.prepend("NODE_OPTIONS", switches);
+  return !switches.empty() && own.find(kMapSwitch) == std::string::npos;
+}
+
+bool is_litter(std::string_view name, int32_t pid) {
+  return name.starts_with("isolate-0x") && name.ends_with(fmt::format("-{}-v8.log", pid));
+}
+
+/// Takes ":NUMBER" off the end.
+std::optional<uint32_t> take_last_number(std::string_view& text) {
+  const size_t colon = text.rfind(':');
+  const auto number = colon == std::string_view::npos ? std::nullopt : parse_integer<uint32_t>(text.substr(colon + 1));
+  if (number) text = text.substr(0, colon);
+  return number;
+}
+
+// As in "JS:*get size /srv/my app.js:12:3". The mark after the colon is the tier.
+std::optional<JitName> tidy(std::string_view raw) {
+  if (raw.starts_with("Builtin:")) return JitName{fmt::format("Builtins_{}", raw.substr(raw.find(':') + 1))};
+  if (raw.starts_with("BytecodeHandler:"))
+    return JitName{fmt::format("Builtins_{}Handler", raw.substr(raw.find(':') + 1))};
+  if (!starts_with_any(raw, {"JS:", "Eval:", "Script:", "Function:", "LazyCompile:", "InterpretedFunction:"}))
+    return std::nullopt;
+  take_until(raw, ':');
+  raw.remove_prefix(std::min(raw.size(), raw.find_first_not_of("~^+*'")));
+
+  const std::optional<uint32_t> last = take_last_number(raw);
+  if (!last) {  // WebAssembly, as in "name-3-turbofan".
+    for (const std::string_view tier : {"-liftoff", "-turbofan"}) {
+      if (raw.ends_with(tier)) raw = raw.substr(0, raw.rfind('-', raw.size() - tier.size() - 1));
+    }
+    return JitName{std::string(trimmed(raw))};
+  }
+  const uint32_t line = take_last_number(raw).value_or(*last);
+  size_t space = std::min({raw.find(" /"), raw.find(" file:"), raw.find(" node:")});
+  if (space == std::string_view::npos) space = raw.rfind(' ');
+  std::string_view file = space == std::string_view::npos ? "" : raw.substr(space + 1);
+  if (file.starts_with("file://")) file.remove_prefix(7);
+  const std::string_view name = raw.substr(0, space);
+  return JitName{name.empty() ? fmt::format("(anonymous {}:{})", base_name(file), line) : std::string(name),
+                 std::string(file), line};
+}
+
+bool is_plumbing(std::string_view name, std::string_view file) {
+  return file.starts_with("node:internal/") || (name.starts_with("Builtins_") && name.ends_with("Handler")) ||
+         starts_with_any(name, {"Builtins_Interpreter", "Builtins_Baseline", "Builtins_JSEntry", "Builtins_JSConstruct",
+                                "Builtins_CEntry", "Builtins_Call", "Builtins_Construct", "Builtins_Adaptor"});
+}
+
+}  // namespace
+
+extern const Runtime kNode{
+    .name = "node",
+    .is_own_module = is_own_module,
+    .map_signature = "Builtin:",
+    .switch_on = switch_on,
+    .users_switch = kMapSwitch,
+    .is_litter = is_litter,
+    .wrapping_advice = "run it where it can write to its folder and to /tmp, and let NODE_OPTIONS reach it",
+    .attaching_advice = "start it with NODE_OPTIONS='--perf-basic-prof --interpreted-frames-native-stack'",
+    .tidy = tidy,
+    .has_distinct_names = true,
+    .is_plumbing = is_plumbing};
+
+}  // namespace prof

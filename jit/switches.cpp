@@ -1,0 +1,66 @@
+#include "jit/switches.h"
+
+#include <fcntl.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include <array>
+#include <filesystem>
+
+#include "core/base/text.h"
+
+namespace prof {
+
+JitSwitches::JitSwitches(JitOptions options, const std::vector<std::string>& command)
+    : options_(std::move(options)), launch_{command, options_.opted_in} {
+  if (command.empty() || options_.is_off) return;
+  for (const std::string& argument : command) (users_command_ += argument) += '\0';
+  std::array<uint8_t, 8> random{};
+  if (getrandom(random.data(), random.size(), 0) < 0) return;
+  launch_.scratch = "/tmp/prof-jit-" + to_hex(random);
+  for (const Runtime* runtime : runtimes()) {
+    if (runtime->switch_on(launch_)) switched_on_.insert(runtime);
+  }
+}
+
+JitSwitches::~JitSwitches() {
+  for (const Leftovers& leftovers : deferred_) remove(leftovers);
+  std::error_code ignored;
+  if (!options_.keep_files && !launch_.scratch.empty()) std::filesystem::remove_all(launch_.scratch, ignored);
+}
+
+void JitSwitches::remove(const Leftovers& leftovers) {
+  const ProcessView& view = leftovers.view;
+  if (!leftovers.map_name.empty()) unlinkat(view.tmp->get(), leftovers.map_name.c_str(), 0);
+  for (const std::string& path : leftovers.dump_paths) {
+    // Only LLVM's dumps are ever prof's doing, and each has a folder to itself.
+    if (path.find("/.debug/jit/") != std::string::npos && unlink(path.c_str()) == 0)
+      rmdir(directory_name(path).c_str());
+  }
+  if (leftovers.runtime->is_litter == nullptr) return;
+  for (const Descriptor* folder : {view.folder.get(), view.tmp.get()}) {
+    for (const std::string& name : list_folder(*folder)) {
+      if (leftovers.runtime->is_litter(name, view.own_pid)) unlinkat(folder->get(), name.c_str(), 0);
+    }
+  }
+}
+
+void JitSwitches::clear_up(const Runtime& runtime, const JitFiles& files, bool was_asked, bool is_running) {
+  const bool is_switched_on = switched_on_.contains(&runtime);
+  if (options_.keep_files || !(was_asked || is_switched_on)) return;
+  // Where prof added the switch to the arguments itself, only the user's own command tells.
+  const bool has_added_arguments = runtime.map_request != nullptr && is_switched_on;
+  const std::string& arguments =
+      has_added_arguments || files.view().arguments.empty() ? users_command_ : files.view().arguments;
+  if (!runtime.users_switch.empty() && arguments.find(runtime.users_switch) != std::string::npos) return;
+
+  const Leftovers leftovers{&runtime, files.view(), files.has_map() || is_running ? files.map_name() : "",
+                            files.dump_paths()};
+  if (is_running) {
+    deferred_.push_back(leftovers);
+  } else {
+    remove(leftovers);
+  }
+}
+
+}  // namespace prof
