@@ -52,7 +52,8 @@ Site AnonymousRules::site(ProcessAddress pc, bool is_return_address, const Memor
   Window window{};
   const auto code = [&](uint64_t address) { return read({address}, window, memory, time); };
   const bool is_explained = !is_return_address || may_follow_call(pc, memory, time);
-  std::optional<Rule> rule = rule_from_exit(architecture_, code, {pc.value, is_return_address});
+  std::optional<Rule> rule = rule_from_exit(
+      architecture_, code, {.pc = pc.value, .is_return_address = is_return_address, .keeps_to_abi = false});
   known = {{rule ? rules_.intern(std::move(*rule)) : rules_.frame_pointer(),
             is_explained ? Site::Arrival::kCall : Site::Arrival::kUnknown},
            around};

@@ -224,7 +224,13 @@ std::optional<Rule> EntryAnalysis::rule_at(ElfAddress pc, bool is_return_address
     state.apply(node->second.instruction, node->second.place);
     next += node->second.instruction.length;
   }
-  return RuleBuilder(architecture_, state).build();
+  // A stub that adapts its arguments moves them, and its return address with them, before its tail call. Where that
+  // path joins the one that moves nothing, the stack pointer is unknown, but the return address is again on top.
+  const Register frame_pointer = architecture_.frame_pointer;
+  const bool is_adaptor = !has_return_ && !is_return_address && state.stack_pointer().is_merged() &&
+                          state[frame_pointer] == SymbolicValue{frame_pointer};
+  const std::optional<Rule> rule = RuleBuilder(architecture_, state).build();
+  return rule || !is_adaptor ? rule : RuleBuilder(architecture_, blocks_.begin()->second).build();
 }
 
 }  // namespace prof

@@ -116,7 +116,7 @@ class Search {
       if (instruction->flow == Flow::kReturn) {
         // Under the ABI a function never calls with only its return address on the stack, so a path that seems to has
         // run on past a call that never returns, into the next function.
-        if (std::ranges::count(path.tops_at_calls, top) > 0) break;
+        if (search_.keeps_to_abi && std::ranges::count(path.tops_at_calls, top) > 0) break;
         return RuleBuilder(architecture_, path.state).build();
       }
       path.address = instruction->flow == Flow::kJump ? instruction->target : path.address + instruction->length;

@@ -10,6 +10,8 @@ struct ExitSearch {
   bool is_return_address = false;
   /// A call may never return, and then the code after it is another function's. Without calls the result is a proof.
   bool may_pass_calls = true;
+  /// Generated code has subroutines of its own that call with nothing but their return address on the stack.
+  bool keeps_to_abi = true;
 };
 
 /// Takes the path through the fewest calls. Empty if no return is in reach.

@@ -15,6 +15,9 @@ struct SymbolicValue {
   uint32_t symbol = 0;
   int32_t offset = 0;
 
+  /// Whether it stands for different values that have met where paths join.
+  bool is_merged() const { return symbol >= 128 && symbol % 128 >= 64; }
+
   /// Offsets wrap, as the machine's would.
   friend SymbolicValue operator+(SymbolicValue value, int64_t bytes) {
     return {value.symbol, static_cast<int32_t>(value.offset + bytes)};

@@ -41,6 +41,7 @@ bool switch_on(Launch& launch) {
   if (!Launch::can_write(".") || !Launch::can_write("/tmp")) return false;
   const std::string own = Launch::setting("NODE_OPTIONS");
   const auto is_jitless = [](const std::string& text) { return text.find("--jitless") != std::string::npos; };
+  // Older versions abort if they get the interpreter switch with this.
   if (is_jitless(own) || std::ranges::any_of(launch.command, is_jitless)) return false;
 
   const bool is_command = is_own_module(base_name(launch.command.front()));

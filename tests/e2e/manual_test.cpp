@@ -39,7 +39,7 @@ TEST_F(Manual, InstallGivesAWorkingProgramAndItsPages) {
   build("shares.c");
   expect_shares(record("-- ./app", "usr/bin/prof"));
   for (const std::string& command : commands())
-    EXPECT_THAT(read("usr/share/man/man1/prof-" + command + ".1"), HasSubstr(".SH NAME"));
+    EXPECT_THAT(read("usr/share/man/man1/prof-" + command + ".1"), HasSubstr(".TH \"prof-" + command));
   EXPECT_TRUE(has("usr/share/man/man7/prof-internals.7"));
 }
 

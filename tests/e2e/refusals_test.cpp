@@ -18,10 +18,26 @@ TEST_F(Refusals, CommandThatCannotRun) {
 }
 
 TEST_F(Refusals, NonsensicalOptions) {
-  for (const std::string option :
-       {"-F 0", "-F -5", "-F fast", "-F 1.5", "-d 0", "-d -1s", "-d soon", "-d 5x", "-d nan", "-d inf",
-        "--stack-size 1G", "-e nothing", "--value nothing", "--format nothing", "--nothing", "--period 5",
-        "-e page-faults -F 5", "-o out.unknown", "--debug-dir nowhere"}) {
+  for (const std::string option : {"-F 0",
+                                   "-F -5",
+                                   "-F fast",
+                                   "-F 1.5",
+                                   "-d 0",
+                                   "-d -1s",
+                                   "-d soon",
+                                   "-d 5x",
+                                   "-d nan",
+                                   "-d inf",
+                                   "--stack-size 1G",
+                                   "-e nothing",
+                                   "--value nothing",
+                                   "--format nothing",
+                                   "--nothing",
+                                   "--period 5",
+                                   "--jit=cobol",
+                                   "-e page-faults -F 5",
+                                   "-o out.unknown",
+                                   "--debug-dir nowhere"}) {
     expect_refusal("prof record " + option + " -- touch ran", 125, "");
     EXPECT_FALSE(has("ran")) << option;
   }

@@ -37,6 +37,15 @@ TEST_F(Wrapping, StreamsAndStatusPassThrough) {
   EXPECT_TRUE(has("out.folded"));
 }
 
+TEST_F(Wrapping, JitSwitchesAddToTheUsersOwnAndCanBeLeftOut) {
+  const std::string show = " -- printenv NODE_OPTIONS JITDUMPDIR DOTNET_PerfMapEnabled";
+  const std::string own = "NODE_OPTIONS=--no-warnings JITDUMPDIR=/mine DOTNET_PerfMapEnabled=0 ";
+  EXPECT_THAT(must(own + "prof record" + show).out,
+              testing::MatchesRegex("--perf-basic-prof .*--no-warnings\n/mine\n0\n"));
+  EXPECT_THAT(must("prof record -- env").out, Not(ContainsRegex("PYTHONPERFSUPPORT|JAVA_TOOL_OPTIONS")));
+  EXPECT_EQ(must("prof record --jit=off -- env | grep -v ^_=").out, must("env | grep -v ^_=").out);
+}
+
 TEST_F(Wrapping, CommandNeedsNoSeparatorAndKeepsItsOwnOptions) {
   EXPECT_EQ(must("prof record -q echo -o x -- -F").out, "-o x -- -F\n");
 }

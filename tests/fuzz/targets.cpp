@@ -10,6 +10,8 @@
 #include "formats/pprof.h"
 #include "formats/summary.h"
 #include "formats/table.h"
+#include "jit/jit_files.h"
+#include "jit/runtime.h"
 #include "symbolize/binary_names.h"
 
 namespace prof::test {
@@ -95,6 +97,40 @@ void elf(Bytes input) {
   }
 }
 
+void ask_about_all(const CodeMap& map, UnwindRecords& unwinding) {
+  RuleSet rules(host_architecture());
+  std::vector<ProcessAddress> addresses;
+  for (const Code& code : map.all()) {
+    addresses.push_back(code.range.start + code.range.size() / 2);
+    unwinding.rule_at(addresses.back(), code.since, rules);
+    for (const Runtime* runtime : runtimes()) runtime->tidy(code.name);
+  }
+  std::ranges::sort(addresses);
+  for (const CodeTimeline& timeline : map.timelines(addresses)) code_at(timeline, 1000);
+}
+
+void jitdump(Bytes input) {
+  CodeMap map;
+  UnwindRecords unwinding;
+  const CycleClock cycles;
+  JitdumpParser parser(map, unwinding, cycles);
+  for (size_t offset = 0; offset < input.size(); offset += 37) parser.feed(as_text(slice(input, offset, 37)));
+  parser.finish();
+  ask_about_all(map, unwinding);
+}
+
+void perf_map(Bytes input) {
+  CodeMap map;
+  UnwindRecords unwinding;
+  PerfMapParser parser;
+  for (size_t offset = 0; offset < input.size(); offset += 37) {
+    parser.feed(as_text(slice(input, offset, 37)), static_cast<Nanoseconds>(offset), map);
+    if (input[offset] == '!') parser.restart(map);
+  }
+  parser.finish(map);
+  ask_about_all(map, unwinding);
+}
+
 }  // namespace
 
 std::span<const FuzzTarget> fuzz_targets() {
@@ -102,7 +138,9 @@ std::span<const FuzzTarget> fuzz_targets() {
                                                               {"expression", expression},
                                                               {"go_table", go_table},
                                                               {"pprof", pprof},
-                                                              {"elf", elf}});
+                                                              {"elf", elf},
+                                                              {"jitdump", jitdump},
+                                                              {"perf_map", perf_map}});
   return kTargets;
 }
 
