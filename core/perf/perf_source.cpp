@@ -18,6 +18,11 @@ constexpr uint64_t kFormatLost = 1 << 4;  // PERF_FORMAT_LOST, which older heade
 /// The kernel's timer runs no faster than this, whatever period it claims.
 constexpr int64_t kFastestClock = 100'000;
 
+std::array<int64_t, 2> read_count_and_losses(const Descriptor& event) {
+  std::array<int64_t, 2> values{};
+  return read(event.get(), values.data(), sizeof values) > 0 ? values : std::array<int64_t, 2>{};
+}
+
 perf_event_attr sampling_attributes(const SamplingOptions& options) {
   perf_event_attr attributes = base_attributes(options.event->type, options.event->config);
   attributes.sample_type = RecordDecoder::kSampleType | PERF_SAMPLE_CALLCHAIN;
@@ -121,17 +126,21 @@ bool PerfSource::open_thread(int32_t pid, int32_t tid, const perf_event_attr& at
   for (const Buffer& buffer : buffers_) {
     Descriptor event = open_perf_event(attributes, tid, buffer.cpu);
     if (!event && errno == ESRCH) return false;
-    if (!event || ioctl(event.get(), PERF_EVENT_IOC_SET_OUTPUT, buffer.owner.get()) != 0)
-      throw explain_refusal(errno, pid);
-    counters_.push_back({std::move(event), pid});
+    if (!event) throw explain_refusal(errno, pid);
+    counters_.push_back({std::move(event), pid, buffer.owner.get()});
   }
   return true;
+}
+
+void PerfSource::connect(const Counter& counter) {
+  if (ioctl(counter.event.get(), PERF_EVENT_IOC_SET_OUTPUT, counter.ring) != 0) throw explain_refusal(errno, counter.pid);
 }
 
 void PerfSource::follow_from_exec(int32_t pid) {
   perf_event_attr attributes = attributes_;
   attributes.enable_on_exec = 1;
   if (!open_thread(pid, pid, attributes)) throw explain_refusal(ESRCH, pid);
+  std::ranges::for_each(counters_, connect);
 }
 
 // A thread whose creator had been opened inherits the events. One whose creator had not turns up in the next listing.
@@ -139,12 +148,16 @@ void PerfSource::follow_from_exec(int32_t pid) {
 // births that all beat prof to it.
 void PerfSource::open_all_threads(int32_t pid) {
   constexpr int kMostRounds = 16;
+  // They count from the start, and are silent only for want of a ring. Enabling them later would race with births: a
+  // thread made during that call stays disabled, and can hand that state to its creator and so to all later threads.
+  perf_event_attr attributes = attributes_;
+  attributes.disabled = 0;
   std::set<int32_t> listed;
   bool any_opened = false;
   for (int round = 0; round < kMostRounds; ++round) {
     const size_t before = listed.size();
     for (const int32_t tid : list_threads(pid)) {
-      if (listed.insert(tid).second) any_opened |= open_thread(pid, tid, attributes_);
+      if (listed.insert(tid).second) any_opened |= open_thread(pid, tid, attributes);
     }
     if (listed.size() == before) break;
   }
@@ -156,7 +169,8 @@ void PerfSource::attach(std::span<const int32_t> pids) {
   for (const Counter& counter : counters_) {
     uint64_t id = 0;
     if (ioctl(counter.event.get(), PERF_EVENT_IOC_ID, &id) == 0) pid_of_event_[id] = counter.pid;
-    ioctl(counter.event.get(), PERF_EVENT_IOC_ENABLE, 0);
+    totals_[counter.pid] -= read_count_and_losses(counter.event)[0];
+    connect(counter);
   }
 }
 
@@ -199,10 +213,9 @@ void PerfSource::finish(Sink& sink) {
   drain(sink);
   int64_t losses = 0;
   for (const Counter& counter : counters_) {
-    std::array<int64_t, 2> count_and_losses{};
-    if (read(counter.event.get(), count_and_losses.data(), sizeof count_and_losses) <= 0) continue;
-    totals_[counter.pid] += count_and_losses[0];
-    losses += count_and_losses[1];
+    const auto [count, lost] = read_count_and_losses(counter.event);
+    totals_[counter.pid] += count;
+    losses += lost;
   }
   // The kernel reports a loss only when a later record fits, so the last one may have gone unreported.
   if (const int64_t count = losses - reported_losses_; count > 0) {

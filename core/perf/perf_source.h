@@ -58,12 +58,14 @@ class PerfSource final : public EventSource {
   struct Counter {
     Descriptor event;
     int32_t pid = 0;
+    int ring = -1;  ///< The descriptor of its CPU's Buffer.
   };
 
   void choose_rate(const SamplingOptions& options, Warnings& warnings);
   void drop_unavailable_features(int cpu);
   bool map_rings(const std::vector<int>& cpus, size_t size);
   bool open_thread(int32_t pid, int32_t tid, const perf_event_attr& attributes);
+  static void connect(const Counter& counter);
   void open_all_threads(int32_t pid);
   bool is_duplicate(const RecordView& record, size_t ring);
 
