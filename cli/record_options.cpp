@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <filesystem>
+
 #include "core/base/text.h"
 #include "core/perf/ring_plan.h"
 
@@ -26,6 +28,8 @@ void parse_jit(std::string_view list, JitOptions& jit) {
   do {
     const std::string_view mode = take_until(list, ',');
     jit.is_off = mode == "off";
+    if (jit.is_off && (!list.empty() || !jit.opted_in.empty()))
+      throw UsageError("--jit=off goes with no runtime", "give one or the other");
     if (std::ranges::count(runtimes(), mode, &Runtime::name) > 0) {
       jit.opted_in.emplace(mode);
     } else if (mode != "off" && mode != "auto") {
@@ -85,6 +89,12 @@ bool RecordOptions::parse(Arguments arguments) {
     throw UsageError("there is nothing to record", "give a command after --, or -p PID");
   if (!command.empty() && !pids.empty())
     throw UsageError("both a command and -p are given", "give one; -d limits an attach");
+  const auto is_stats_path = [&](const std::filesystem::path& path) {
+    return path.lexically_normal() == std::filesystem::path(stats_path).lexically_normal();
+  };
+  if (!stats_path.empty() && stats_path != "/dev/null" && std::ranges::any_of(output.paths, is_stats_path)) {
+    throw UsageError(fmt::format("-o and --stats both name '{}'", stats_path), "give each a file of its own");
+  }
   if (sampling.period && (has_frequency || sampling.event->is_clock())) {
     throw UsageError("--period goes with neither -F nor the CPU clock", "use -F alone, or --period with -e");
   }

@@ -28,6 +28,9 @@ Advice advice_for(const Quality::WalkGap& gap, const RunFacts& facts) {
       return {"the file could not be read", "keep it in place and readable while recording"};
     case WalkEnd::kUnknownCode:
       return {"generated code with no frame that can be proved", "have its runtime keep frame pointers"};
+    case WalkEnd::kException:
+      return {"an exception that was being caught had overwritten the frame pointer",
+              "throw fewer, or omit frame pointers"};
     case WalkEnd::kDepthLimit:
       return {"the stack is deeper than prof's limit of 16,384 frames", "look for runaway recursion"};
     case WalkEnd::kUnsupportedAbi:

@@ -74,6 +74,7 @@ void JitCode::on_mapping(const Process& process, const MapEvent& mapping) {
   if (mapping.marker && is_jitdump_marker(mapping.marker->path)) {
     watch(image).follow_marker(*mapping.marker);
   } else if (mapping.mapping.module == nullptr) {
+    image.sweep_until = now() + kSecond;
     watch(image);
   } else {
     recognise(image, runtime_of_module(mapping.mapping.module->path));
@@ -90,12 +91,22 @@ void JitCode::on_sample(const Process& process, bool has_generated_code) {
   if (image.requests) image.requests->want();
 }
 
+void JitCode::sweep(Image& image) {
+  constexpr int kRestPerWork = 100;  // A server may have many thousands of files open.
+  const Nanoseconds start = now();
+  if (image.runtime == nullptr || start > image.sweep_until || start < image.next_sweep) return;
+  switches_.sweep(*image.runtime, image.files->view());
+  image.next_sweep = start + kRestPerWork * std::min(now() - start, kMillisecond);
+}
+
 void JitCode::poll() {
   if (now() - last_poll_ < 5 * kMillisecond) return;
   last_poll_ = now();
   for (const auto& [pid, id] : live_) {
     Image& image = images_[id];
-    if (image.files) image.files->poll();
+    if (!image.files) continue;
+    image.files->poll();
+    sweep(image);
     if (image.requests) image.requests->poll(image.files->view(), warnings_);
   }
 }

@@ -47,6 +47,9 @@ class JitCode final : public JitWatcher {
     std::unique_ptr<Contents> contents;
     std::unique_ptr<JitFiles> files;
     std::unique_ptr<MapRequests> requests;
+    /// A runtime makes its by-products soon after it has mapped memory for code.
+    Nanoseconds sweep_until = 0;
+    Nanoseconds next_sweep = 0;
     int64_t samples = 0;
     bool has_generated_frames = false;
     bool has_children = false;
@@ -57,6 +60,7 @@ class JitCode final : public JitWatcher {
   Image& image_of(const Process& process);
   JitFiles& watch(Image& image);
   void recognise(Image& image, const Runtime* runtime);
+  void sweep(Image& image);
   enum class End : uint8_t { kExit, kExec, kStillRunning };
   void end(uint32_t id, End how);
 

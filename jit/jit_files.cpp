@@ -4,8 +4,6 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
-#include <filesystem>
-
 #include "core/base/error.h"
 #include "core/base/text.h"
 
@@ -19,12 +17,8 @@ bool is_same_file(int fd, const struct stat& other) {
 
 /// A dump that is deleted at once can still be reached through the runtime's own descriptor.
 Descriptor open_through_descriptors(const MappedFile& marker) {
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry(fmt::format("/proc/{}/fd", marker.pid), error), end;
-       !error && entry != end; entry.increment(error)) {
-    std::error_code closed;
-    if (std::filesystem::read_symlink(*entry, closed).string().starts_with(without_deleted_mark(marker.path)))
-      return open_regular_file(entry->path());
+  for (const auto& [path, link] : open_files_of(marker.pid)) {
+    if (path.starts_with(without_deleted_mark(marker.path))) return open_regular_file(link);
   }
   return {};
 }

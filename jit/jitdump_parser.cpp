@@ -31,6 +31,13 @@ void JitdumpParser::complain(std::string problem) {
   if (problem_.empty()) problem_ = std::move(problem);
 }
 
+// The format does not say which clock it uses. Only the time of day is as large as the date of the last boot.
+Nanoseconds JitdumpParser::time_of(uint64_t stamp) const {
+  if (counts_cycles_) return cycles_.to_monotonic(stamp);
+  const auto time = static_cast<Nanoseconds>(stamp & INT64_MAX);
+  return time > boot_time_ && boot_time_ > now() ? time - boot_time_ : time;
+}
+
 size_t JitdumpParser::take_header(Bytes bytes) {
   if (bytes.size() < kHeaderSize) return 0;
   is_swapped_ = ByteReader(bytes).u32() == __builtin_bswap32(kMagic);
@@ -67,7 +74,7 @@ size_t JitdumpParser::take_record(Bytes bytes) {
   }
   if (bytes.size() < size) return 0;
   const Fields fields(bytes.subspan(kRecordStartSize, size - kRecordStartSize), is_swapped_);
-  const Nanoseconds time = counts_cycles_ ? cycles_.to_monotonic(stamp) : static_cast<Nanoseconds>(stamp & INT64_MAX);
+  const Nanoseconds time = time_of(stamp);
   switch (kind) {
     case kLoad: take_load(fields, time); break;
     case kMove: take_move(fields, time); break;

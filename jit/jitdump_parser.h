@@ -38,6 +38,7 @@ class JitdumpParser {
   void take_move(Fields fields, Nanoseconds time);
   void take_lines(Fields fields);
   void take_unwinding(Fields fields);
+  Nanoseconds time_of(uint64_t stamp) const;
   void complain(std::string problem);
 
   CodeMap& map_;
@@ -47,6 +48,7 @@ class JitdumpParser {
   std::string unparsed_;
   bool is_swapped_ = false;
   bool counts_cycles_ = false;
+  Nanoseconds boot_time_ = now(CLOCK_REALTIME) - now();  ///< Since the Unix epoch.
   uint32_t pid_ = 0;
   uint64_t line_bias_ = 0;
   /// These come before the load that they belong to.

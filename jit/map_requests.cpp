@@ -5,10 +5,10 @@ namespace prof {
 void MapRequests::ask(const ProcessView& process, Warnings& warnings) {
   constexpr Nanoseconds kLongestInterval =
       60 * kSecond;  // Each request starts a JVM, and pauses the target's compilers.
-  std::vector<std::string> command = runtime_.map_request(process, warnings);
-  next_ = now() + (command.empty() ? kSecond / 2 : interval_);
-  if (command.empty()) return;
-  asking_ = std::make_unique<HelperProgram>(std::move(command));
+  HelperProgram::Call call = runtime_.map_request(process, warnings);
+  next_ = now() + (call.arguments.empty() ? kSecond / 2 : interval_);
+  if (call.arguments.empty()) return;
+  asking_ = std::make_unique<HelperProgram>(std::move(call));
   interval_ = std::min(2 * interval_, kLongestInterval);
   is_wanted_ = false;
 }

@@ -5,6 +5,8 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <filesystem>
+
 #include "core/base/text.h"
 #include "core/process/procfs.h"
 
@@ -47,6 +49,17 @@ Nanoseconds start_time_of(int32_t pid) {
   for (int number = 0; number < kFieldsAfterName; ++number) field = take_word(rest);
   const std::optional<int64_t> ticks = parse_integer<int64_t>(field);
   return ticks ? *ticks * (kSecond / sysconf(_SC_CLK_TCK)) - (now(CLOCK_BOOTTIME) - now()) : 0;
+}
+
+std::vector<std::pair<std::string, std::string>> open_files_of(int32_t pid) {
+  std::vector<std::pair<std::string, std::string>> files;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(fmt::format("/proc/{}/fd", pid), error), end; !error && entry != end;
+       entry.increment(error)) {
+    std::error_code closed;
+    files.emplace_back(std::filesystem::read_symlink(*entry, closed), entry->path());
+  }
+  return files;
 }
 
 std::vector<std::string> list_folder(const Descriptor& folder) {

@@ -28,6 +28,9 @@ struct ProcessView {
 /// On CLOCK_MONOTONIC, give or take a tick; 0 if it has gone.
 Nanoseconds start_time_of(int32_t pid);
 
+/// The paths of the files that a process has open, as it sees them, each with the link in /proc that leads to it.
+std::vector<std::pair<std::string, std::string>> open_files_of(int32_t pid);
+
 /// The names in an open folder.
 std::vector<std::string> list_folder(const Descriptor& folder);
 

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "core/base/warnings.h"
+#include "core/process/helper_program.h"
 #include "jit/process_view.h"
 
 namespace prof {
@@ -45,9 +46,9 @@ struct Runtime {
   /// An argument with which the user asks for the files, which are then theirs.
   std::string_view users_switch;
   /// Whether a file in the process's folder or in /tmp is a by-product of the switches. May be null.
-  bool (*is_litter)(std::string_view name, int32_t pid) = nullptr;
+  bool (*is_litter)(std::string_view name, const ProcessView& process) = nullptr;
   /// For a runtime that writes its map on request: the command that asks, or nothing if it cannot be asked now.
-  std::vector<std::string> (*map_request)(const ProcessView& process, Warnings& warnings) = nullptr;
+  HelperProgram::Call (*map_request)(const ProcessView& process, Warnings& warnings) = nullptr;
   /// What to tell a user who got no names: after wrapping, and after attaching.
   std::string_view wrapping_advice;
   std::string_view attaching_advice;

@@ -1,6 +1,7 @@
 #include "jit/switches.h"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/random.h>
 #include <unistd.h>
 
@@ -40,19 +41,29 @@ void JitSwitches::remove(const Leftovers& leftovers) {
   if (leftovers.runtime->is_litter == nullptr) return;
   for (const Descriptor* folder : {view.folder.get(), view.tmp.get()}) {
     for (const std::string& name : list_folder(*folder)) {
-      if (leftovers.runtime->is_litter(name, view.own_pid)) unlinkat(folder->get(), name.c_str(), 0);
+      if (leftovers.runtime->is_litter(name, view)) unlinkat(folder->get(), name.c_str(), 0);
     }
   }
 }
 
-void JitSwitches::clear_up(const Runtime& runtime, const JitFiles& files, bool was_asked, bool is_running) {
+bool JitSwitches::are_files_ours(const Runtime& runtime, const ProcessView& process, bool was_asked) const {
   const bool is_switched_on = switched_on_.contains(&runtime);
-  if (options_.keep_files || !(was_asked || is_switched_on)) return;
+  if (options_.keep_files || !(was_asked || is_switched_on)) return false;
   // Where prof added the switch to the arguments itself, only the user's own command tells.
   const bool has_added_arguments = runtime.map_request != nullptr && is_switched_on;
-  const std::string& arguments =
-      has_added_arguments || files.view().arguments.empty() ? users_command_ : files.view().arguments;
-  if (!runtime.users_switch.empty() && arguments.find(runtime.users_switch) != std::string::npos) return;
+  const std::string& arguments = has_added_arguments || process.arguments.empty() ? users_command_ : process.arguments;
+  return runtime.users_switch.empty() || arguments.find(runtime.users_switch) == std::string::npos;
+}
+
+void JitSwitches::sweep(const Runtime& runtime, const ProcessView& process) const {
+  if (runtime.is_litter == nullptr || !are_files_ours(runtime, process, false)) return;
+  for (const auto& [path, link] : open_files_of(process.pid)) {
+    if (runtime.is_litter(base_name(path), process)) unlink(fmt::format("/proc/{}/root{}", process.pid, path).c_str());
+  }
+}
+
+void JitSwitches::clear_up(const Runtime& runtime, const JitFiles& files, bool was_asked, bool is_running) {
+  if (!are_files_ours(runtime, files.view(), was_asked)) return;
 
   const Leftovers leftovers{&runtime, files.view(), files.has_map() || is_running ? files.map_name() : "",
                             files.dump_paths()};

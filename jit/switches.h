@@ -29,7 +29,11 @@ class JitSwitches {
   /// running, that waits for the destructor.
   void clear_up(const Runtime& runtime, const JitFiles& files, bool was_asked, bool is_running);
 
+  /// Removes the by-products that a running process has open, before it can come across them in its own folder.
+  void sweep(const Runtime& runtime, const ProcessView& process) const;
+
  private:
+  bool are_files_ours(const Runtime& runtime, const ProcessView& process, bool was_asked) const;
   struct Leftovers {
     const Runtime* runtime = nullptr;
     ProcessView view;

@@ -18,6 +18,7 @@ enum class WalkEnd : uint8_t {
   kBadReturnAddress,  ///< The rule led to something that no call left there.
   kFileUnavailable,   ///< The code's file could not be opened.
   kUnknownCode,       ///< Code in no file, with no frame that can be proved.
+  kException,         ///< An exception was landing, and had overwritten registers that the walk needs.
   kDepthLimit,
   kUnsupportedAbi,  ///< A 32-bit program.
   kOverload,        ///< prof fell behind and kept only the sampled instruction.
@@ -26,21 +27,11 @@ enum class WalkEnd : uint8_t {
 };
 
 /// As stored in profiles and in --stats. Indexed by WalkEnd.
-constexpr std::array<std::string_view, 15> kWalkEndNames = {"whole",
-                                                            "snapshot-ended",
-                                                            "stack-unreadable",
-                                                            "other-stack",
-                                                            "below-stack",
-                                                            "no-unwind-info",
-                                                            "bad-unwind-info",
-                                                            "bad-return-address",
-                                                            "file-unavailable",
-                                                            "unknown-code",
-                                                            "depth-limit",
-                                                            "unsupported-abi",
-                                                            "overload",
-                                                            "lost",
-                                                            "unsampled"};
+constexpr std::array<std::string_view, 16> kWalkEndNames = {
+    "whole",          "snapshot-ended",  "stack-unreadable",   "other-stack",      "below-stack",
+    "no-unwind-info", "bad-unwind-info", "bad-return-address", "file-unavailable", "unknown-code",
+    "exception",      "depth-limit",     "unsupported-abi",    "overload",         "lost",
+    "unsampled"};
 
 constexpr std::string_view name_of(WalkEnd end) { return kWalkEndNames[static_cast<size_t>(end)]; }
 constexpr bool is_walk(WalkEnd end) { return end != WalkEnd::kLost && end != WalkEnd::kUnsampled; }

@@ -32,7 +32,8 @@ Mapping resolve_mapping(const MappedFile& mapped, ModuleTable& modules) {
   mapping.bias = mapped.range.start.value - mapped.offset.value;
   if (const ElfFile* elf = mapping.elf()) {
     const ElfFile::Segment* segment = mapped_segment(*elf, mapped);
-    if (segment == nullptr) return {.range = mapped.range};
+    // Data that has been made executable holds generated code.
+    if (segment == nullptr || !segment->executable) return {.range = mapped.range};
     mapping.bias += segment->offset.value - segment->range.start.value;
   }
   return mapping;

@@ -36,7 +36,9 @@ std::string find_program(const std::string& name) {
   return {};
 }
 
-HelperProgram::HelperProgram(std::vector<std::string> arguments, std::vector<std::string> settings) {
+HelperProgram::HelperProgram(Call call) {
+  std::vector<std::string>& arguments = call.arguments;
+  std::vector<std::string>& settings = call.settings;
   const size_t overrides = settings.size();
   for (char** setting = environ; *setting != nullptr; ++setting) {
     const std::string_view text = *setting;
@@ -45,6 +47,10 @@ HelperProgram::HelperProgram(std::vector<std::string> arguments, std::vector<std
     };
     if (std::ranges::none_of(std::span(settings).first(overrides), has_same_name)) settings.emplace_back(text);
   }
+  const auto last_override = settings.begin() + static_cast<ptrdiff_t>(overrides);
+  settings.erase(std::remove_if(settings.begin(), last_override, [](auto& text) { return text.ends_with('='); }),
+                 last_override);
+
   posix_spawn_file_actions_t streams;
   posix_spawn_file_actions_init(&streams);
   for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd)

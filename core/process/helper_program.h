@@ -15,8 +15,13 @@ std::string find_program(const std::string& name);
 /// It gets a process group of its own, and /dev/null for its standard streams. It is killed if it outlasts this object.
 class HelperProgram {
  public:
-  /// `settings` are NAME=VALUE, and override prof's environment.
-  explicit HelperProgram(std::vector<std::string> arguments, std::vector<std::string> settings = {});
+  struct Call {
+    std::vector<std::string> arguments;
+    /// Changes to prof's environment: NAME=VALUE sets, and NAME= unsets.
+    std::vector<std::string> settings;
+  };
+
+  explicit HelperProgram(Call call);
   HelperProgram(const HelperProgram&) = delete;
   HelperProgram& operator=(const HelperProgram&) = delete;
   ~HelperProgram();

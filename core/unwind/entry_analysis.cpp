@@ -13,10 +13,6 @@ using Kind = RegisterRule::Kind;
 constexpr size_t kMostInstructions = 100'000;
 constexpr int64_t kMostSteps = 2'000'000;
 
-bool goes_on(Flow flow) {
-  return flow == Flow::kNext || flow == Flow::kPadding || flow == Flow::kCall || flow == Flow::kBranch;
-}
-
 /// Builds a rule out of where a state keeps the values that the function was entered with.
 class RuleBuilder {
  public:
@@ -110,7 +106,7 @@ void EntryAnalysis::decode_from(CodeReader code, uint64_t start) {
       nodes_[address] = {*instruction, static_cast<uint32_t>(nodes_.size())};
       if (instruction->flow == Flow::kBranch || instruction->flow == Flow::kJump)
         targets.push_back(instruction->target);
-      if (!goes_on(instruction->flow)) break;
+      if (!instruction->goes_on()) break;
       address += instruction->length;
     }
     if (const auto node = nodes_.find(target);
@@ -155,7 +151,7 @@ void EntryAnalysis::run_block(uint64_t start) {
     if (flow == Flow::kBranch || flow == Flow::kJump) arrive({instruction.target, state});
     if (flow == Flow::kComputedJump) computed_jumps_.insert_or_assign(node->first, state);
     if (flow == Flow::kReturn) check_return(state);
-    if (!goes_on(flow)) return;
+    if (!instruction.goes_on()) return;
     after_call = flow == Flow::kCall || (after_call && flow == Flow::kPadding);
     node = nodes_.find(node->first + instruction.length);
     if (node != nodes_.end() && node->second.is_jump_target) {
@@ -220,7 +216,7 @@ std::optional<Rule> EntryAnalysis::rule_at(ElfAddress pc, bool is_return_address
   auto [address, state] = *std::prev(after);
   for (uint64_t next = address; next != pc.value;) {
     const auto node = nodes_.find(next);
-    if (node == nodes_.end() || next > pc.value || !goes_on(node->second.instruction.flow)) return std::nullopt;
+    if (node == nodes_.end() || next > pc.value || !node->second.instruction.goes_on()) return std::nullopt;
     state.apply(node->second.instruction, node->second.place);
     next += node->second.instruction.length;
   }

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "core/unwind/exception_landing.h"
 #include "core/unwind/exit_analysis.h"
 #include "core/unwind/go_rules.h"
 
@@ -37,8 +38,10 @@ Site FileRules::compile(ElfAddress pc, bool is_return_address) {
   if (go != nullptr && go->kind == Rule::Kind::kOutermost) return sites_[key(pc, is_return_address)] = site;
   const bool is_signal_return = site.rule != nullptr && site.rule->interrupts && site.rule->switches_stack;
   const bool is_unexplained = is_return_address && !is_signal_return && !call_before(pc);
-  if (site.rule == nullptr || is_unexplained) {
-    if (std::optional<Rule> rule = architecture_.signal_return_rule(file_.bytes_at(pc))) {
+  if (site.rule == nullptr || is_unexplained || go != nullptr) {
+    const ElfFile::Segment* segment = file_.segment_at(pc);
+    const ElfAddress start = segment == nullptr ? pc : segment->range.start;
+    if (std::optional<Rule> rule = architecture_.signal_return_rule(file_.bytes_at(start), pc - start)) {
       site.rule = rules_.intern(std::move(*rule));
     } else if (const auto function = is_unexplained ? functions_.find(pc) : std::nullopt;
                function && function->range.start == pc) {
@@ -48,6 +51,7 @@ Site FileRules::compile(ElfAddress pc, bool is_return_address) {
     }
   }
   if (site.rule == nullptr) site.rule = from_instructions(pc, is_return_address);
+  if (is_landing(architecture_, code(), pc.value, *site.rule)) site.is_landing = site.audited = true;
   return sites_[key(pc, is_return_address)] = site;
 }
 

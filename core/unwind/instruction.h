@@ -46,6 +46,10 @@ struct Instruction {
   uint64_t reference = 0;     ///< An address that it forms or reads relative to the pc; else 0.
   std::array<Effect, 3> effects{};
 
+  /// Whether the next instruction can follow it.
+  bool goes_on() const {
+    return flow == Flow::kNext || flow == Flow::kPadding || flow == Flow::kCall || flow == Flow::kBranch;
+  }
   void add(const Effect& effect) { effects.at(effect_count++) = effect; }
 };
 

@@ -102,6 +102,7 @@ struct Site {
   const Rule* rule = nullptr;
   Arrival arrival = Arrival::kCall;
   bool audited = false;
+  bool is_landing = false;  ///< See exception_landing.h.
 };
 
 }  // namespace prof

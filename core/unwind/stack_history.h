@@ -16,8 +16,8 @@ class StackHistory {
     kUnique,
   };
 
-  /// `frames` is a whole stack.
-  void remember(std::span<const Frame> frames);
+  /// `frames` is a whole stack. Returns whether one of its frames had another caller when it was last seen.
+  bool remember(std::span<const Frame> frames);
 
   /// Looks up the outermost of `frames`. For kUnique, `callers` gets the frames beyond them, innermost first.
   Join callers_of(std::span<const Frame> frames, const AddressSpace& space, std::vector<Frame>& callers) const;
@@ -25,7 +25,7 @@ class StackHistory {
  private:
   using Key = std::pair<uint64_t, uint64_t>;
   struct Link {
-    Key caller;  ///< All zero for a thread's first frame.
+    Key caller;  ///< The latest. All zero for a thread's first frame.
     const Module* module = nullptr;
     bool is_return_address = true;
     bool has_other_callers = false;

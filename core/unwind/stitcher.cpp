@@ -3,7 +3,7 @@
 namespace prof {
 namespace {
 
-/// Within this time the live stack is taken to be the sample's, if nothing shows otherwise.
+/// Within this time the live stack is taken to be the sample's, if its callers are steady.
 constexpr Nanoseconds kPrompt = 2 * kMillisecond;
 /// Up to this age it is still used, if the snapshot's end is found in place and has only ever had one chain of callers.
 constexpr Nanoseconds kLate = 100 * kMillisecond;
@@ -103,13 +103,16 @@ bool Stitcher::stitch_across(const Sample& sample, Walk& walk) {
   Crossing& crossing =
       crossings_[{sample.target.image, walk.frames.back().pc.value, seam > 2 ? walk.frames[seam - 2].pc.value : 0}];
   const bool is_read = walk_live(sample, walk, 0);
-  if (is_read && !crossing.has_varied) {
+  if (is_read) {
     const auto callers = std::span(extended_.frames).subspan(seam);
-    if (crossing.times_seen++ == 0) crossing.callers.assign(callers.begin(), callers.end());
-    crossing.has_varied = !std::ranges::equal(callers, crossing.callers, {}, &Frame::pc, &Frame::pc);
+    const bool has_turned =
+        crossing.times_seen++ > 0 && !std::ranges::equal(callers, crossing.callers, {}, &Frame::pc, &Frame::pc);
+    crossing.callers.assign(callers.begin(), callers.end());
+    crossing.has_varied |= has_turned;
+    crossing.steadiness.note(has_turned, sample.target.time + sample.age);
   }
   const bool is_usual = crossing.times_seen >= 2 && !crossing.has_varied;
-  if (is_read && (is_usual || sample.age <= kPrompt / 2)) {
+  if (is_read && (is_usual || (sample.age <= kPrompt / 2 && crossing.steadiness.covers(sample.target.time)))) {
     adopt_live(walk);
   } else if (is_usual && crossing.callers.size() <= kLongestRepeatedChain) {
     for (Frame& caller : crossing.callers) caller.mapping = sample.target.space.find(caller.address());
@@ -120,12 +123,14 @@ bool Stitcher::stitch_across(const Sample& sample, Walk& walk) {
 
 bool Stitcher::stitch_deeper(const Sample& sample, Walk& walk) {
   using Join = StackHistory::Join;
-  StackHistory& history = histories_[sample.tid];
+  auto& [history, steadiness] = threads_[sample.tid];
   const bool is_prompt = sample.age <= kPrompt;
   const bool is_read = walk_live(sample, walk, is_prompt ? 0 : kFewestLateAnchors);
-  if (is_read && extended_.end == WalkEnd::kWhole) history.remember(extended_.frames);
+  if (is_read && extended_.end == WalkEnd::kWhole) {
+    steadiness.note(history.remember(extended_.frames), sample.target.time + sample.age);
+  }
   const Join join = history.callers_of(walk.frames, sample.target.space, callers_);
-  if (is_read && (is_prompt || join != Join::kAmbiguous)) {
+  if (is_read && (join != Join::kAmbiguous || (is_prompt && steadiness.covers(sample.target.time)))) {
     adopt_live(walk);
   } else if (join == Join::kUnique) {
     adopt_history(walk, callers_);
@@ -138,7 +143,7 @@ bool Stitcher::take(const Sample& sample, Walk& walk) {
   if (walk.end == WalkEnd::kOtherStack) return !stitch_across(sample, walk);
   if (walk.end == WalkEnd::kSnapshotEnded || walk.end == WalkEnd::kStackUnreadable) return !stitch_deeper(sample, walk);
   if (walk.end == WalkEnd::kWhole && walk.frames.back().sp - walk.frames.front().sp > worth_remembering_) {
-    histories_[sample.tid].remember(walk.frames);
+    threads_[sample.tid].history.remember(walk.frames);
   }
   return false;
 }

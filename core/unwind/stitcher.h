@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/unwind/stack_history.h"
+#include "core/unwind/steadiness.h"
 #include "core/unwind/unwinder.h"
 
 namespace prof {
@@ -23,7 +24,7 @@ class Stitcher {
   /// Returns whether the outcome hung on the sample's age, so that the next ones should be hurried.
   bool take(const Sample& sample, Walk& walk);
 
-  void forget_thread(int32_t tid) { histories_.erase(tid); }
+  void forget_thread(int32_t tid) { threads_.erase(tid); }
 
  private:
   /// Part of the live stack, copied in one go.
@@ -35,9 +36,14 @@ class Stitcher {
 
   /// What live reads have found beyond one switch of stacks.
   struct Crossing {
-    std::vector<Frame> callers;  ///< Their mappings are out of date.
+    std::vector<Frame> callers;  ///< The latest. Their mappings are out of date.
     int times_seen = 0;
     bool has_varied = false;
+    Steadiness steadiness;
+  };
+  struct ThreadPast {
+    StackHistory history;
+    Steadiness steadiness;
   };
 
   std::optional<uint64_t> live_word(const WalkTarget& target, ProcessAddress address);
@@ -52,7 +58,7 @@ class Stitcher {
   Unwinder& unwinder_;
   /// Remembering costs more than walking, so it is kept for stacks deep enough to be on their way to being cut.
   uint64_t worth_remembering_;
-  absl::flat_hash_map<int32_t, StackHistory> histories_;
+  absl::flat_hash_map<int32_t, ThreadPast> threads_;
   /// By process image and the last two pcs before the switch.
   absl::flat_hash_map<std::array<uint64_t, 3>, Crossing> crossings_;
   std::vector<Piece> pieces_;

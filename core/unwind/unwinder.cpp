@@ -1,6 +1,7 @@
 #include "core/unwind/unwinder.h"
 
 #include "core/unwind/cursor.h"
+#include "core/unwind/exception_landing.h"
 #include "core/unwind/file_rules.h"
 
 namespace prof {
@@ -125,6 +126,8 @@ WalkEnd Unwinder::follow(const WalkTarget& target, Cursor& cursor, const StackMe
   const Mapping* mapping = nullptr;
   FileRules* file = nullptr;
   bool is_return_address = false;
+  const Rule* own_rule = leaf_rule;  // For one frame, in place of its site's.
+  has_landing_ = false;
   for (switches_ = 0;;) {
     const ProcessAddress pc = cursor.pc();
     const ProcessAddress address = is_return_address ? pc - 1 : pc;
@@ -140,7 +143,12 @@ WalkEnd Unwinder::follow(const WalkTarget& target, Cursor& cursor, const StackMe
     } else if (!is_worth_a_trial(site.arrival, file != nullptr, *frames.back().rule)) {
       return blame(frames.back(), WalkEnd::kBadReturnAddress);
     }
-    const Rule& rule = leaf_rule != nullptr ? *std::exchange(leaf_rule, nullptr) : *site.rule;
+    if (site.is_landing) [[unlikely]] {
+      has_landing_ = true;
+      const uint64_t cfa = cursor.fp().value_or(0) + static_cast<uint64_t>(site.rule->cfa_offset);
+      own_rule = rules_.intern(rule_while_landing(architecture_, memory, cursor.sp(), cfa));
+    }
+    const Rule& rule = own_rule != nullptr ? *std::exchange(own_rule, nullptr) : *site.rule;
     // A signal handler or a fiber returns to the first byte of a function, not to just after a call.
     if ((rule.interrupts && rule.switches_stack) || site.arrival == Site::Arrival::kPlanted) is_return_address = false;
     frames.push_back({pc, cursor.sp(), mapping, &rule, is_return_address});
@@ -218,6 +226,8 @@ void Unwinder::walk_with_repairs(const WalkTarget& target, const Registers& regi
 
 void Unwinder::walk(const WalkTarget& target, const Registers& registers, const StackMemory& memory, Walk& out) {
   walk_with_repairs(target, registers, memory, out);
+  if (has_landing_ && (out.end == WalkEnd::kBadUnwindInfo || out.end == WalkEnd::kNoUnwindInfo))
+    out.end = WalkEnd::kException;
   const auto is_by_record = [](const Frame& frame) {
     return frame.is_generated() && frame.rule->origin == Rule::Origin::kTable;
   };

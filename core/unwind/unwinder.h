@@ -48,7 +48,8 @@ class Unwinder {
   std::map<uint32_t, AnonymousRules> anonymous_;   ///< By process image.
   /// How many frames of the current walk are vouched for by a call instruction, in them or further out.
   size_t confirmed_ = 0;
-  int switches_ = 0;  ///< How often the current walk has moved to a lower stack.
+  bool has_landing_ = false;  ///< Whether the current walk has passed an exception's landing.
+  int switches_ = 0;          ///< How often the current walk has moved to a lower stack.
 };
 
 }  // namespace prof

@@ -17,7 +17,9 @@ bool switch_on(Launch& launch) {
   return true;
 }
 
-bool is_litter(std::string_view name, int32_t pid) { return name == fmt::format("perfinfo-{}.map", pid); }
+bool is_litter(std::string_view name, const ProcessView& process) {
+  return name == fmt::format("perfinfo-{}.map", process.own_pid);
+}
 
 // As in "instance valuetype [System.Runtime]System.TimeSpan [Shop] Shop.Cart::Age(int32)[OptimizedTier1]".
 std::optional<JitName> tidy(std::string_view raw) {

@@ -48,23 +48,41 @@ bool switch_on(Launch& launch) {
   return (is_command || launch.opted_in.contains("java")) && !is_users;
 }
 
+/// The arguments and the environment, and the files of options that they name.
+bool refuses_attachment(const ProcessView& process) {
+  constexpr size_t kLargestOptions = 1 << 20;
+  const auto refuses = [](const std::string& text) {
+    return text.find("+DisableAttachMechanism") != std::string::npos;
+  };
+  std::string words = process.arguments + process.environment;
+  if (refuses(words)) return true;
+  std::ranges::replace(words, '\0', ' ');
+  for (std::string_view rest = words; !rest.empty();) {
+    std::string_view word = take_word(rest);
+    for (const std::string_view mark : {"-XX:VMOptionsFile=", "-XX:Flags=", "@"}) {
+      if (word.find(mark) == std::string_view::npos) continue;
+      word.remove_prefix(word.find(mark) + mark.size());
+      const Descriptor file =
+          open_regular_file(fmt::format("/proc/{}/{}{}", process.pid, word.starts_with('/') ? "root" : "cwd/", word));
+      if (file && refuses(read_all(file.get(), kLargestOptions).value_or(""))) return true;
+    }
+  }
+  return false;
+}
+
 /// jcmd knocks with SIGQUIT. That would kill a JVM that has no handler for it yet, and one that refuses to be attached
 /// to would print its threads on standard output.
 bool is_safe_to_ask(const ProcessView& process) {
   const uint64_t handled = parse_integer<uint64_t>(status_field(process.pid, "SigCgt").value_or(""), 16).value_or(0);
-  const auto refuses = [](const std::string& text) {
-    return text.find("+DisableAttachMechanism") != std::string::npos;
-  };
   const bool is_listening =
       faccessat(process.tmp->get(), fmt::format(".java_pid{}", process.own_pid).c_str(), F_OK, 0) == 0;
   const bool has_listener_thread = std::ranges::any_of(list_threads(process.pid), [&](int32_t tid) {
     return thread_name(process.pid, tid).starts_with("Signal Dispatch");
   });
-  return is_listening || ((handled >> (SIGQUIT - 1) & 1) != 0 && has_listener_thread && !refuses(process.arguments) &&
-                          !refuses(process.environment));
+  return is_listening || ((handled >> (SIGQUIT - 1) & 1) != 0 && has_listener_thread && !refuses_attachment(process));
 }
 
-std::vector<std::string> map_request(const ProcessView& process, Warnings& warnings) {
+HelperProgram::Call map_request(const ProcessView& process, Warnings& warnings) {
   std::string jcmd = find_program("jcmd");
   // A program from another user's JDK is not run with this user's rights.
   if (jcmd.empty() && process.users.size() == 1)
@@ -76,7 +94,9 @@ std::vector<std::string> map_request(const ProcessView& process, Warnings& warni
         "PATH");
     return {};
   }
-  return {jcmd, "-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC", std::to_string(process.pid), "Compiler.perfmap"};
+  // jcmd is a JVM too, and would load the agents, bind the ports and overwrite the logs that are meant for the target.
+  return {{jcmd, "-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC", std::to_string(process.pid), "Compiler.perfmap"},
+          {"JAVA_TOOL_OPTIONS=", "_JAVA_OPTIONS=", "JDK_JAVA_OPTIONS="}};
 }
 
 // As in "java.lang.String shop.Cart.describe(int, long)".

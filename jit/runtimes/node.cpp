@@ -28,7 +28,7 @@ std::string accepted_switches(const std::string& node) {
   if (as_text(cached.bytes()).starts_with(identity))
     return std::string(as_text(cached.bytes()).substr(identity.size()));
   for (std::string switches : {fmt::format("{} {}", kMapSwitch, kInterpreterSwitch), std::string(kMapSwitch)}) {
-    if (HelperProgram({node, "--version"}, {"NODE_OPTIONS=" + switches}).wait(5 * kSecond) != true) continue;
+    if (HelperProgram({{node, "--version"}, {"NODE_OPTIONS=" + switches}}).wait(5 * kSecond) != true) continue;
     write_cached("node-switches", std::array{as_bytes(identity), as_bytes(switches)});
     return switches;
   }
@@ -53,8 +53,16 @@ bool switch_on(Launch& launch) {
   return !switches.empty() && own.find(kMapSwitch) == std::string::npos;
 }
 
-bool is_litter(std::string_view name, int32_t pid) {
-  return name.starts_with("isolate-0x") && name.ends_with(fmt::format("-{}-v8.log", pid));
+bool is_litter(std::string_view name, const ProcessView& process) {
+  if (!name.starts_with("isolate-0x") || name.find(fmt::format("-{}-", process.own_pid)) == std::string_view::npos)
+    return false;
+  for (std::string_view rest = process.arguments; !rest.empty();) {
+    const std::string_view argument = take_until(rest, '\0');
+    // With these the user has asked for the log. A later one may be the script's own, but keeping does no harm.
+    if (argument == "--prof" || argument == "--log" || starts_with_any(argument, {"--prof-", "--log-", "--log_"}))
+      return false;
+  }
+  return true;
 }
 
 /// Takes ":NUMBER" off the end.

@@ -105,6 +105,12 @@ TEST_F(Node, FilesAreKeptOnRequestOrIfTheUserAskedForThem) {
   }
 }
 
+TEST_F(Node, ItsLogIsGoneFromTheFolderWhileItRunsUnlessTheUserWantsIt) {
+  write("wait.js", "while (require('fs').readdirSync('.').some(name => name.startsWith('isolate-')));");
+  must("timeout 60 prof record -- node wait.js");
+  must("prof record -- node --prof $W/shares.js 0.2; test -s isolate-*-v8.log");
+}
+
 TEST_F(Node, OutputIsUnchangedWhereItCannotWrite) {
   const Outcome outcome =
       must("cp $W/shares.js .; here=$PWD; cd /proc; prof record -o /dev/null -- node $here/shares.js 0.3");
@@ -143,7 +149,8 @@ class Java : public RuntimeTest {
 TEST_F(Java, AttachedWithNoFlagsIsAskedForItsMap) {
   const Job jvm = start("exec java -XX:-Inline Shares 600");
   await_work(jvm);
-  const Stacks stacks = record(fmt::format("-p {} -d 1", jvm.pid()));
+  const Stacks stacks = record(fmt::format("-p {} -d 1", jvm.pid()), "JAVA_TOOL_OPTIONS=-Xlog:gc:file=gc.log prof");
+  EXPECT_FALSE(has("gc.log"));
   EXPECT_TRUE(stacks.divide("JavaMain;.*;Shares.light;", "JavaMain;.*;Shares.heavy;", 0.25));
   EXPECT_EQ(leftovers(), "");
   must("rm /tmp/.java_pid$(cat pid)");
@@ -159,7 +166,8 @@ TEST_F(Java, KilledStillHasNames) {
 }
 
 TEST_F(Java, ThatRefusesAttachmentIsNeverSignalled) {
-  const Job jvm = start("exec java -XX:+DisableAttachMechanism -XX:-UsePerfData Shares 600 > output");
+  write("options", "-XX:+DisableAttachMechanism -XX:-UsePerfData");
+  const Job jvm = start("exec java @options Shares 600 > output");
   await_work(jvm);
   record(fmt::format("-p {} -d 0.5", jvm.pid()));
   EXPECT_THAT(messages, HasSubstr("java gave no names"));

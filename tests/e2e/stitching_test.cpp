@@ -28,6 +28,15 @@ TEST_F(Stitching, CallersThatTakeTurnsAreNotMixedUp) {
   EXPECT_LE(stacks.count(";caller_a;.*;leaf_b;|;caller_b;.*;leaf_a;"), 18);
 }
 
+TEST_F(Stitching, CallersThatChangeFasterThanAReadAreLeftOut) {
+  build("deep_recursion.c");
+  const Stacks stacks = record("-- ./app 400 flicker");
+  EXPECT_GT(stacks.count(kIncomplete + ".*leaf_[ab];"), 100);
+  // Until a read has found the second caller, nothing shows that there is one. On a busy machine one read can serve a
+  // few samples.
+  EXPECT_LT(stacks.count(";caller_a;.*;leaf_b;|;caller_b;.*;leaf_a;"), stacks.total() / 20);
+}
+
 TEST_F(Stitching, CanBeSwitchedOff) {
   build("deep_recursion.c");
   EXPECT_TRUE(

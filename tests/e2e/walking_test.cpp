@@ -58,5 +58,16 @@ TEST_F(Walking, CorruptCfiCostsNoMoreThanItsOwnFrames) {
   expect_shares(record("-- ./app"));
 }
 
+TEST_F(Walking, ExceptionsThatAreLandingShowTheirThrower) {
+  for (const std::string flags : {"", "-fno-omit-frame-pointer"}) {
+    must("g++ -O2 $W/exceptions.cpp -o app " + flags);
+    const Stacks stacks = record("--no-inline -F 5000 -- ./app").matching(";_Unwind_(Resume|RaiseException);");
+    EXPECT_TRUE(
+        stacks.without(kIncomplete).mostly(kToMain + "catcher;(passer;(cleaner;(thrower;__cxa_throw;)?)?)?_Unwind", 1));
+    // At the very last instructions it has left the frames in between.
+    EXPECT_TRUE(stacks.mostly(kToMain + "catcher;passer;cleaner;", flags.empty() ? 0.995 : 0.9));
+  }
+}
+
 }  // namespace
 }  // namespace prof::test

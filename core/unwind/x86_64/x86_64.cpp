@@ -3,6 +3,9 @@
 #include <dwarf.h>
 #include <elf.h>
 
+#include <algorithm>
+#include <array>
+
 namespace prof::x86_64 {
 namespace {
 
@@ -13,13 +16,14 @@ constexpr std::array<Register, 17> kSampled = {kRax, kRbx, kRcx, kRdx, kRsi, kRd
 
 constexpr uint64_t kPltEntrySize = 16;
 
-std::optional<Rule> signal_return_rule(Bytes code) {
+std::optional<Rule> signal_return_rule(Bytes code, uint64_t position) {
   using namespace std::string_view_literals;
+  const auto is_around = [&](std::string_view stub) {
+    return std::ranges::any_of(std::array{size_t{0}, stub.size() - 2, stub.size()},
+                               [&](size_t back) { return as_text(slice(code, position - back)).starts_with(stub); });
+  };
   // `mov $SYS_rt_sigreturn` into rax or eax, then `syscall`.
-  if (!as_text(code).starts_with("\x48\xc7\xc0\x0f\0\0\0\x0f\x05"sv) &&
-      !as_text(code).starts_with("\xb8\x0f\0\0\0\x0f\x05"sv)) {
-    return std::nullopt;
-  }
+  if (!is_around("\x48\xc7\xc0\x0f\0\0\0\x0f\x05"sv) && !is_around("\xb8\x0f\0\0\0\x0f\x05"sv)) return std::nullopt;
   // The stack pointer is at a ucontext_t, whose registers start at byte 40 in this order.
   constexpr std::array<Register, 17> kSaved = {kR8,  kR9,  kR10, kR11, kR12, kR13, kR14, kR15, kRdi,
                                                kRsi, kRbp, kRbx, kRdx, kRax, kRcx, kRsp, kRip};

@@ -1,0 +1,38 @@
+// Whether the callers found by live reads change slowly enough for a read to speak for the sample before it.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "core/base/clock.h"
+
+namespace prof {
+
+/// A read comes after its sample, so it is trusted only if an earlier read agrees with it. Callers that change between
+/// one read and the next give such agreement by chance, so they are distrusted until they have long been calm.
+class Steadiness {
+ public:
+  /// Notes a read that was made at `time`. `has_turned` says that it found other callers than the read before.
+  void note(bool has_turned, Nanoseconds time) {
+    ++run_;
+    doubt_ = std::max(doubt_ - 1, 0);
+    if (!has_turned) return;
+    if (run_ < kShortestRun) doubt_ = kReadsInDoubt;
+    run_ = 0;
+    last_turn_ = time;
+  }
+
+  bool covers(Nanoseconds sample_time) const { return doubt_ == 0 && sample_time > last_turn_; }
+
+ private:
+  static constexpr int64_t kShortestRun = 4;
+  /// A brief caller with a share p of the time escapes for this many reads with a chance of e^(-256 p), so at most
+  /// 0.15% of the samples are given to the wrong one.
+  static constexpr int kReadsInDoubt = 256;
+
+  int64_t run_ = 0;
+  int doubt_ = 0;
+  Nanoseconds last_turn_ = 0;
+};
+
+}  // namespace prof
