@@ -155,8 +155,12 @@ int record(const RecordOptions& options, Console& console) {
   Target target = options.command.empty() ? Target(options.pids) : Target(command);
   raise_descriptor_limit();
 
-  const bool delivered =
-      deliver(CpuRecording(options, target, switches, outputs.naming(), console).run(), outputs, stats.get(), console);
+  // Taking these apart piece by piece would cost more than the exit that soon follows.
+  auto recording = std::make_unique<CpuRecording>(options, target, switches, outputs.naming(), console);
+  const Profile& profile = *new Profile(recording->run());
+  const bool delivered = deliver(profile, outputs, stats.get(), console);
+  if (target.has_exited()) std::ignore = recording.release();
+  recording.reset();
   if (!target.is_command()) return delivered ? 0 : kFailed;
   target.wait([&] { return target.has_exited(); }, std::nullopt, 3600 * kSecond);  // After -d it is still running.
   return delivered ? target.status().value_or(kWrapperFailed) : kWrapperFailed;

@@ -23,6 +23,7 @@ uint32_t Recording::add_stack(std::span<const RawFrame> leaf_first) {
   for (; frame != leaf_first.rend() && shared < previous_.size() && previous_[shared].first == *frame; ++frame)
     ++shared;
   previous_.resize(shared);
+  for (auto next = frame; next != leaf_first.rend(); ++next) frame_ids_.prefetch(*next);
   uint32_t node = shared == 0 ? kRoot : previous_.back().second;
   for (; frame != leaf_first.rend(); ++frame) {
     node = child(node, *frame);

@@ -6,13 +6,6 @@ namespace prof {
 
 namespace {
 
-/// Brings a stack into the cache in one go. The walk would fetch it a line at a time, each waiting for the last.
-void prefetch(Bytes stack) {
-  constexpr size_t kCacheLine = 64;
-  for (size_t offset = 0; offset < std::min<size_t>(stack.size(), 4096); offset += kCacheLine)
-    __builtin_prefetch(&stack[offset]);
-}
-
 StackMemory stack_of(const SampleEvent& sample, const Registers& registers, const Architecture& architecture) {
   return {{registers.get(architecture.stack_pointer).value_or(0)}, sample.stack, sample.stack_is_full};
 }
@@ -40,7 +33,13 @@ Collector::Root& Collector::root_of(int32_t pid) {
 
 void Collector::take(std::span<const Event> events) {
   jit_.poll();
-  for (const Event& event : events) std::visit([&](const auto& what) { handle(what, event.time); }, event.what);
+  for (const Event& event : events) {
+    if (const auto* next = &event == &events.back() ? nullptr : std::get_if<SampleEvent>(&(&event + 1)->what)) {
+      prefetch_stack(next->registers);
+      prefetch_stack(next->stack);
+    }
+    std::visit([&](const auto& what) { handle(what, event.time); }, event.what);
+  }
 }
 
 void Collector::handle(const MapEvent& mapping, Nanoseconds /*time*/) {
@@ -196,7 +195,6 @@ void Collector::retry_deferred() {
 }
 
 void Collector::handle(const SampleEvent& sample, Nanoseconds time) {
-  prefetch(sample.stack);
   Process& process = processes_.get(sample.pid);
   Process::Thread& thread = processes_.thread(process, sample.tid);
   if (!thread.label) thread.label = recording_.add_thread({sample.pid, sample.tid, process.name, thread.name});

@@ -23,6 +23,13 @@ class Cursor {
   uint64_t sp() const { return sp_; }
   std::optional<uint64_t> fp() const { return has_fp_ ? std::optional(fp_) : std::nullopt; }
 
+  /// After steps that were made elsewhere, by the rules in their frames.
+  void move_to(uint64_t pc, uint64_t sp, uint64_t fp) {
+    pc_ = pc;
+    sp_ = sp;
+    fp_ = fp;
+  }
+
   /// Moves to the caller of the last of `frames`, which are all the frames so far. Its rule must describe a step.
   Step step(std::span<const Frame> frames) {
     const Rule& rule = *frames.back().rule;

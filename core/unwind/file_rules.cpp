@@ -76,9 +76,11 @@ const Rule* FileRules::from_cfi(ElfAddress pc, bool is_return_address) {
     if (row && !row->rule.interrupts) return nullptr;
   }
   if (!row) return nullptr;
-  const bool suspect = is_suspect(*row);
+  const bool suspect = is_suspect(*row, pc);
   const Rule* rule = rules_.intern(std::move(row->rule));
   if (suspect) return corrected(rule, pc, is_return_address);
+  // A row that was checked against the code has been so only up to this address.
+  if (frameless_until_.contains(row->range.start.value)) return rule;
   rows_[row->range.end] = {address, rule};
   return rule;
 }
@@ -89,13 +91,29 @@ bool FileRules::is_entry_rule(const Rule& rule) const {
 }
 
 // Two kinds of wrong CFI can lead to a plausible but false caller, so they are checked before they are ever used.
-bool FileRules::is_suspect(const CfiRow& row) {
+bool FileRules::is_suspect(const CfiRow& row, ElfAddress pc) {
   if (row.rule.interrupts) return false;
   // In a frame that realigns the stack, GCC keeps "saved at [fp]" after the frame pointer has been restored.
   const RegisterRule* frame_pointer = row.rule.find(architecture_.frame_pointer);
   if (frame_pointer != nullptr && frame_pointer->kind == RegisterRule::Kind::kAtAddress) return true;
   // Assembly with .cfi_startproc and nothing more claims that it never moves the stack pointer.
-  return is_entry_rule(row.rule) && functions_.fdes().find(row.range.start) == row.range;
+  return is_entry_rule(row.rule) && functions_.fdes().find(row.range.start) == row.range &&
+         moves_stack_before(row.range.start, pc);
+}
+
+// Most such functions are a compiler's leaves, and honest. A glance down them costs far less than an analysis.
+bool FileRules::moves_stack_before(ElfAddress start, ElfAddress pc) {
+  uint64_t& next = frameless_until_.try_emplace(start.value, start.value).first->second;
+  while (next < pc.value) {
+    const std::optional<Instruction> instruction = architecture_.decode(file_.bytes_at({next}), next);
+    if (!instruction) return true;
+    const auto effects = std::span(instruction->effects).first(instruction->effect_count);
+    const bool writes = (instruction->clobbered & bit(architecture_.stack_pointer)) != 0 ||
+                        std::ranges::count(effects, architecture_.stack_pointer, &Effect::reg) > 0;
+    if (writes && instruction->flow != Instruction::Flow::kReturn) return true;
+    next += instruction->length;
+  }
+  return false;
 }
 
 const Rule* FileRules::corrected(const Rule* stated, ElfAddress pc, bool is_return_address) {

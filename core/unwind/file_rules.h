@@ -40,7 +40,8 @@ class FileRules {
   const Rule* from_cfi(ElfAddress pc, bool is_return_address);
   const Rule* from_instructions(ElfAddress pc, bool is_return_address);
   const Rule* corrected(const Rule* stated, ElfAddress pc, bool is_return_address);
-  bool is_suspect(const CfiRow& row);
+  bool is_suspect(const CfiRow& row, ElfAddress pc);
+  bool moves_stack_before(ElfAddress start, ElfAddress pc);
   bool is_entry_rule(const Rule& rule) const;
   bool is_process_entry(ElfAddress address);
   const EntryAnalysis& analysis_of(const FunctionBounds& function);
@@ -59,6 +60,8 @@ class FileRules {
   absl::btree_map<ElfAddress, std::pair<ElfAddress, const Rule*>> rows_;
   std::map<ElfAddress, EntryAnalysis> analyses_;
   uint64_t analysed_bytes_ = 0;
+  /// By a function's start, how far it is known to leave the stack pointer alone.
+  absl::flat_hash_map<uint64_t, uint64_t> frameless_until_;
   absl::flat_hash_map<std::pair<uint64_t, uint64_t>, bool> links_;
 };
 

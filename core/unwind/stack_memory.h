@@ -10,6 +10,14 @@
 
 namespace prof {
 
+/// Starts bringing a stack into the cache. Call it one sample ahead: a walk would fetch a line at a time, each waiting
+/// for the last. Unless it is inlined, GCC removes the call as having no effect.
+[[gnu::always_inline]] inline void prefetch_stack(Bytes stack) {
+  constexpr size_t kCacheLine = 64;
+  for (size_t offset = 0; offset < std::min<size_t>(stack.size(), 4096); offset += kCacheLine)
+    __builtin_prefetch(&stack[offset]);
+}
+
 class StackMemory {
  public:
   /// Supplies a word that the snapshot lacks.
@@ -26,14 +34,17 @@ class StackMemory {
 
   std::optional<uint64_t> read(uint64_t address) const {
     const uint64_t offset = address - start_.value;
-    if (offset >= word_starts_) [[unlikely]] {
-      return read_beyond({address});
-    }
+    // The two halves are kept apart: GCC would join optionals in memory, and stall on reading them back.
     uint64_t word = 0;
-    std::memcpy(&word, snapshot_.data() + offset, sizeof word);
+    if (offset >= word_starts_) [[unlikely]] {
+      if (!read_beyond({address}, word)) return std::nullopt;
+    } else {
+      std::memcpy(&word, snapshot_.data() + offset, sizeof word);
+    }
     return word;
   }
 
+  Bytes snapshot() const { return snapshot_; }
   ProcessRange range() const { return {start_, start_ + snapshot_.size()}; }
   bool is_full() const { return is_full_; }
   /// Just under the stack pointer. What lay there at the sample is gone for good.
@@ -44,10 +55,11 @@ class StackMemory {
  private:
   static constexpr uint64_t kRedZone = 512;
 
-  [[gnu::noinline]] std::optional<uint64_t> read_beyond(ProcessAddress address) const {
+  [[gnu::noinline]] bool read_beyond(ProcessAddress address, uint64_t& out) const {
     const std::optional<uint64_t> word = beyond_ && !is_below(address) ? beyond_(address) : std::nullopt;
     if (!word) missing_ = address;
-    return word;
+    out = word.value_or(0);
+    return word.has_value();
   }
 
   ProcessAddress start_;

@@ -136,6 +136,10 @@ WalkEnd Unwinder::follow(const WalkTarget& target, Cursor& cursor, const StackMe
       file = rules_of(mapping);
       if (mapping == nullptr && !frames.empty()) return blame(frames.back(), WalkEnd::kBadReturnAddress);
     }
+    if (file != nullptr && is_return_address && plain_.run(cursor, *mapping, memory, frames)) {
+      confirmed_ = frames.size();
+      continue;
+    }
     const Site site = file != nullptr ? file->site(mapping->to_elf(pc), is_return_address)
                                       : site_outside_files(target, mapping, pc, is_return_address);
     if (site.arrival == Site::Arrival::kCall) [[likely]] {
@@ -152,6 +156,7 @@ WalkEnd Unwinder::follow(const WalkTarget& target, Cursor& cursor, const StackMe
     // A signal handler or a fiber returns to the first byte of a function, not to just after a call.
     if ((rule.interrupts && rule.switches_stack) || site.arrival == Site::Arrival::kPlanted) is_return_address = false;
     frames.push_back({pc, cursor.sp(), mapping, &rule, is_return_address});
+    if (file != nullptr) plain_.remember(frames.back(), site);
     if (const std::optional<WalkEnd> end = leave_frame(target, cursor, memory, frames)) return *end;
     is_return_address = !rule.interrupts;
   }
@@ -161,7 +166,9 @@ bool Unwinder::audit(std::span<const Frame> frames) {
   constexpr size_t kMostAudited = 8;  // A walk does not get far past a wrong step.
   return std::ranges::any_of(frames.last(std::min(frames.size(), kMostAudited)), [&](const Frame& frame) {
     FileRules* file = rules_of(frame.mapping);
-    return file != nullptr && file->audit(frame.mapping->to_elf(frame.pc), frame.is_return_address);
+    const bool has_changed = file != nullptr && file->audit(frame.mapping->to_elf(frame.pc), frame.is_return_address);
+    if (has_changed) plain_.clear();
+    return has_changed;
   });
 }
 

@@ -4,12 +4,11 @@
 #include <map>
 #include <memory>
 
-#include "core/unwind/stack_memory.h"
+#include "core/unwind/plain_steps.h"
 #include "core/unwind/walk.h"
 
 namespace prof {
 
-class Cursor;
 class FileRules;
 
 /// It keeps the rules of every file that it has walked through. One thread at a time may use it.
@@ -44,6 +43,7 @@ class Unwinder {
 
   const Architecture& architecture_;
   RuleSet rules_;
+  PlainSteps plain_;
   std::vector<std::unique_ptr<FileRules>> files_;  ///< By module id.
   std::map<uint32_t, AnonymousRules> anonymous_;   ///< By process image.
   /// How many frames of the current walk are vouched for by a call instruction, in them or further out.

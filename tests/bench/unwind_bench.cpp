@@ -34,6 +34,7 @@ void add(const char* name, const SavedRun& run, int repeats, WalkSample walk) {
     size_t frames = 0;
     for ([[maybe_unused]] auto iteration : state) {
       for (const SavedRun::Sample& sample : run.samples) {
+        if (&sample != &run.samples.back()) prefetch_stack((&sample + 1)->stack);  // As the collector does.
         for (int repeat = 0; repeat < repeats; ++repeat) frames += walk(sample);
       }
     }

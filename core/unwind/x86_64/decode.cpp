@@ -160,7 +160,12 @@ std::optional<Instruction> decode(Bytes code, uint64_t address) {
 }
 
 std::optional<uint64_t> call_ending(Bytes code, uint64_t return_address) {
-  for (const size_t length : {5U, 2U, 3U, 6U, 7U, 4U, 8U}) {  // Commonest first.
+  // Nearly all are direct calls, and the decoder's tables are cold each time that it is asked.
+  constexpr uint8_t kDirectCall = 0xe8;
+  if (ByteReader direct(code, code.size() - 5); direct.u8() == kDirectCall) {
+    return return_address + static_cast<uint64_t>(int64_t{direct.read<int32_t>()});
+  }
+  for (const size_t length : {2U, 3U, 6U, 7U, 4U, 5U, 8U}) {  // Commonest first.
     ZydisDecodedInstruction in;
     if (length <= code.size() &&
         ZydisDecoderDecodeInstruction(&decoder(), nullptr, code.last(length).data(), length, &in) ==
