@@ -192,8 +192,10 @@ bool FileRules::may_lead_to(ElfAddress return_address, std::optional<ElfAddress>
 bool FileRules::may_jump_to(ElfAddress start, std::optional<ElfAddress> callee, int depth) {
   constexpr int kLongestChain = 3;
   const std::optional<FunctionBounds> function = functions_.find(start);
-  if (!function || plt_section_at(file_, start) != nullptr || (callee && function->range.contains(*callee)))
-    return true;
+  // A library calls its own functions through its PLT too; a program does not.
+  if (plt_section_at(file_, start) != nullptr)
+    return !callee || file_.section(".interp") == nullptr || file_.section(".gnu.version_d") != nullptr;
+  if (!function || (callee && function->range.contains(*callee))) return true;
   std::set<ElfAddress> exits;
   const Bytes body = slice(file_.bytes_at(start), 0, function->range.end - start);
   for (uint64_t offset = 0; offset < body.size();) {

@@ -11,20 +11,22 @@ constexpr size_t kMostLinks = 50'000;
 
 }  // namespace
 
-bool StackHistory::remember(std::span<const Frame> frames) {
+uint64_t StackHistory::remember(std::span<const Frame> frames) {
   if (links_.size() > kMostLinks) *this = {};
   const auto callers = frames.subspan(1) | std::views::reverse;
   const auto [unshared, first_new] = std::ranges::mismatch(previous_, callers, {}, {}, key_of);
   previous_.erase(unshared, previous_.end());
-  bool has_turned = false;
+  uint64_t turned = 0;
   for (const Frame& frame : std::ranges::subrange(first_new, callers.end())) {
     const Key caller = previous_.empty() ? Key{} : previous_.back();
     previous_.push_back(key_of(frame));
     Link& link =
         links_.try_emplace(key_of(frame), Link{caller, frame.mapping->module, frame.is_return_address}).first->second;
-    if (std::exchange(link.caller, caller) != caller) has_turned = link.has_other_callers = true;
+    if (std::exchange(link.caller, caller) == caller) continue;
+    link.has_other_callers = true;
+    turned = std::max(turned, frame.sp);
   }
-  return has_turned;
+  return turned;
 }
 
 StackHistory::Join StackHistory::callers_of(std::span<const Frame> frames, const AddressSpace& space,

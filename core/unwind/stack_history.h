@@ -16,8 +16,9 @@ class StackHistory {
     kUnique,
   };
 
-  /// `frames` is a whole stack. Returns whether one of its frames had another caller when it was last seen.
-  bool remember(std::span<const Frame> frames);
+  /// `frames` is a whole stack. Returns the highest stack pointer of those that had another caller when they were last
+  /// seen; 0 if none had.
+  uint64_t remember(std::span<const Frame> frames);
 
   /// Looks up the outermost of `frames`. For kUnique, `callers` gets the frames beyond them, innermost first.
   Join callers_of(std::span<const Frame> frames, const AddressSpace& space, std::vector<Frame>& callers) const;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <utility>
 
 #include "core/base/clock.h"
 
@@ -15,9 +16,11 @@ class Steadiness {
   /// Notes a read that was made at `time`. `has_turned` says that it found other callers than the read before.
   void note(bool has_turned, Nanoseconds time) {
     ++run_;
+    ++since_short_run_;
     doubt_ = std::max(doubt_ - 1, 0);
     if (!has_turned) return;
-    if (run_ < kShortestRun) doubt_ = kReadsInDoubt;
+    // One short run alone may be a read that caught the stack while it was being rebuilt.
+    if (run_ < kShortestRun && std::exchange(since_short_run_, 0) < kReadsInDoubt) doubt_ = kReadsInDoubt;
     run_ = 0;
     last_turn_ = time;
   }
@@ -26,11 +29,11 @@ class Steadiness {
 
  private:
   static constexpr int64_t kShortestRun = 4;
-  /// A brief caller with a share p of the time escapes for this many reads with a chance of e^(-256 p), so at most
-  /// 0.15% of the samples are given to the wrong one.
+  /// A brief caller that is so rare as to escape notice for this long takes well under 1% of the samples.
   static constexpr int kReadsInDoubt = 256;
 
   int64_t run_ = 0;
+  int64_t since_short_run_ = kReadsInDoubt;
   int doubt_ = 0;
   Nanoseconds last_turn_ = 0;
 };

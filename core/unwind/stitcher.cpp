@@ -127,7 +127,7 @@ bool Stitcher::stitch_deeper(const Sample& sample, Walk& walk) {
   const bool is_prompt = sample.age <= kPrompt;
   const bool is_read = walk_live(sample, walk, is_prompt ? 0 : kFewestLateAnchors);
   if (is_read && extended_.end == WalkEnd::kWhole) {
-    steadiness.note(history.remember(extended_.frames), sample.target.time + sample.age);
+    steadiness.note(history.remember(extended_.frames) >= walk.frames.back().sp, sample.target.time + sample.age);
   }
   const Join join = history.callers_of(walk.frames, sample.target.space, callers_);
   if (is_read && (join != Join::kAmbiguous || (is_prompt && steadiness.covers(sample.target.time)))) {

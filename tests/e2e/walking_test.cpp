@@ -37,7 +37,8 @@ TEST_F(Walking, AcrossASignalFrame) {
 TEST_F(Walking, DuringTheLoadersStartUp) {
   const Stacks loading =
       record("-F 10000 -- bash -c 'for i in {1..30}; do LD_BIND_NOW=1 prof --version; done'").matching(";_dl_start;");
-  EXPECT_TRUE(loading.mostly("^(bash|prof);_start;_dl_start;", 1));
+  // While the stack's next page is being faulted in, the kernel copies nothing.
+  EXPECT_TRUE(loading.without(kIncomplete + ".*_page_fault").mostly("^(bash|prof);_start;_dl_start;", 1));
 }
 
 TEST_F(Walking, GarbageOnTheStackCostsOnlyTheFramesBeyondIt) {
