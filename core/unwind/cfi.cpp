@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
+#include <gelf.h>
 
 #include <cstdlib>
 
@@ -103,7 +104,29 @@ std::optional<CfiRow> compile(const Architecture& architecture, Dwarf_CFI* cfi, 
   return row;
 }
 
+bool has_search_table(const ElfFile& file) {
+  const std::optional<ElfAddress> header = file.eh_frame_header();
+  const Bytes encodings = header ? slice(file.bytes_at(*header), 2, 2) : Bytes{};
+  return encodings.size() == 2 && encodings[0] != DW_EH_PE_omit && encodings[1] != DW_EH_PE_omit;
+}
+
+// libdw overlooks an index whose section comes after .eh_frame, as gold, mold and BOLT place it, and then reads every
+// FDE. Through the program headers it finds the index wherever it is.
+ElfHandle handle_for_frames(const ElfFile& file) {
+  ElfHandle elf = file.new_handle();
+  const ElfFile::Section* frames = file.section(".eh_frame");
+  if (!elf || frames == nullptr || !has_search_table(file) || file.section(".eh_frame_hdr") < frames) return elf;
+  Elf_Scn* section = elf_getscn(elf.get(), static_cast<size_t>(frames - file.sections().data()));
+  if (GElf_Shdr header; gelf_getshdr(section, &header) != nullptr) {
+    header.sh_name = 0;
+    gelf_update_shdr(section, &header);
+  }
+  return elf;
+}
+
 }  // namespace
+
+FileCfi::FileCfi(const ElfFile& file) : file_(file), eh_frame_(handle_for_frames(file), has_search_table(file)) {}
 
 EhFrame::EhFrame(ElfHandle elf, bool is_indexed)
     : elf_(std::move(elf)), is_indexed_(is_indexed), cfi_(elf_ ? dwarf_getcfi_elf(elf_.get()) : nullptr) {}

@@ -37,8 +37,7 @@ class EhFrame {
 /// A file's .eh_frame and, where that has no answer, its .debug_frame. One thread at a time may use it.
 class FileCfi {
  public:
-  explicit FileCfi(const ElfFile& file)
-      : file_(file), eh_frame_(file.new_handle(), file.eh_frame_header().has_value()) {}
+  explicit FileCfi(const ElfFile& file);
 
   std::optional<CfiRow> row_at(const Architecture& architecture, ElfAddress address);
 

@@ -1,5 +1,6 @@
 #include "core/unwind/file_rules.h"
 
+#include <deque>
 #include <set>
 
 #include "core/unwind/exception_landing.h"
@@ -184,31 +185,46 @@ bool FileRules::may_lead_to(ElfAddress return_address, std::optional<ElfAddress>
   const auto [link, is_new] = links_.try_emplace({return_address.value, callee.value_or(ElfAddress{}).value});
   if (is_new) {
     const std::optional<uint64_t> target = call_before(return_address);
-    link->second = target && (*target == 0 || may_jump_to({*target}, callee, 0));
+    link->second = target && (*target == 0 || may_jump_to({*target}, callee));
   }
   return link->second;
 }
 
-bool FileRules::may_jump_to(ElfAddress start, std::optional<ElfAddress> callee, int depth) {
-  constexpr int kLongestChain = 3;
-  const std::optional<FunctionBounds> function = functions_.find(start);
-  // A library calls its own functions through its PLT too; a program does not.
-  if (plt_section_at(file_, start) != nullptr)
-    return !callee || file_.section(".interp") == nullptr || file_.section(".gnu.version_d") != nullptr;
-  if (!function || (callee && function->range.contains(*callee))) return true;
-  std::set<ElfAddress> exits;
-  const Bytes body = slice(file_.bytes_at(start), 0, function->range.end - start);
-  for (uint64_t offset = 0; offset < body.size();) {
-    using Flow = Instruction::Flow;
-    const auto instruction = architecture_.decode(body.subspan(offset), start.value + offset);
-    if (!instruction || instruction->flow == Flow::kStubJump || instruction->flow == Flow::kComputedJump) return true;
+const FileRules::Exits& FileRules::exits_of(ElfRange function) {
+  using Flow = Instruction::Flow;
+  const auto [known, is_new] = exits_.try_emplace(function.start);
+  Exits& exits = known->second;
+  const Bytes body = slice(file_.bytes_at(function.start), 0, is_new ? function.size() : 0);
+  for (uint64_t offset = 0; offset < body.size() && !exits.goes_anywhere;) {
+    const auto instruction = architecture_.decode(body.subspan(offset), function.start.value + offset);
+    exits.goes_anywhere =
+        !instruction || instruction->flow == Flow::kStubJump || instruction->flow == Flow::kComputedJump;
+    if (!instruction) break;
     const ElfAddress target{instruction->target};
-    if (instruction->flow != Flow::kCall && target.value != 0 && !function->range.contains(target))
-      exits.insert(target);
+    if (instruction->flow != Flow::kCall && target.value != 0 && !function.contains(target))
+      exits.targets.push_back(target);
     offset += instruction->length;
   }
-  return depth < kLongestChain &&
-         std::ranges::any_of(exits, [&](ElfAddress to) { return may_jump_to(to, callee, depth + 1); });
+  return exits;
+}
+
+bool FileRules::may_jump_to(ElfAddress start, std::optional<ElfAddress> callee) {
+  constexpr size_t kMostFunctions = 16;
+  std::set<ElfAddress> seen;
+  for (std::deque<ElfAddress> pending{start}; !pending.empty() && seen.size() < kMostFunctions; pending.pop_front()) {
+    if (plt_section_at(file_, pending.front()) != nullptr) {
+      // A library calls its own functions through its PLT too; a program does not.
+      if (!callee || file_.section(".interp") == nullptr || file_.section(".gnu.version_d") != nullptr) return true;
+      continue;
+    }
+    const std::optional<FunctionBounds> function = functions_.find(pending.front());
+    if (!function || (callee && function->range.contains(*callee))) return true;
+    if (!seen.insert(function->range.start).second) continue;
+    const Exits& exits = exits_of(function->range);
+    if (exits.goes_anywhere) return true;
+    pending.insert(pending.end(), exits.targets.begin(), exits.targets.end());
+  }
+  return false;
 }
 
 }  // namespace prof

@@ -45,7 +45,13 @@ class FileRules {
   bool is_entry_rule(const Rule& rule) const;
   bool is_process_entry(ElfAddress address);
   const EntryAnalysis& analysis_of(const FunctionBounds& function);
-  bool may_jump_to(ElfAddress start, std::optional<ElfAddress> callee, int depth);
+  /// Where a function jumps to outside itself.
+  struct Exits {
+    std::vector<ElfAddress> targets;
+    bool goes_anywhere = false;
+  };
+  const Exits& exits_of(ElfRange function);
+  bool may_jump_to(ElfAddress start, std::optional<ElfAddress> callee);
   auto code() const {
     return [this](uint64_t address) { return file_.bytes_at({address}); };
   }
@@ -63,6 +69,7 @@ class FileRules {
   /// By a function's start, how far it is known to leave the stack pointer alone.
   absl::flat_hash_map<uint64_t, uint64_t> frameless_until_;
   absl::flat_hash_map<std::pair<uint64_t, uint64_t>, bool> links_;
+  std::map<ElfAddress, Exits> exits_;
 };
 
 }  // namespace prof

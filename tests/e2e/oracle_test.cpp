@@ -32,6 +32,7 @@ const auto kByName = [](const auto& parameter) { return parameter.param.name; };
 
 INSTANTIATE_TEST_SUITE_P(WithCfi, SingleStep,
                          testing::Values(Build{"GccO0", "build gcc -O0"}, Build{"GccO2", "build gcc -O2"},
+                                         Build{"GccO2Gold", "build gcc -O2 -fuse-ld=gold"},
                                          Build{"ClangO0", "build clang -O0"},
                                          Build{"ClangO2Lld", "build clang -O2 -fuse-ld=lld"},
                                          Build{"GccStatic", "build gcc -O2 -static -fcf-protection", 30'000}),
