@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "formats/facts_json.h"
+#include "formats/heap_summary.h"
 #include "formats/pprof.h"
 #include "formats/summary.h"
 #include "formats/table.h"
@@ -25,22 +26,37 @@ std::optional<std::string> rescue(const Profile& profile) {
   return std::nullopt;
 }
 
-void summarise(const Profile& profile, const Quality& quality, const std::vector<FunctionCost>& hottest,
-               const std::vector<std::string>& written, Console& console) {
+std::string list_of(const std::vector<std::string>& paths) {
+  std::string files;
+  for (const std::string& path : paths) files += (files.empty() ? "" : ", ") + (path == "-" ? "standard output" : path);
+  return files;
+}
+
+void show_hottest(const Profile& profile, const std::vector<FunctionCost>& hottest, Console& console) {
   constexpr size_t kShown = 3;
   constexpr size_t kLongestName = 90;
-  console.say(headline(profile, quality));
   const int64_t total = total_of(profile, profile.value_index({}));
   for (const FunctionCost& cost : std::span(hottest).first(std::min(hottest.size(), kShown))) {
     const bool names_module = cost.module.empty() || cost.name.starts_with(cost.module + '+');
     console.detail(fmt::format("{:>6}  {}{}", percent_text(cost.self, total), fitted(cost.name, kLongestName),
                                names_module ? "" : "  in " + cost.module));
   }
+}
+
+void summarise(const Profile& profile, const Quality& quality, const std::vector<FunctionCost>& hottest,
+               const std::vector<std::string>& written, Console& console) {
+  console.say(headline(profile, quality));
+  if (!profile.facts.heap) {
+    show_hottest(profile, hottest, console);
+  } else if (quality.walked > 0) {
+    for (const HeapFigure& figure : heap_figures(profile)) {
+      console.say(figure.total);
+      for (const std::string& site : figure.sites) console.detail(site);
+    }
+  }
   for (const std::string& remark : remarks(profile, quality)) console.say(remark);
-  std::string files;
-  for (const std::string& path : written)
-    files += (files.empty() ? "" : ", ") + (path == "-" ? "standard output" : path);
-  if (!files.empty()) console.say("wrote " + files + (files == kDefaultProfile ? "; see it with `prof report`" : ""));
+  const std::string files = list_of(written);
+  console.say("wrote " + files + (files == kDefaultProfile ? "; see it with `prof report`" : ""));
 }
 
 }  // namespace
@@ -63,6 +79,31 @@ bool deliver(const Profile& profile, Outputs& outputs, OutputFile* stats, Consol
     outcome.failures.emplace_back(error.what());
   }
   if (!outcome.written.empty()) summarise(profile, quality, hottest, outcome.written, console);
+  for (const std::string& failure : outcome.failures) console.error(failure);
+  return outcome.failures.empty();
+}
+
+bool deliver_beside(const Profile& profile, const Outputs& outputs, const std::string& tag, Console& console) {
+  try {
+    Outputs beside = outputs.tagged(tag);
+    return deliver(profile, beside, nullptr, console);
+  } catch (const Error& error) {
+    console.error(error.what());
+    return false;
+  }
+}
+
+bool deliver_snapshot(const Profile& profile, const Outputs& outputs, Console& console) {
+  Outputs::Outcome outcome;
+  try {
+    outcome = outputs.tagged(std::to_string(profile.facts.heap->snapshot)).write(profile);
+  } catch (const Error& error) {
+    outcome.failures.emplace_back(error.what());
+  }
+  if (!outcome.written.empty()) {
+    console.say(fmt::format("{} live; wrote {}", bytes_text(total_of(profile, profile.value_index("inuse_space"))),
+                            list_of(outcome.written)));
+  }
   for (const std::string& failure : outcome.failures) console.error(failure);
   return outcome.failures.empty();
 }

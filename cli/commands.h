@@ -12,6 +12,7 @@ constexpr int kBadUsage = 2;
 constexpr int kWrapperFailed = 125;
 
 int run_record(Arguments arguments, Console& console);
+int run_heap(Arguments arguments, Console& console);
 int run_report(Arguments arguments, Console& console);
 
 }  // namespace prof

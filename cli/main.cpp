@@ -16,10 +16,11 @@ struct CommandEntry {
   int (*run)(Arguments, Console&);
 };
 
-constexpr std::array<CommandEntry, 2> kCommands = {{
+constexpr auto kCommands = std::to_array<CommandEntry>({
     {"record", "profile a command, or running processes", run_record},
+    {"heap", "profile a command's allocations, peak and leaks", run_heap},
     {"report", "show a stored profile's hottest functions, or convert it", run_report},
-}};
+});
 
 std::string usage() {
   std::string text = "Usage: prof COMMAND [OPTIONS]\n\nA sampling profiler for release builds.\n\nCommands:\n";

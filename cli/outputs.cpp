@@ -93,6 +93,22 @@ Outputs::Outputs(const OutputOptions& options, bool use_default) : options_(opti
   }
 }
 
+Outputs Outputs::tagged(const std::string& tag) const {
+  Outputs other = *this;
+  other.outputs_.clear();
+  const auto add = [&](std::string path, const Format* format) {
+    const auto extension =
+        std::ranges::find_if(format->extensions, [&](std::string_view end) { return path.ends_with(end); });
+    path.insert(path.size() - (extension == format->extensions.end() ? 0 : extension->size()), '.' + tag);
+    other.outputs_.push_back({OutputFile(path), format});
+  };
+  for (const Output& output : outputs_) {
+    if (!OutputFile::is_stream(output.file.path())) add(output.file.path(), output.format);
+  }
+  if (other.outputs_.empty()) add(std::string(kDefaultProfile), format_of_path(kDefaultProfile));
+  return other;
+}
+
 NamingOptions Outputs::naming() const {
   const bool is_stored =
       std::ranges::any_of(outputs_, [](const Output& output) { return output.format->keeps_everything; });
@@ -108,9 +124,12 @@ bool Outputs::uses_stdout() const {
 
 Outputs::Outcome Outputs::write(const Profile& profile) {
   Outcome outcome;
+  View view = options_.view;
+  // --value is for the main profile, and one written beside it may have other values.
+  if (std::ranges::count(profile.value_types, view.value, &ValueType::name) == 0) view.value.clear();
   for (Output& output : outputs_) {
     try {
-      output.file.write([&](const ByteSink& out) { output.format->write(profile, options_.view, out); });
+      output.file.write([&](const ByteSink& out) { output.format->write(profile, view, out); });
       outcome.written.push_back(output.file.path());
     } catch (const Error& error) {
       outcome.failures.emplace_back(error.what());

@@ -30,6 +30,9 @@ class Outputs {
   /// default profile.
   Outputs(const OutputOptions& options, bool use_default);
 
+  /// The same formats under other names: NAME.TAG.EXTENSION. Streams give way to the default profile. Throws Error.
+  Outputs tagged(const std::string& tag) const;
+
   /// What has to be looked up for these outputs, and no more.
   NamingOptions naming() const;
   bool uses_stdout() const;
@@ -47,7 +50,7 @@ class Outputs {
     const Format* format;
   };
 
-  const OutputOptions& options_;
+  OutputOptions options_;
   std::vector<Output> outputs_;
 };
 

@@ -6,14 +6,22 @@
 
 #include "core/base/text.h"
 #include "core/perf/ring_plan.h"
+#include "core/recorder/heap_book.h"
 
 namespace prof {
 namespace {
 
-constexpr std::string_view kSynopsis = R"(Usage: prof record [OPTIONS] -- COMMAND...
+constexpr std::string_view kRecordSynopsis = R"(Usage: prof record [OPTIONS] -- COMMAND...
        prof record [OPTIONS] -p PID [-d 30s]
 
 Profile a command and its descendants, or running processes. The profile goes to prof.pb.gz unless -o is given.
+)";
+
+constexpr std::string_view kHeapSynopsis = R"(Usage: prof heap [OPTIONS] -- COMMAND...
+       prof heap [OPTIONS] -p PID [-d 30s]
+
+Profile the allocations of a command and its descendants: the total, the peak and the leaks. SIGUSR1 to prof writes a
+snapshot of the live heap. With -p it shows where a running process touches new memory.
 )";
 
 std::string opt_in_runtimes() {
@@ -41,50 +49,48 @@ void parse_jit(std::string_view list, JitOptions& jit) {
 
 }  // namespace
 
-std::vector<ValueType> RecordOptions::value_types() const {
+std::vector<ValueType> RecordOptions::sampled_types() const {
   return {{"samples", "count"}, {std::string(sampling.event->value_name), std::string(sampling.event->unit)}};
 }
 
-bool RecordOptions::parse(Arguments arguments) {
-  CommandLine line("record", std::string(kSynopsis));
-  bool has_frequency = false;
+void RecordOptions::declare_target(CommandLine& line) {
   line.operands(command, true);
   line.option(
       "-p,--pid", "PID", "attach to a running process; repeatable, or a list with commas",
-      [&](const std::string& text) {
+      [this](const std::string& text) {
         std::string_view list = text;
         do {
           pids.push_back(static_cast<int32_t>(parse_count("-p", std::string(take_until(list, ',')), 1, INT32_MAX)));
         } while (!list.empty());
       });
   line.option("-d,--duration", "TIME", "stop sampling after TIME, such as 10s or 2m",
-              [&](const std::string& text) { duration = parse_duration("-d", text); });
+              [this](const std::string& text) { duration = parse_duration("-d", text); });
   line.flag("--wait-children", "go on until the command's descendants have exited too",
-            [&] { wait_for_children = true; });
-  line.option("-F,--frequency", "HZ", "samples per second of CPU time (default 999)", [&](const std::string& text) {
+            [this] { wait_for_children = true; });
+}
+
+void RecordOptions::declare_rate(CommandLine& line) {
+  line.option("-F,--frequency", "HZ", "samples per second of CPU time (default 999)", [this](const std::string& text) {
     sampling.frequency = parse_count("-F", text, 1, kSecond);
-    has_frequency = true;
+    has_frequency_ = true;
   });
-  line.option("-e,--event", "EVENT",
-              "cpu-clock (default), cycles, instructions, cache-misses, branch-misses, page-faults",
-              [&](const std::string& name) { sampling.event = &find_event_kind(name); });
-  line.option("--period", "COUNT", "take a sample every COUNT events, in place of -F",
-              [&](const std::string& text) { sampling.period = parse_count("--period", text, 1, INT32_MAX); });
-  line.option("--stack-size", "BYTES", "how much stack each sample copies (default and most: 64K)",
-              [&](const std::string& text) {
-                sampling.stack_size =
-                    std::min(static_cast<uint32_t>(parse_size("--stack-size", text, 64, 65536)), kLargestSnapshot);
-              });
-  line.flag("--no-stitch", "never complete a stack from outside its sample", [&] { stitch = false; });
+  line.option("--period", "COUNT", "take a sample every COUNT events, such as page faults",
+              [this](const std::string& text) { sampling.period = parse_count("--period", text, 1, INT32_MAX); });
+  line.flag("--no-stitch", "never complete a stack from outside its sample", [this] { stitch = false; });
+}
+
+bool RecordOptions::parse_with_the_rest(CommandLine& line, Arguments arguments) {
   line.option("--jit", "MODE", "auto (default), off, or runtimes to switch on too: " + opt_in_runtimes(),
-              [&](const std::string& text) { parse_jit(text, jit); });
-  line.flag("--keep-jit-files", "keep the files that runtimes wrote for prof", [&] { jit.keep_files = true; });
+              [this](const std::string& text) { parse_jit(text, jit); });
+  line.flag("--keep-jit-files", "keep the files that runtimes wrote for prof", [this] { jit.keep_files = true; });
   output.declare(line);
   line.option("--stats", "FILE", "write the closing summary as JSON",
-              [&](const std::string& path) { stats_path = path; });
-  line.flag("-q,--quiet", "print only errors and warnings", [&] { quiet = true; });
-  if (!line.parse(arguments)) return false;
+              [this](const std::string& path) { stats_path = path; });
+  line.flag("-q,--quiet", "print only errors and warnings", [this] { quiet = true; });
+  return line.parse(arguments);
+}
 
+void RecordOptions::check() const {
   if (command.empty() && pids.empty())
     throw UsageError("there is nothing to record", "give a command after --, or -p PID");
   if (!command.empty() && !pids.empty())
@@ -95,14 +101,61 @@ bool RecordOptions::parse(Arguments arguments) {
   if (!stats_path.empty() && stats_path != "/dev/null" && std::ranges::any_of(output.paths, is_stats_path)) {
     throw UsageError(fmt::format("-o and --stats both name '{}'", stats_path), "give each a file of its own");
   }
-  if (sampling.period && (has_frequency || sampling.event->is_clock())) {
-    throw UsageError("--period goes with neither -F nor the CPU clock", "use -F alone, or --period with -e");
+  if (sampling.period && (has_frequency_ || sampling.event->is_clock())) {
+    throw UsageError("--period goes with neither -F nor the CPU clock", "use -F alone, or --period with another event");
   }
-  if (has_frequency && sampling.event->default_period != 0) {
+  if (has_frequency_ && sampling.event->default_period != 0) {
     throw UsageError(fmt::format("{} come in bursts, so -F would weigh them wrongly", sampling.event->name),
                      "use --period");
   }
-  Profile{.value_types = value_types()}.value_index(output.view.value);
+  Profile{.value_types = heap ? HeapBook::value_types() : sampled_types()}.value_index(output.view.value);
+}
+
+bool RecordOptions::parse_for_record(Arguments arguments) {
+  CommandLine line("record", std::string(kRecordSynopsis));
+  declare_target(line);
+  line.option("-e,--event", "EVENT",
+              "cpu-clock (default), cycles, instructions, cache-misses, branch-misses, page-faults",
+              [&](const std::string& name) { sampling.event = &find_event_kind(name); });
+  declare_rate(line);
+  line.option("--stack-size", "BYTES", "how much stack each sample copies (default and most: 64K)",
+              [&](const std::string& text) {
+                sampling.stack_size =
+                    std::min(static_cast<uint32_t>(parse_size("--stack-size", text, 64, 65536)), kLargestSnapshot);
+              });
+  if (!parse_with_the_rest(line, arguments)) return false;
+  check();
+  return true;
+}
+
+bool RecordOptions::parse_for_heap(Arguments arguments) {
+  CommandLine line("heap", std::string(kHeapSynopsis));
+  takes_samples = false;
+  declare_target(line);
+  const auto shim = [&]() -> HeapOptions& { return heap ? *heap : heap.emplace(); };
+  line.option("--interval", "BYTES", "mean bytes between samples (default 512K); 1 records every allocation",
+              [&](const std::string& text) { shim().interval = parse_size("--interval", text, 1, 1 << 30); });
+  line.flag("--mmap", "add the program's own anonymous mappings", [&] { shim().wants_mappings = true; });
+  line.option("--stack-size", "BYTES", "the most stack that an allocation copies (default and most: 1M)",
+              [&](const std::string& text) {
+                shim().stack_limit = static_cast<uint32_t>(parse_size("--stack-size", text, 1024, wire::kLargestStack));
+              });
+  line.flag("--cpu", "record a CPU profile too, as NAME.cpu.EXTENSION", [&] { takes_samples = true; });
+  declare_rate(line);
+  if (!parse_with_the_rest(line, arguments)) return false;
+  if (pids.empty() || !command.empty()) {
+    if (has_frequency_ && !takes_samples)
+      throw UsageError("-F has no CPU profile to apply to", "add --cpu, or use --interval");
+    shim();
+  } else {
+    if (heap || takes_samples)
+      throw UsageError("--interval, --mmap, --stack-size and --cpu need a command, since -p samples page faults",
+                       "leave them out");
+    takes_samples = true;
+    sampling.event = &find_event_kind("page-faults");
+    hint = "this shows growth, not allocations: where pages were first touched, whether or not they were freed later";
+  }
+  check();
   return true;
 }
 

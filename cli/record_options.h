@@ -1,7 +1,8 @@
-// The options of `prof record`.
+// The options of `prof record` and `prof heap`.
 #pragma once
 
 #include "cli/outputs.h"
+#include "core/heap/heap_ring.h"
 #include "core/perf/perf_source.h"
 #include "jit/switches.h"
 
@@ -12,6 +13,8 @@ struct RecordOptions {
   std::vector<int32_t> pids;
   std::optional<Nanoseconds> duration;
   bool wait_for_children = false;
+  std::optional<HeapOptions> heap;  ///< If the command gets the shim.
+  bool takes_samples = true;        ///< Of a perf event.
   SamplingOptions sampling;
   bool stitch = true;
   JitOptions jit;
@@ -19,11 +22,21 @@ struct RecordOptions {
   std::string stats_path;
   bool quiet = false;
 
-  /// False if it has printed the help instead. Throws Error.
-  bool parse(Arguments arguments);
+  std::string hint;  ///< For the summary.
 
-  /// What the two values of each sample are.
-  std::vector<ValueType> value_types() const;
+  // Each gives false if it has printed the help instead, and throws Error.
+  bool parse_for_record(Arguments arguments);
+  bool parse_for_heap(Arguments arguments);
+  /// What the two values of each sample of the perf event are.
+  std::vector<ValueType> sampled_types() const;
+
+ private:
+  void declare_target(CommandLine& line);
+  void declare_rate(CommandLine& line);
+  bool parse_with_the_rest(CommandLine& line, Arguments arguments);
+  void check() const;
+
+  bool has_frequency_ = false;
 };
 
 }  // namespace prof

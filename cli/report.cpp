@@ -7,6 +7,7 @@
 
 #include "cli/commands.h"
 #include "cli/outputs.h"
+#include "formats/heap_summary.h"
 #include "formats/pprof.h"
 #include "formats/summary.h"
 #include "formats/table.h"
@@ -54,6 +55,9 @@ void show_table(const Profile& profile, const View& view, size_t rows) {
     for (const std::string& word : profile.facts.command)
       text += word + (&word == &profile.facts.command.back() ? '\n' : ' ');
     text += headline(profile, quality) + '\n';
+    if (profile.facts.heap) {
+      for (const HeapFigure& figure : heap_figures(profile)) text += figure.total + '\n';
+    }
     for (const std::string& remark : remarks(profile, quality)) text += remark + '\n';
     text += '\n';
   }

@@ -19,7 +19,7 @@ bool asks_to_end(int number) { return number == SIGINT || number == SIGQUIT || n
 bool is_gone(int32_t pid, const Descriptor& handle) {
   pollfd exited{handle.get(), POLLIN, 0};
   if (handle) return poll(&exited, 1, 0) == 1;
-  return status_field(pid, "State").value_or("Z").starts_with('Z') && list_threads(pid).size() <= 1;
+  return has_ended(pid) && list_threads(pid).size() <= 1;
 }
 
 }  // namespace
@@ -65,6 +65,7 @@ bool Target::has_exited() {
 
 std::optional<int> Target::next_signal() {
   for (signalfd_siginfo info{}; read(signals_.get(), &info, sizeof info) == sizeof info;) {
+    if (info.ssi_signo == SIGUSR1 && on_user_signal_) on_user_signal_();
     if (asks_to_end(static_cast<int>(info.ssi_signo))) return static_cast<int>(info.ssi_signo);
   }
   return std::nullopt;

@@ -21,6 +21,8 @@ class Target {
   const std::vector<int32_t>& pids() const { return pids_; }
   bool is_command() const { return command_.has_value(); }
   void start();
+  /// `respond` is called within wait() for each SIGUSR1.
+  void on_user_signal(std::function<void()> respond) { on_user_signal_ = std::move(respond); }
 
   enum class End : uint8_t { kDone, kDeadline, kSignal };
   /// Waits until `is_done`, which is asked whenever something happens and at least every `tick`. While a command runs,
@@ -43,6 +45,7 @@ class Target {
   std::vector<int32_t> pids_;
   std::vector<std::pair<int32_t, Descriptor>> running_;  ///< With a pidfd, where the kernel has them.
   Descriptor signals_;
+  std::function<void()> on_user_signal_;
 };
 
 }  // namespace prof

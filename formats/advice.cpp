@@ -9,6 +9,7 @@ Advice advice_for(const Quality::WalkGap& gap, const RunFacts& facts) {
 
   switch (gap.cause) {
     case WalkEnd::kSnapshotEnded:
+      if (facts.heap) return {"the stack is deeper than the part that the shim copies", "raise --stack-size, up to 1M"};
       return {fmt::format("the stack is deeper than the {} KiB snapshot", (facts.stack_size + 512) / 1024),
               facts.stack_size < kNearlyLargestSnapshot ? "raise --stack-size and `ulimit -l`"
                                                         : "that is the most the kernel copies"};
@@ -48,7 +49,9 @@ Advice advice_for(const Quality::NameGap& gap) {
   return {"it has no symbols for them", "install its debug symbols, or give --debug-dir"};
 }
 
-Advice advice_for_lost() { return {"prof could not keep up", "lower -F or --stack-size"}; }
+Advice advice_for_lost(const RunFacts& facts) {
+  return {"prof could not keep up", facts.heap ? "raise --interval" : "lower -F or --stack-size"};
+}
 
 Advice advice_for_unsampled(const RunFacts& facts) {
   if (facts.kernel_sampled) return {"tasks ended between samples", facts.frequency > 0 ? "raise -F" : "lower --period"};

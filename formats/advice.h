@@ -12,7 +12,7 @@ struct Advice {
 
 Advice advice_for(const Quality::WalkGap& gap, const RunFacts& facts);
 Advice advice_for(const Quality::NameGap& gap);
-Advice advice_for_lost();
+Advice advice_for_lost(const RunFacts& facts);
 Advice advice_for_unsampled(const RunFacts& facts);
 
 }  // namespace prof

@@ -21,19 +21,51 @@ std::vector<std::string> all_printable(std::vector<std::string> texts) {
   return texts;
 }
 
+constexpr auto kHeapNumbers = std::to_array<std::pair<const char*, int64_t HeapFacts::*>>({
+    {"interval", &HeapFacts::interval},
+    {"snapshot", &HeapFacts::snapshot},
+    {"allocated_error", &HeapFacts::allocated_error},
+    {"peak_error", &HeapFacts::peak_error},
+    {"live_error", &HeapFacts::live_error},
+    {"peak_nanoseconds", &HeapFacts::peak_time},
+    {"lost_frees", &HeapFacts::lost_frees},
+    {"doubted_bytes", &HeapFacts::doubted_bytes},
+    {"timeline_step_nanoseconds", &HeapFacts::timeline_step},
+});
+
+Json to_json(const HeapFacts& facts) {
+  Json json;
+  for (const auto& [name, member] : kHeapNumbers) json[name] = facts.*member;
+  json["timeline"] = facts.timeline;
+  json["sizes"] = Json::array();
+  for (const auto& size : facts.sizes)
+    json["sizes"].push_back({{"limit", size.limit}, {"objects", size.objects}, {"bytes", size.bytes}});
+  return json;
+}
+
+HeapFacts heap_facts_from(const Json& json) {
+  HeapFacts facts{.timeline = json.at("timeline")};
+  for (const auto& [name, member] : kHeapNumbers) facts.*member = json.at(name);
+  for (const Json& size : json.at("sizes"))
+    facts.sizes.push_back({size.at("limit"), size.at("objects"), size.at("bytes")});
+  return facts;
+}
+
 Json to_json(const RunFacts& facts) {
-  return {{"producer", "prof"},
-          {"format_version", kFormatVersion},
-          {"command", all_printable(facts.command)},
-          {"pids", facts.pids},
-          {"event", facts.event},
-          {"frequency", facts.frequency},
-          {"stack_size", facts.stack_size},
-          {"kernel_sampled", facts.kernel_sampled},
-          {"cpu_nanoseconds", facts.cpu_time},
-          {"exit_status", facts.exit_status ? Json(*facts.exit_status) : Json()},
-          {"warnings", all_printable(facts.warnings)},
-          {"hints", all_printable(facts.hints)}};
+  Json json = {{"producer", "prof"},
+               {"format_version", kFormatVersion},
+               {"command", all_printable(facts.command)},
+               {"pids", facts.pids},
+               {"event", facts.event},
+               {"frequency", facts.frequency},
+               {"stack_size", facts.stack_size},
+               {"kernel_sampled", facts.kernel_sampled},
+               {"cpu_nanoseconds", facts.cpu_time},
+               {"exit_status", facts.exit_status ? Json(*facts.exit_status) : Json()},
+               {"warnings", all_printable(facts.warnings)},
+               {"hints", all_printable(facts.hints)}};
+  if (facts.heap) json["heap"] = to_json(*facts.heap);
+  return json;
 }
 
 }  // namespace
@@ -59,6 +91,7 @@ std::optional<RunFacts> read_facts(std::string_view comment) {
                    .warnings = all_printable(json.at("warnings")),
                    .hints = all_printable(json.value("hints", std::vector<std::string>{}))};
     if (!json.at("exit_status").is_null()) facts.exit_status = json.at("exit_status");
+    if (json.contains("heap")) facts.heap = heap_facts_from(json.at("heap"));
     return facts;
   } catch (const Json::exception&) {
     throw Error("it is corrupt: its description of the run cannot be read", "copy or record it again");
@@ -88,6 +121,8 @@ std::string write_stats(const Profile& profile, const Quality& quality, const st
                {"name_gaps", Json::array()},
                {"hottest", Json::array()},
                {"outputs", all_printable(outputs)}});
+  for (size_t value = 0; value < profile.value_types.size(); ++value)
+    json["totals"][profile.value_types[value].name] = total_of(profile, value);
   for (const Quality::WalkGap& gap : quality.walk_gaps) {
     const Advice advice = advice_for(gap, profile.facts);
     json["walk_gaps"].push_back({{"cause", name_of(gap.cause)},

@@ -150,6 +150,7 @@ class Reader {
         case ProfileField::kPeriod: profile_.period = static_cast<int64_t>(in.number()); break;
         case ProfileField::kTime: profile_.start_time = static_cast<int64_t>(in.number()); break;
         case ProfileField::kDuration: profile_.duration = static_cast<int64_t>(in.number()); break;
+        case ProfileField::kDefaultType: profile_.default_value = text(in.number()); break;
         case ProfileField::kComment: in.numbers(read_comment); break;
         default: break;
       }

@@ -18,6 +18,7 @@ enum class ProfileField : uint32_t {
   kPeriodType = 11,
   kPeriod = 12,
   kComment = 13,
+  kDefaultType = 14,
 };
 enum class ValueTypeField : uint32_t { kType = 1, kUnit = 2 };
 enum class SampleField : uint32_t { kLocation = 1, kValue = 2, kLabel = 3 };

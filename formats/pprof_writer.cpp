@@ -32,6 +32,7 @@ class Writer {
     root_.add_int64(ProfileField::kTime, profile_.start_time);
     root_.add_int64(ProfileField::kDuration, profile_.duration);
     root_.add_int64(ProfileField::kComment, intern(facts));
+    if (!profile_.default_value.empty()) root_.add_int64(ProfileField::kDefaultType, intern(profile_.default_value));
     for (const std::string_view text : strings_) root_.add_string(ProfileField::kString, text.data(), text.size());
     return std::move(bytes_);
   }

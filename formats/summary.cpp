@@ -11,6 +11,10 @@ namespace {
 constexpr double kWorthMentioning = 0.5;
 
 std::string why_empty(const Profile& profile) {
+  if (profile.facts.heap) {
+    return "no samples: it allocated too little, or through an allocator that prof cannot see; lower --interval, add "
+           "--mmap, or try `prof heap -p PID`";
+  }
   if (profile.period_type.name != "cpu") return "no samples: too few events happened; run it for longer";
   if (profile.duration > 50 * profile.period && profile.facts.cpu_time < profile.duration / 10) {
     return "no samples: it was waiting, not running; record while it has work to do";
@@ -24,7 +28,8 @@ std::string headline(const Profile& profile, const Quality& quality) {
   std::string line = fmt::format("{:.2f} s", to_seconds(profile.duration));
   if (profile.facts.cpu_time > 0) line = fmt::format("{:.2f} s of CPU in {}", to_seconds(profile.facts.cpu_time), line);
   line += fmt::format(", {} sample{}", with_separators(quality.walked), quality.walked == 1 ? "" : "s");
-  if (!profile.facts.event.empty() && profile.period_type.name != "cpu") line += " of " + profile.facts.event;
+  if (!profile.facts.event.empty() && profile.period_type.name != "cpu" && !profile.facts.heap)
+    line += " of " + profile.facts.event;
   if (quality.walked == 0) return line;
   line += fmt::format(": {} whole", percent_text(quality.whole, quality.walked));
   if (const int64_t stitched = quality.stitched_live + quality.stitched_history; stitched > 0) {
@@ -47,6 +52,19 @@ std::vector<std::string> remarks(const Profile& profile, const Quality& quality)
                                 with_separators(quality.named_jit_frames), with_separators(quality.unnamed_jit_frames),
                                 percent_text(quality.named_jit_frames, generated)));
   }
+  if (const std::optional<HeapFacts>& heap = profile.facts.heap) {
+    if (heap->interval > 1 && quality.walked > 0) {
+      lines.push_back(fmt::format(
+          "these are estimates, \u00b1 one standard error, from a sample every {}; --interval 1 counts exactly",
+          bytes_text(heap->interval)));
+    }
+    if (heap->lost_frees > 0) {
+      lines.push_back(
+          fmt::format("{} frees were lost, so the peak may be too high, and {} that may have been freed is not counted "
+                      "as live; raise --interval",
+                      with_separators(heap->lost_frees), bytes_text(heap->doubted_bytes)));
+    }
+  }
   lines.insert(lines.end(), profile.facts.hints.begin(), profile.facts.hints.end());
   for (const Quality::WalkGap& gap : quality.walk_gaps) {
     mention(gap.samples, quality.walked, "stopped in " + gap.module, advice_for(gap, profile.facts));
@@ -55,7 +73,7 @@ std::vector<std::string> remarks(const Profile& profile, const Quality& quality)
     if (gap.module == kUnknownMappingLabel && !profile.facts.hints.empty()) continue;
     mention(gap.frames, quality.frames, "of frames are unnamed in " + gap.module, advice_for(gap));
   }
-  mention(quality.lost, all, "was lost", advice_for_lost());
+  mention(quality.lost, all, "was lost", advice_for_lost(profile.facts));
   if (quality.walked > 0) mention(quality.unsampled, all, "is unsampled", advice_for_unsampled(profile.facts));
   const Nanoseconds cpu = profile.facts.cpu_time;
   if (quality.walked > 0 && cpu > 0 && cpu < profile.duration / 2 && profile.duration > kSecond / 4) {

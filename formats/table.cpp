@@ -5,13 +5,20 @@
 #include <algorithm>
 
 namespace prof {
-namespace {
 
-std::string amount_text(int64_t amount, const ValueType& type) {
-  return type.unit == "nanoseconds" ? fmt::format("{:.3f} s", to_seconds(amount)) : with_separators(amount);
+std::string bytes_text(int64_t bytes) {
+  constexpr std::array kUnits = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+  auto size = static_cast<double>(bytes);
+  size_t unit = 0;
+  for (; std::abs(size) >= 999.5; ++unit) size /= 1024;
+  const int decimals = unit == 0 || std::abs(size) >= 99.95 ? 0 : std::abs(size) >= 9.995 ? 1 : 2;
+  return fmt::format("{:.{}f} {}", size, decimals, kUnits[unit]);
 }
 
-}  // namespace
+std::string amount_text(int64_t amount, const ValueType& type) {
+  if (type.unit == "bytes") return bytes_text(amount);
+  return type.unit == "nanoseconds" ? fmt::format("{:.3f} s", to_seconds(amount)) : with_separators(amount);
+}
 
 std::string fitted(std::string_view text, size_t width) {
   std::vector<size_t> starts;
@@ -44,7 +51,8 @@ std::string write_table(const Profile& profile, const View& view, const TableSha
   const size_t left_out = costs.size() - std::min(costs.size(), shape.rows);
   costs.resize(costs.size() - left_out);
 
-  const size_t amounts = std::max(amount_text(total, type).size(), std::string_view("total").size());
+  const size_t amounts =
+      std::max(amount_text(total, type).size(), type.unit == "bytes" ? size_t{8} : std::string_view("total").size());
   size_t modules = std::string_view("module").size();
   for (const FunctionCost& cost : costs) modules = std::clamp(cost.module.size(), modules, kWidestModule);
   std::string table;

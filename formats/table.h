@@ -16,6 +16,9 @@ std::string write_table(const Profile& profile, const View& view, const TableSha
 /// `text` in at most `width` characters, with its middle left out if need be.
 std::string fitted(std::string_view text, size_t width);
 
+/// In the unit that suits its size, as in "1.50 MiB".
+std::string bytes_text(int64_t bytes);
+std::string amount_text(int64_t amount, const ValueType& type);
 /// 1234567 as "1,234,567".
 std::string with_separators(int64_t number);
 

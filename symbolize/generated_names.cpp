@@ -25,13 +25,14 @@ SourceFrame describe(const Code& code, ProcessAddress address, const Runtime* ru
 }  // namespace
 
 GeneratedNames::GeneratedNames(const Recording& recording, const JitCode& code, Profile& profile, LocationTable& table)
-    : recording_(recording), code_(code), profile_(profile), table_(table) {
+    : recording_(recording), profile_(profile), table_(table) {
   std::map<uint32_t, std::map<ProcessAddress, uint32_t>> frames_by_image;
   for (uint32_t index = 0; index < recording.frames().size(); ++index) {
     const RawFrame& frame = recording.frames()[index];
     if (frame.kind == RawFrame::Kind::kAnonymous) frames_by_image[frame.owner][{frame.address}] = index;
   }
   for (const auto& [image, frames] : frames_by_image) {
+    runtimes_[image] = code.runtime_of(image);
     std::vector<ProcessAddress> addresses;
     for (const auto& [address, index] : frames) addresses.push_back(address);
     std::vector<CodeTimeline> timelines = code.timelines(image, addresses);
@@ -48,7 +49,7 @@ uint32_t GeneratedNames::location_of(uint32_t frame, Nanoseconds time) {
   if (binary_ == kNoIndex)
     binary_ = append(profile_.binaries, Binary{.path = std::string(kJitPath), .limit = uint64_t{1} << 63});
   const RawFrame& raw = recording_.frames()[frame];
-  const SourceFrame names = describe(*code, {raw.address}, code_.runtime_of(raw.owner));
+  const SourceFrame names = describe(*code, {raw.address}, runtimes_.at(raw.owner));
   return known->second = append(profile_.locations, Location{binary_, raw.address, table_.lines_of({names})});
 }
 

@@ -9,6 +9,7 @@ namespace prof {
 
 class GeneratedNames {
  public:
+  /// It has no further need of `code` itself, only of the pieces in it, which never change.
   GeneratedNames(const Recording& recording, const JitCode& code, Profile& profile, LocationTable& table);
 
   /// Each takes the index of an anonymous frame in the recording.
@@ -18,7 +19,7 @@ class GeneratedNames {
 
  private:
   const Recording& recording_;
-  const JitCode& code_;
+  std::map<uint32_t, const Runtime*> runtimes_;  ///< By image.
   Profile& profile_;
   LocationTable& table_;
   uint32_t binary_ = kNoIndex;

@@ -28,12 +28,13 @@ Binary binary_of(const Module& module) {
 /// Builds one profile.
 class Naming {
  public:
-  Naming(const Recording& recording, const NamingOptions& options, NameSources& sources, const JitCode& generated)
-      : recording_(recording),
+  Naming(const Symbolizer::Subject& subject, const NamingOptions& options, NameSources& sources)
+      : recording_(subject.recording),
+        values_(subject.values),
         options_(options),
         sources_(sources),
-        generated_(recording, generated, profile_, table_),
-        location_of_frame_(recording.frames().size(), kNoIndex) {}
+        generated_(recording_, subject.generated, profile_, table_),
+        location_of_frame_(recording_.frames().size(), kNoIndex) {}
 
   Profile run(const ModuleTable& modules) && {
     std::map<uint32_t, std::vector<uint32_t>> by_module;  // By id, so the first program that ran comes first.
@@ -89,33 +90,32 @@ class Naming {
 
   /// One tally becomes several samples if the code at one of its addresses changed between them.
   void add_tally(uint32_t index) {
-    Recording::Tally rest = recording_.tallies()[index];
+    const Recording::Tally& tally = recording_.tallies()[index];
+    std::vector<int64_t> rest = values_ != nullptr ? (*values_)[index] : std::vector{tally.count, tally.weight};
     std::vector<Nanoseconds> times(recording_.times_of(index).begin(), recording_.times_of(index).end());
-    if (times.empty()) return add_sample(rest, 0);
+    if (times.empty()) return add_sample(tally.key, std::move(rest), 0);
     std::ranges::sort(times);
     for (auto first = times.begin(); first != times.end();) {
       Nanoseconds change = INT64_MAX;
-      for (uint32_t node = rest.key.leaf; node != Recording::kRoot; node = recording_.nodes()[node].parent) {
+      for (uint32_t node = tally.key.leaf; node != Recording::kRoot; node = recording_.nodes()[node].parent) {
         const uint32_t frame = recording_.nodes()[node].frame;
         if (location_of_frame_[frame] == kNoIndex) change = std::min(change, generated_.next_change(frame, *first));
       }
       const auto last = std::lower_bound(std::next(first), times.end(), change);
-      const int64_t count = last - first;
-      const int64_t weight = count == rest.count ? rest.weight : rest.weight / rest.count * count;
-      add_sample({rest.key, count, weight}, *first);
-      rest.count -= count;
-      rest.weight -= weight;
+      std::vector<int64_t> share;
+      for (int64_t& value : rest) {
+        const int64_t left = times.end() - first;
+        share.push_back(value / left * (last - first) + value % left * (last - first) / left);
+        value -= share.back();
+      }
+      add_sample(tally.key, std::move(share), *first);
       first = last;
     }
   }
 
-  void add_sample(const Recording::Tally& tally, Nanoseconds time) {
-    const Recording::Key& key = tally.key;
-    Sample sample{.values = {tally.count, tally.weight},
-                  .thread = key.thread,
-                  .end = key.end,
-                  .stitch = key.stitch,
-                  .seam = key.seam};
+  void add_sample(const Recording::Key& key, std::vector<int64_t> values, Nanoseconds time) {
+    Sample sample{
+        .values = std::move(values), .thread = key.thread, .end = key.end, .stitch = key.stitch, .seam = key.seam};
     stack_.clear();
     for (uint32_t node = key.leaf; node != Recording::kRoot; node = recording_.nodes()[node].parent) {
       const uint32_t frame = recording_.nodes()[node].frame;
@@ -131,6 +131,7 @@ class Naming {
   }
 
   const Recording& recording_;
+  const std::vector<std::vector<int64_t>>* values_;
   const NamingOptions& options_;
   NameSources& sources_;
   Profile profile_;
@@ -150,10 +151,12 @@ Symbolizer::~Symbolizer() = default;
 
 void Symbolizer::prepare(const Module* module) { sources_->load_soon(module); }
 
-Profile Symbolizer::name(const Recording& recording, const ModuleTable& modules, const JitCode& generated) {
+Profile Symbolizer::name(const Subject& subject) {
+  Naming naming(subject, options_, *sources_);
+  if (subject.on_generated_read) subject.on_generated_read();
   if (options_.on_progress) options_.on_progress("loading debug information");
   sources_->stop_loading();
-  return Naming(recording, options_, *sources_, generated).run(modules);
+  return std::move(naming).run(subject.modules);
 }
 
 void use_full_names(Profile& profile) {

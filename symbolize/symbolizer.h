@@ -23,9 +23,19 @@ class Symbolizer {
   /// Starts loading a module's names in the background; null stands for the kernel. Any thread may call it.
   void prepare(const Module* module);
 
-  /// Names each distinct address once. Every sample gets two values, its count and its weight; saying what they are
-  /// is left to the caller, like the rest of the profile's header.
-  Profile name(const Recording& recording, const ModuleTable& modules, const JitCode& generated);
+  struct Subject {
+    const Recording& recording;
+    const ModuleTable& modules;
+    const JitCode& generated;
+    /// By tally. If null, each sample gets two values: its count and its weight.
+    const std::vector<std::vector<int64_t>>* values = nullptr;
+    /// Called once `generated` may change again, which is before the slow part.
+    std::function<void()> on_generated_read;
+  };
+
+  /// Names each distinct address once. Saying what the values are is left to the caller, like the rest of the profile's
+  /// header.
+  Profile name(const Subject& subject);
 
  private:
   NamingOptions options_;

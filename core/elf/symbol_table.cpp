@@ -37,20 +37,35 @@ std::pair<Bytes, Bytes> dynamic_symbols(const ElfFile& file) {
   return {slice(file.bytes_at(symbols), 0, end - symbols), slice(file.bytes_at(names), 0, names_size)};
 }
 
+/// Each table, with its names.
+std::vector<std::pair<Bytes, Bytes>> tables_of(const ElfFile& file) {
+  const auto& sections = file.sections();
+  if (sections.empty()) return {dynamic_symbols(file)};
+  std::vector<std::pair<Bytes, Bytes>> tables;
+  for (const uint32_t type : {uint32_t{SHT_SYMTAB}, uint32_t{SHT_DYNSYM}}) {
+    const auto table = std::ranges::find(sections, type, &ElfFile::Section::type);
+    if (table != sections.end() && table->link < sections.size())
+      tables.emplace_back(table->bytes, sections[table->link].bytes);
+  }
+  return tables;
+}
+
 }  // namespace
+
+void for_each_function(const ElfFile& file, const std::function<void(const Symbol&, bool is_defined)>& take) {
+  for (const auto& [symbols, names] : tables_of(file)) {
+    for (ByteReader reader(symbols); reader.remaining() > 0;) {
+      const Elf64_Sym symbol = read_symbol(reader, file.is_64_bit());
+      if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC) continue;
+      take({text_at(names, symbol.st_name), {{symbol.st_value}, {symbol.st_value + symbol.st_size}}},
+           symbol.st_shndx != SHN_UNDEF);
+    }
+  }
+}
 
 SymbolTable::SymbolTable(std::span<const ElfFile* const> files) {
   for (const ElfFile* file : files) {
-    const auto& sections = file->sections();
-    for (const uint32_t type : {uint32_t{SHT_SYMTAB}, uint32_t{SHT_DYNSYM}}) {
-      const auto table = std::ranges::find(sections, type, &ElfFile::Section::type);
-      if (table != sections.end() && table->link < sections.size())
-        add(*file, table->bytes, sections[table->link].bytes);
-    }
-    if (sections.empty()) {
-      const auto [symbols, names] = dynamic_symbols(*file);
-      add(*file, symbols, names);
-    }
+    for (const auto& [symbols, names] : tables_of(*file)) add(*file, symbols, names);
   }
   std::ranges::sort(entries_, {}, [](const Entry& entry) { return entry.range.start.value; });
 }

@@ -1,6 +1,7 @@
 // The function symbols of one or more ELF files that describe the same code, by address.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -16,6 +17,10 @@ struct Symbol {
   /// If false, the symbol has no size of its own and `range` runs to the next symbol or the end of its section.
   bool sized = true;
 };
+
+/// Calls `take` with each named function in the file's symbol tables, and whether it is defined there. The range of one
+/// with no size is empty.
+void for_each_function(const ElfFile& file, const std::function<void(const Symbol&, bool is_defined)>& take);
 
 /// The files must outlive the table.
 class SymbolTable {

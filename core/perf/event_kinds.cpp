@@ -30,6 +30,8 @@ bool is_missing(const EventKind& kind) {
 
 }  // namespace
 
+const EventKind kNoSamples{"dummy", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY, "", "", 1};
+
 std::span<const EventKind> event_kinds() { return kKinds; }
 
 const EventKind& find_event_kind(std::string_view name) {

@@ -20,6 +20,9 @@ struct EventKind {
   bool is_clock() const { return unit == "nanoseconds"; }
 };
 
+/// It never happens. It brings the records of mappings, forks and exits alone.
+extern const EventKind kNoSamples;
+
 /// The first is the default.
 std::span<const EventKind> event_kinds();
 

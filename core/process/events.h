@@ -1,6 +1,7 @@
 // What a source of samples reports, and the seam behind which sources differ.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -35,8 +36,18 @@ struct NameEvent {
 };
 
 struct ExitEvent {
+  static constexpr int32_t kAllThreads = 0;
+
   int32_t pid = 0;
   int32_t tid = 0;
+};
+
+/// Memory that a program has been given.
+struct Block {
+  ProcessAddress address;
+  int64_t size = 0;  ///< Unknown when a block that is not a mapping is released.
+  bool is_mapping = false;
+  bool is_moved = false;  ///< It takes the place of the mapping that was released last.
 };
 
 /// The spans point into memory owned by whoever delivers the event.
@@ -52,9 +63,26 @@ struct SampleEvent {
   bool stack_is_full = false;
   /// The stack was left out because the consumer had fallen behind.
   bool stack_dropped = false;
-  Bytes kernel_frames;  ///< 64-bit addresses, leaf first.
-  Bytes registers;      ///< The user-mode registers as 64-bit words, in perf_event's order for the machine.
-  Bytes stack;          ///< From the stack pointer up.
+  Bytes kernel_frames;         ///< 64-bit addresses, leaf first.
+  Bytes registers;             ///< The user-mode registers as 64-bit words, in perf_event's order for the machine.
+  Bytes stack;                 ///< From the stack pointer up.
+  std::optional<Block> block;  ///< If the sample is of an allocation.
+};
+
+struct ReleaseEvent {
+  int32_t pid = 0;
+  Block block;
+  bool is_temporary = false;
+};
+
+/// All that the heap's ring has lost so far.
+struct HeapLossEvent {
+  int64_t allocations = 0;
+  int64_t objects = 0;  ///< That those stand for.
+  int64_t bytes = 0;
+  int64_t releases = 0;
+
+  friend bool operator==(const HeapLossEvent&, const HeapLossEvent&) = default;
 };
 
 struct LossEvent {
@@ -67,7 +95,7 @@ struct LossEvent {
 
 struct Event {
   Nanoseconds time = 0;
-  std::variant<SampleEvent, MapEvent, ForkEvent, NameEvent, ExitEvent, LossEvent> what;
+  std::variant<SampleEvent, MapEvent, ForkEvent, NameEvent, ExitEvent, LossEvent, ReleaseEvent, HeapLossEvent> what;
 };
 
 /// Used by the reader thread alone, except where noted.
@@ -77,6 +105,8 @@ class EventSource {
    public:
     /// The event's spans last only for the call.
     virtual void take(Event&& event) = 0;
+    /// False while it is so far behind that a source that can wait should.
+    virtual bool has_room() { return true; }
     virtual ~Sink() = default;
   };
 

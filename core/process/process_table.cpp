@@ -91,7 +91,7 @@ std::optional<uint32_t> ProcessTable::apply(const ExitEvent& event) {
   const auto known = processes_.find(event.pid);
   if (known == processes_.end()) return std::nullopt;
   known->second.threads.erase(event.tid);
-  if (!known->second.threads.empty()) return std::nullopt;
+  if (!known->second.threads.empty() && event.tid != ExitEvent::kAllThreads) return std::nullopt;
   return processes_.extract(known).mapped().image;
 }
 

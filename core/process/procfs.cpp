@@ -34,8 +34,21 @@ std::optional<std::string> status_field(int32_t pid, std::string_view field) {
   return std::nullopt;
 }
 
+bool has_ended(int32_t tid) { return status_field(tid, "State").value_or("Z").starts_with('Z'); }
+
+static uint64_t hex(std::string_view word) { return parse_integer<uint64_t>(word, 16).value_or(0); }
+
+std::vector<ProcessRange> mapped_ranges(int32_t pid) {
+  std::vector<ProcessRange> ranges;
+  const std::string maps = read_file(fmt::format("/proc/{}/maps", pid)).value_or("");
+  for (std::string_view rest = maps; !rest.empty();) {
+    std::string_view line = take_until(rest, '\n');
+    ranges.push_back({{hex(take_until(line, '-'))}, {hex(take_word(line))}});
+  }
+  return ranges;
+}
+
 std::vector<MappedFile> parse_executable_mappings(int32_t pid, std::string_view maps) {
-  const auto hex = [](std::string_view word) { return parse_integer<uint64_t>(word, 16).value_or(0); };
   std::vector<MappedFile> mappings;
   MappedFile previous;
   while (!maps.empty()) {

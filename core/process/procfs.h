@@ -16,6 +16,11 @@ std::string thread_name(int32_t pid, int32_t tid);
 /// The value of one line of /proc/PID/status, such as "Tgid".
 std::optional<std::string> status_field(int32_t pid, std::string_view field);
 
+/// Whether the thread is gone, or a zombie.
+bool has_ended(int32_t tid);
+
+/// Everything that is mapped, in address order.
+std::vector<ProcessRange> mapped_ranges(int32_t pid);
 /// The executable mappings, in address order. Works after the main thread has exited.
 /// Anonymous code that directly follows a file's mapping may be that file's text, moved to huge pages. It is listed
 /// twice: first as if the file went on, then as what it is.

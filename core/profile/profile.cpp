@@ -7,6 +7,7 @@
 namespace prof {
 
 size_t Profile::value_index(std::string_view name) const {
+  if (name.empty() && std::ranges::count(value_types, default_value, &ValueType::name) > 0) name = default_value;
   if (name.empty()) {
     // pprof's default is the last value; for CPU time, whole sample counts read better than nanoseconds.
     return value_types.front().name == "samples" && value_types.back().name == "cpu" ? 0 : value_types.size() - 1;

@@ -9,6 +9,7 @@
 
 #include "core/base/clock.h"
 #include "core/base/walk_end.h"
+#include "core/profile/heap_facts.h"
 
 namespace prof {
 
@@ -94,10 +95,12 @@ struct RunFacts {
   std::optional<int32_t> exit_status;
   std::vector<std::string> warnings;
   std::vector<std::string> hints;  ///< How to get more out of another run.
+  std::optional<HeapFacts> heap;
 };
 
 struct Profile {
   std::vector<ValueType> value_types;
+  std::string default_value;  ///< Empty for the usual one.
   ValueType period_type;
   int64_t period = 0;
   Nanoseconds start_time = 0;  ///< Since the Unix epoch.

@@ -32,6 +32,13 @@ uint32_t Recording::add_stack(std::span<const RawFrame> leaf_first) {
   return node;
 }
 
+void Recording::add_time(uint32_t tally, Nanoseconds time, size_t most) {
+  std::vector<Nanoseconds>& times = times_[tally];
+  if (times.size() < most) return times.push_back(time);
+  const size_t place = absl::Hash<Nanoseconds>{}(time) % static_cast<size_t>(tallies_[tally].count);
+  if (place < most) times[place] = time;
+}
+
 std::span<const Nanoseconds> Recording::times_of(uint32_t tally) const {
   const auto found = times_.find(tally);
   return found == times_.end() ? std::span<const Nanoseconds>{} : found->second;

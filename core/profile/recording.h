@@ -71,7 +71,8 @@ class Recording {
   /// Returns the index of the tally.
   uint32_t add(const Key& key, int64_t count, int64_t weight);
   /// The names of anonymous frames depend on the time, so each sample that has any must also be noted with this.
-  void add_time(uint32_t tally, Nanoseconds time) { times_[tally].push_back(time); }
+  /// Beyond `most` for one tally, a fair choice among them is kept.
+  void add_time(uint32_t tally, Nanoseconds time, size_t most = SIZE_MAX);
   std::span<const Nanoseconds> times_of(uint32_t tally) const;
 
   const std::vector<RawFrame>& frames() const { return frames_; }

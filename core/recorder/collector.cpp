@@ -58,6 +58,7 @@ void Collector::handle(const NameEvent& name, Nanoseconds time) {
   if (const auto old = processes_.all().find(name.pid); name.is_exec && old != processes_.all().end()) {
     unwinder_.forget_image(old->second.image);
     stitcher_.forget_thread(name.tid);
+    if (options_.heap != nullptr) options_.heap->ledger().end_process(name.pid, time);
   }
   processes_.apply(name);
   if (name.is_exec) jit_.on_exec(processes_.get(name.pid), time);
@@ -65,11 +66,12 @@ void Collector::handle(const NameEvent& name, Nanoseconds time) {
     root->second.name = name.name;
 }
 
-void Collector::handle(const ExitEvent& exit, Nanoseconds /*time*/) {
+void Collector::handle(const ExitEvent& exit, Nanoseconds time) {
   stitcher_.forget_thread(exit.tid);
   if (const std::optional<uint32_t> image = processes_.apply(exit)) {
     unwinder_.forget_image(*image);
     jit_.on_exit(exit.pid);
+    if (options_.heap != nullptr) options_.heap->ledger().end_process(exit.pid, time);
     root_pids_.erase(exit.pid);
   }
 }
@@ -129,7 +131,8 @@ void Collector::walk_user_stack(const SampleEvent& sample, Nanoseconds time, Pro
   const StackMemory memory = stack_of(sample, registers, architecture_);
   unwinder_.walk(target, registers, memory, walk_);
   const bool is_foreseeable = walk_.end == WalkEnd::kSnapshotEnded || sample.stack.empty();
-  if (!options_.stitch || !stitcher_.take({target, registers, memory, sample.tid, now() - time}, walk_)) return;
+  if (!options_.stitch || sample.block || !stitcher_.take({target, registers, memory, sample.tid, now() - time}, walk_))
+    return;
   if (!is_foreseeable) progress_.needed_process.store(time, std::memory_order_relaxed);
   // Haste is costly, and one such sample alone does not foretell another.
   constexpr int64_t kSamplesInARun = 20;
@@ -194,17 +197,25 @@ void Collector::retry_deferred() {
   }
 }
 
+void Collector::record_allocation(const SampleEvent& sample, Nanoseconds time, const Process& process,
+                                  const std::string& thread) {
+  if (!options_.heap->trim(walk_, sample.pid, *sample.block)) return;
+  stack_.clear();
+  for (const Frame& frame : walk_.frames) stack_.push_back(raw_frame(frame, process.image));
+  options_.heap->add(sample, time, {sample.pid, sample.tid, process.name, thread}, stack_, walk_);
+}
+
 void Collector::handle(const SampleEvent& sample, Nanoseconds time) {
   Process& process = processes_.get(sample.pid);
   Process::Thread& thread = processes_.thread(process, sample.tid);
-  if (!thread.label) thread.label = recording_.add_thread({sample.pid, sample.tid, process.name, thread.name});
-  const uint32_t label = *thread.label;
-
   walk_user_stack(sample, time, process);
   const bool has_generated_code = std::ranges::any_of(walk_.frames, &Frame::is_generated);
   jit_.on_sample(process, has_generated_code);
   if (has_generated_code) progress_.needed_process.store(time, std::memory_order_relaxed);
-  if (!defer(sample, time, label, process)) record_walk(sample, time, label, process.image);
+  if (sample.block) return record_allocation(sample, time, process, thread.name);
+
+  if (!thread.label) thread.label = recording_.add_thread({sample.pid, sample.tid, process.name, thread.name});
+  if (!defer(sample, time, *thread.label, process)) record_walk(sample, time, *thread.label, process.image);
 
   root_of(sample.pid).sampled_weight += sample.weight;
   progress_.samples.fetch_add(1, std::memory_order_relaxed);

@@ -7,6 +7,7 @@
 
 #include "core/process/process_table.h"
 #include "core/profile/recording.h"
+#include "core/recorder/heap_book.h"
 #include "core/recorder/jit_watcher.h"
 #include "core/unwind/stitcher.h"
 
@@ -20,6 +21,7 @@ class Collector {
     uint32_t snapshot_size = 0;
     /// Told of each file when a stack first passes through it, and with null of the first kernel frame.
     std::function<void(const Module*)> on_first_use;
+    HeapBook* heap = nullptr;  ///< Where allocations go.
   };
 
   /// Running totals, which any thread may read.
@@ -43,6 +45,7 @@ class Collector {
   /// Given the kernel's count of events under each root, adds [unsampled] where over 1% is in no sample.
   void account_for(const std::map<int32_t, int64_t>& totals, int64_t period);
 
+  const std::string& name_of_root(int32_t pid) const { return roots_.at(pid).name; }
   const Recording& recording() const { return recording_; }
   const ProcessTable& processes() const { return processes_; }
   const Progress& progress() const { return progress_; }
@@ -66,12 +69,16 @@ class Collector {
 
   void handle(const SampleEvent& sample, Nanoseconds time);
   void handle(const LossEvent& loss, Nanoseconds time);
+  void handle(const ReleaseEvent& release, Nanoseconds time) { options_.heap->ledger().release(release, time); }
+  void handle(const HeapLossEvent& losses, Nanoseconds time) { options_.heap->note_losses(losses, time); }
   void handle(const MapEvent& mapping, Nanoseconds time);
   void handle(const ForkEvent& fork, Nanoseconds time);
   void handle(const NameEvent& name, Nanoseconds time);
   void handle(const ExitEvent& exit, Nanoseconds time);
 
   void walk_user_stack(const SampleEvent& sample, Nanoseconds time, Process& process);
+  void record_allocation(const SampleEvent& sample, Nanoseconds time, const Process& process,
+                         const std::string& thread);
   void add_kernel_frames(Bytes addresses);
   RawFrame raw_frame(const Frame& frame, uint32_t image);
   bool defer(const SampleEvent& sample, Nanoseconds time, uint32_t thread, const Process& process);

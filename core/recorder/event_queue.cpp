@@ -10,6 +10,7 @@ constexpr size_t kLargeBatch = 1 << 20;
 /// Whether dealing with the event means looking at the live process.
 bool is_urgent(const Event& event) {
   if (const auto* sample = std::get_if<SampleEvent>(&event.what)) {
+    if (sample->block) return false;
     // A thread's snapshot often runs on into whatever lies above its stack, so being full tells little there.
     return (sample->stack_is_full && sample->tid == sample->pid) ||
            (sample->stack.empty() && !sample->registers.empty());
@@ -38,7 +39,7 @@ void EventQueue::take(Event&& event) {
   const std::lock_guard lock(mutex_);
   is_urgent_ |= is_urgent(event);
   if (auto* sample = std::get_if<SampleEvent>(&event.what)) {
-    if (queued_.bytes > limits_.keep_samples) {
+    if (queued_.bytes > limits_.keep_samples && !sample->block) {
       auto* loss = std::get_if<LossEvent>(&queued_.events.back().what);
       if (loss == nullptr) loss = &queued_.events.emplace_back(event.time).what.emplace<LossEvent>(sample->pid);
       ++loss->count;
@@ -52,6 +53,18 @@ void EventQueue::take(Event&& event) {
   }
   queued_.bytes += sizeof event;
   queued_.events.push_back(std::move(event));
+}
+
+bool EventQueue::has_room() {
+  const std::lock_guard lock(mutex_);
+  return queued_.bytes < limits_.keep_stacks / 8;
+}
+
+void EventQueue::mark(Nanoseconds time) {
+  const std::lock_guard lock(mutex_);
+  queued_.mark = time;
+  is_published_ = true;
+  ready_.notify_one();
 }
 
 bool EventQueue::publish(bool at_once) {
@@ -73,6 +86,7 @@ bool EventQueue::pop(EventBatch& batch) {
   constexpr size_t kBlocksKept = 16;
   batch.events.clear();
   batch.bytes = 0;
+  batch.mark = 0;
   batch.blocks.resize(std::min(batch.blocks.size(), kBlocksKept));
   for (std::vector<uint8_t>& block : batch.blocks) block.clear();
 
@@ -81,7 +95,7 @@ bool EventQueue::pop(EventBatch& batch) {
   is_published_ = is_urgent_ = false;
   std::swap(batch, queued_);
   current_block_ = 0;
-  return !batch.events.empty();
+  return !batch.events.empty() || batch.mark != 0;
 }
 
 }  // namespace prof

@@ -15,6 +15,7 @@ struct EventBatch {
   /// Never grown past their first capacity, so that spans into them stay good.
   std::vector<std::vector<uint8_t>> blocks;
   size_t bytes = 0;
+  Nanoseconds mark = 0;  ///< If not 0, everything up to this time has been delivered with it.
 };
 
 /// The producer never waits. When the consumer falls behind, samples first lose their stacks and then become losses;
@@ -30,6 +31,9 @@ class EventQueue final : public EventSource::Sink {
 
   // For the producer.
   void take(Event&& event) override;
+  bool has_room() override;
+  /// Publishes, even if there is nothing to say but the mark.
+  void mark(Nanoseconds time);
   /// Wakes the consumer if there is much to do, or something that cannot wait, or if `at_once`. Returns whether it did.
   /// A few large batches cost far less than many small ones, each of which starts with cold caches.
   bool publish(bool at_once);

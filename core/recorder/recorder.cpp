@@ -52,7 +52,10 @@ void Recorder::read() {
   const Nanoseconds start = now();
   for (Nanoseconds published = start; !stopping_;) {
     source_.wait(time_to_next_look());
+    const bool marks = queue_.has_room() && wants_mark_.exchange(false);
+    const Nanoseconds before = now();
     source_.drain(queue_);
+    if (marks) queue_.mark(before);
     // The longer that no sample has needed the live process, the longer the next ones may be left to pile up.
     const Collector::Progress& progress = collector_.progress();
     const Nanoseconds calm = now() - std::max(start, progress.needed_process.load(std::memory_order_relaxed));
@@ -67,9 +70,24 @@ void Recorder::collect() {
     const auto& needed_haste = collector_.progress().needed_haste;
     const bool was_unhurried = time_to_next_look() == kLongestWait;
     const Nanoseconds before = needed_haste;
-    collector_.take(batch.events);
+    {
+      const std::lock_guard lock(collecting_);
+      collector_.take(batch.events);
+      collected_until_ = std::max(collected_until_, batch.mark);
+    }
+    if (batch.mark != 0) caught_up_.notify_one();
     if (was_unhurried && needed_haste != before) source_.wake();
   }
+}
+
+std::unique_lock<std::mutex> Recorder::catch_up_and_pause() {
+  const Nanoseconds asked = now();
+  wants_mark_ = true;
+  source_.wake();
+  std::unique_lock lock(collecting_);
+  caught_up_.wait_for(lock, std::chrono::seconds(5),
+                      [&] { return collected_until_ >= asked; });  // A thread may have failed.
+  return lock;
 }
 
 void Recorder::join() {

@@ -22,6 +22,10 @@ class Recorder {
   /// Ends the sampling and returns when every event has been collected. Rethrows what a thread failed with.
   void stop();
 
+  /// Waits until all that has happened so far has been collected. The collector is then the caller's for as long as the
+  /// lock is held, while events go on being queued.
+  std::unique_lock<std::mutex> catch_up_and_pause();
+
  private:
   Nanoseconds time_to_next_look() const;
   void read();
@@ -33,6 +37,10 @@ class Recorder {
   Nanoseconds interval_;
   EventQueue queue_{EventQueue::Limits{}};
   std::atomic<bool> stopping_ = false;
+  std::atomic<bool> wants_mark_ = false;
+  std::mutex collecting_;
+  std::condition_variable caught_up_;
+  Nanoseconds collected_until_ = 0;
   std::exception_ptr reader_failure_;
   std::exception_ptr collector_failure_;
   std::thread reader_;

@@ -9,6 +9,22 @@
 
 namespace prof {
 
+/// To make a function jump to `handler`, with `argument` as a sixth argument.
+struct DiversionRequest {
+  Bytes code;  ///< From the function's start, and on past its end.
+  uint64_t size = 0;
+  uint64_t address = 0;
+  uint64_t stub_address = 0;
+  uint64_t handler = 0;
+  uint64_t argument = 0;
+};
+
+struct Diversion {
+  std::vector<uint8_t> patch;  ///< For the function's start.
+  std::vector<uint8_t> stub;
+  uint64_t original = 0;  ///< An address in the stub that does what the function did.
+};
+
 struct Architecture {
   uint16_t elf_machine = 0;
 
@@ -33,6 +49,8 @@ struct Architecture {
   std::optional<Rule> (*plt_rule)(Bytes plt, uint64_t offset) = nullptr;
   /// The address of the pointer that the stub around `offset` jumps through, in a PLT that starts at `address`.
   std::optional<uint64_t> (*plt_slot)(Bytes plt, uint64_t address, uint64_t offset) = nullptr;
+  /// Empty if the instructions that the patch replaces cannot be moved.
+  std::optional<Diversion> (*divert)(const DiversionRequest& request) = nullptr;
 };
 
 /// No call instruction of any supported CPU needs more bytes than this to be recognised.

@@ -12,15 +12,6 @@ using Kind = Effect::Kind;
 /// Holds the operand of a push that is not a register. No real register has this number.
 constexpr Register kScratch = kRegisterCount - 1;
 
-const ZydisDecoder& decoder() {
-  static const ZydisDecoder instance = [] {
-    ZydisDecoder made;
-    ZydisDecoderInit(&made, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    return made;
-  }();
-  return instance;
-}
-
 /// The DWARF number of a full general register.
 std::optional<Register> general(ZydisRegister reg) {
   constexpr std::array<Register, 16> kByEncoding = {kRax, kRcx, kRdx, kRbx, kRsp, kRbp, kRsi, kRdi,
@@ -128,6 +119,15 @@ uint64_t relative_target(const ZydisDecodedInstruction& in, uint64_t end) {
 }
 
 }  // namespace
+
+const ZydisDecoder& decoder() {
+  static const ZydisDecoder instance = [] {
+    ZydisDecoder made;
+    ZydisDecoderInit(&made, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    return made;
+  }();
+  return instance;
+}
 
 std::optional<Instruction> decode(Bytes code, uint64_t address) {
   // Zeroed memory decodes as `add %al,(%rax)`, which no compiler emits.

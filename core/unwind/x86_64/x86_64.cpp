@@ -93,7 +93,8 @@ const Architecture& architecture() {
                                               .call_ending = call_ending,
                                               .signal_return_rule = signal_return_rule,
                                               .plt_rule = plt_rule,
-                                              .plt_slot = plt_slot};
+                                              .plt_slot = plt_slot,
+                                              .divert = divert};
   return kArchitecture;
 }
 

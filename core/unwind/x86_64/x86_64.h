@@ -3,6 +3,8 @@
 
 #include "core/unwind/architecture.h"
 
+struct ZydisDecoder_;
+
 namespace prof::x86_64 {
 
 /// The DWARF numbering.
@@ -13,6 +15,8 @@ constexpr RegisterSet kPreserved = bit(kRbx) | bit(kRbp) | bit(kR12) | bit(kR13)
 
 const Architecture& architecture();
 
+const ZydisDecoder_& decoder();
+std::optional<Diversion> divert(const DiversionRequest& request);
 std::optional<Instruction> decode(Bytes code, uint64_t address);
 std::optional<uint64_t> call_ending(Bytes code, uint64_t return_address);
 

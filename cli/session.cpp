@@ -1,0 +1,163 @@
+#include "cli/session.h"
+
+#include <fmt/format.h>
+
+#include "formats/table.h"
+#include "symbolize/allocator_frames.h"
+
+namespace prof {
+namespace {
+
+constexpr Nanoseconds kTick = 250 * kMillisecond;
+
+}  // namespace
+
+Session::Session(const RecordOptions& options, Target& target, JitSwitches& switches, HeapRing* ring,
+                 NamingOptions naming, Console& console)
+    : options_(options),
+      target_(target),
+      console_(console),
+      symbolizer_(with_progress(std::move(naming)), warnings_),
+      perf_(open_perf()),
+      heap_source_(ring == nullptr
+                       ? nullptr
+                       : std::make_unique<HeapSource>(*ring, target.pids().front(), perf_.get(), modules_, warnings_)),
+      heap_(ring == nullptr ? nullptr : std::make_unique<HeapBook>(options.heap->interval, start_)),
+      jit_(switches, warnings_),
+      collector_(host_architecture(), modules_, jit_,
+                 {options.stitch, perf_ ? perf_->stack_size() : 0,
+                  [this](const Module* module) { symbolizer_.prepare(module); }, heap_.get()}) {}
+
+std::unique_ptr<PerfSource> Session::open_perf() {
+  SamplingOptions sampling =
+      options_.takes_samples ? options_.sampling : SamplingOptions{.event = &kNoSamples, .stack_size = 64};
+  sampling.register_mask = host_architecture().sampled_register_mask;
+  try {
+    return std::make_unique<PerfSource>(sampling, modules_, warnings_);
+  } catch (const Error&) {
+    if (options_.takes_samples) throw;
+    return nullptr;
+  }
+}
+
+NamingOptions Session::with_progress(NamingOptions naming) {
+  naming.on_progress = [this](const std::string& activity) {
+    if (naming_started_ == 0) return true;  // For a snapshot, while the terminal and the signals are the command's.
+    // Quick naming shows nothing, and is not cut short by the second of two hasty presses of Ctrl-C.
+    const bool is_interrupted = target_.is_interrupted();
+    if (now() - naming_started_ < kSecond / 2) return true;
+    console_.status(activity + " (Ctrl-C skips source lines)");
+    if (is_interrupted) warnings_.add("naming was interrupted, so some frames have no lines or inlined calls");
+    return !is_interrupted;
+  };
+  return naming;
+}
+
+void Session::run(const std::function<void(const Profile&)>& on_snapshot) {
+  console_.show(warnings_);
+  if (!target_.is_command()) {
+    perf_->attach(target_.pids());
+  } else if (perf_) {
+    perf_->follow_from_exec(target_.pids().front());
+  }
+  start_ = now();
+  for (const int32_t pid : target_.pids()) collector_.add_root(pid, !target_.is_command());
+  const int64_t frequency = perf_ ? perf_->frequency() : 0;
+  Recorder recorder(heap_source_ ? static_cast<EventSource&>(*heap_source_) : *perf_, collector_,
+                    frequency > 0 ? kSecond / frequency : kMillisecond);
+  if (heap_) target_.on_user_signal([&] { on_snapshot(heap_profile(++snapshots_, recorder.catch_up_and_pause())); });
+  target_.start();
+  wait_for_end();
+  target_.on_user_signal({});
+  duration_ = now() - start_;
+  recorder.stop();
+  if (target_.is_command() && target_.has_exited() && perf_ && !perf_->all_exited()) warn_of_survivors();
+
+  jit_.finish();
+  collector_.retry_deferred();
+  if (options_.takes_samples) collector_.account_for(perf_->totals(), perf_->period());
+  naming_started_ = now();
+}
+
+void Session::wait_for_end() {
+  const std::optional<Nanoseconds> deadline =
+      options_.duration ? std::optional(start_ + *options_.duration) : std::nullopt;
+  const auto has_exited = [&] {
+    if (!target_.is_command()) show_progress();
+    return target_.has_exited();
+  };
+  if (target_.wait(has_exited, deadline, kTick) == Target::End::kDone && options_.wait_for_children) {
+    target_.wait([&] { return perf_ ? perf_->all_exited() : heap_source_->all_exited(); }, deadline, kTick / 10);
+  }
+}
+
+void Session::show_progress() {
+  const Collector::Progress& progress = collector_.progress();
+  const int64_t samples = progress.samples;
+  const std::string whole =
+      samples == 0 ? "" : fmt::format(", {} whole", percent_text(std::min(samples, progress.whole.load()), samples));
+  console_.status(fmt::format("recording for {:.0f} s: {} samples{}, {} lost; Ctrl-C ends it",
+                              to_seconds(now() - start_), with_separators(samples), whole,
+                              with_separators(progress.lost)));
+}
+
+void Session::warn_of_survivors() {
+  constexpr size_t kMostNamed = 3;
+  std::string names;
+  size_t count = 0;
+  for (const auto& [pid, process] : collector_.processes().all()) {
+    if (pid != target_.pids().front() && ++count <= kMostNamed)
+      names += fmt::format("{}{} ({})", count > 1 ? ", " : "", process.name, pid);
+  }
+  if (count > kMostNamed) names += fmt::format(" and {} more", count - kMostNamed);
+  if (count > 0 && !options_.wait_for_children) {
+    warnings_.add(fmt::format(
+        "the command has exited, but left {} still running; --wait-children records them to their end", names));
+  }
+}
+
+void Session::describe(Profile& profile, RunFacts facts) {
+  options_.output.apply_to(profile);
+  profile.start_time = start_time_;
+  profile.duration = duration_ > 0 ? duration_ : now() - start_;
+  profile.period_type = profile.value_types.back();
+  facts.command = options_.command;
+  facts.pids = target_.pids();
+  facts.exit_status = target_.status();
+  facts.warnings = warnings_.all();
+  profile.facts = std::move(facts);
+  console_.show(warnings_);
+}
+
+Profile Session::sampled_profile() {
+  Profile profile = symbolizer_.name({collector_.recording(), modules_, jit_});
+  profile.value_types = options_.sampled_types();
+  profile.period = perf_->period();
+  RunFacts facts{.event = std::string(options_.sampling.event->name),
+                 .frequency = perf_->frequency(),
+                 .stack_size = perf_->stack_size(),
+                 .kernel_sampled = perf_->samples_kernel(),
+                 .hints = jit_.hints()};
+  if (!options_.hint.empty()) facts.hints.push_back(options_.hint);
+  for (const auto& [pid, total] : perf_->totals()) facts.cpu_time += options_.sampling.event->is_clock() ? total : 0;
+  describe(profile, std::move(facts));
+  return profile;
+}
+
+Profile Session::heap_profile(int64_t snapshot, std::unique_lock<std::mutex> pause) {
+  const int32_t root = target_.pids().front();
+  HeapBook::Extract extract = heap_->extract(snapshot, {.pid = root, .process_name = collector_.name_of_root(root)});
+  RunFacts facts{.event = "heap",
+                 .stack_size = options_.heap->stack_limit,
+                 .hints = jit_.hints(),
+                 .heap = std::move(extract.facts)};
+  Profile profile = symbolizer_.name({extract.recording, modules_, jit_, &extract.values, [&] { pause = {}; }});
+  drop_allocator_frames(profile);
+  profile.value_types = HeapBook::value_types();
+  profile.default_value = snapshot > 0 ? "inuse_space" : "";
+  profile.period = options_.heap->interval;
+  describe(profile, std::move(facts));
+  return profile;
+}
+
+}  // namespace prof

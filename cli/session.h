@@ -1,0 +1,57 @@
+// One recording: wires a target, its sources of events, the unwinder and the symbolizer together.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "cli/record_options.h"
+#include "cli/target.h"
+#include "core/heap/heap_source.h"
+#include "core/recorder/recorder.h"
+#include "jit/jit_code.h"
+#include "symbolize/symbolizer.h"
+
+namespace prof {
+
+class Session {
+ public:
+  /// `ring` is null unless the command has the heap shim. Throws Error. The arguments must outlive this.
+  Session(const RecordOptions& options, Target& target, JitSwitches& switches, HeapRing* ring, NamingOptions naming,
+          Console& console);
+
+  /// Returns at the recording's end. `on_snapshot` gets the heap whenever the user asks for it.
+  void run(const std::function<void(const Profile&)>& on_snapshot);
+
+  // After run().
+  Profile sampled_profile();
+  Profile heap_profile() { return heap_profile(0, {}); }
+
+ private:
+  NamingOptions with_progress(NamingOptions naming);
+  std::unique_ptr<PerfSource> open_perf();
+  void wait_for_end();
+  void show_progress();
+  void warn_of_survivors();
+  /// `pause` holds the recorder back, and is let go as soon as the facts have been copied.
+  Profile heap_profile(int64_t snapshot, std::unique_lock<std::mutex> pause);
+  void describe(Profile& profile, RunFacts facts);
+
+  const RecordOptions& options_;
+  Target& target_;
+  Console& console_;
+  Warnings warnings_;
+  ModuleTable modules_;
+  Symbolizer symbolizer_;
+  std::unique_ptr<PerfSource> perf_;  ///< Null only for a heap profile where perf_event is refused.
+  std::unique_ptr<HeapSource> heap_source_;
+  const Nanoseconds start_time_ = now(CLOCK_REALTIME);
+  Nanoseconds start_ = now();
+  std::unique_ptr<HeapBook> heap_;
+  JitCode jit_;
+  Collector collector_;
+  Nanoseconds duration_ = 0;
+  Nanoseconds naming_started_ = 0;
+  int64_t snapshots_ = 0;
+};
+
+}  // namespace prof

@@ -1,0 +1,143 @@
+#include "core/heap/allocator_entries.h"
+
+#include <algorithm>
+#include <cstring>
+#include <map>
+
+#include "core/elf/symbol_table.h"
+
+namespace prof {
+namespace {
+
+using wire::Signature;
+
+constexpr uint8_t kNone = Signature::kNone;
+
+struct Family {
+  Signature signature;
+  std::string_view names;  ///< Without an allocator's prefix, each followed by a space.
+};
+
+constexpr auto kFamilies = std::to_array<Family>({
+    {{Signature::kAllocate, 0},
+     "malloc valloc pvalloc mallocx zalloc malloc_small zalloc_small malloc_aligned zalloc_aligned malloc_aligned_at "
+     "zalloc_aligned_at malloc_skip_new_handler new new_nothrow new_aligned new_aligned_nothrow newarray "
+     "newarray_nothrow newarray_aligned newarray_aligned_nothrow "},
+    {{Signature::kAllocate, 1},
+     "memalign aligned_alloc heap_malloc heap_zalloc heap_malloc_small heap_malloc_aligned heap_zalloc_aligned "},
+    {{Signature::kAllocate, 1, 0}, "calloc mallocn new_n calloc_aligned calloc_aligned_at "},
+    {{Signature::kAllocate, 2, 1}, "heap_calloc heap_mallocn heap_calloc_aligned "},
+    {{Signature::kAllocateInto, 2, kNone, 0}, "posix_memalign "},
+    {{Signature::kRelease, kNone, kNone, 0},
+     "free cfree dallocx sdallocx free_sized free_aligned_sized free_size free_aligned free_size_aligned "
+     "delete delete_nothrow delete_sized delete_aligned delete_aligned_nothrow delete_sized_aligned "
+     "deletearray deletearray_nothrow deletearray_sized deletearray_aligned "
+     "deletearray_aligned_nothrow deletearray_sized_aligned "},
+    {{Signature::kResize, 1, kNone, 0},
+     "realloc rallocx rezalloc realloc_aligned rezalloc_aligned realloc_aligned_at new_realloc "},
+    {{Signature::kResize, 2, 1, 0}, "reallocarray reallocn recalloc new_reallocn "},
+    {{Signature::kResize, 2, kNone, 1}, "heap_realloc heap_rezalloc heap_realloc_aligned "},
+    {{Signature::kResizeInPlace, 1, kNone, 0}, "xallocx "},
+});
+
+constexpr std::array<std::string_view, 10> kStandard = {"malloc",       "free",     "calloc",        "realloc",
+                                                        "reallocarray", "memalign", "aligned_alloc", "posix_memalign",
+                                                        "valloc",       "pvalloc"};
+
+/// Each prefix, with a function that shows that it stands for that allocator, and not for something of the program's.
+constexpr auto kPrefixes = std::to_array<std::pair<std::string_view, std::string_view>>({{"je_", "je_malloc"},
+                                                                                         {"_rjem_", "_rjem_mallocx"},
+                                                                                         {"_rjem_", "_rjem_malloc"},
+                                                                                         {"mi_", "mi_free"},
+                                                                                         {"tc_", "tc_malloc_size"}});
+
+constexpr auto kSanitizers =
+    std::to_array<std::pair<std::string_view, std::string_view>>({{"__asan_init", "AddressSanitizer"},
+                                                                  {"__tsan_init", "ThreadSanitizer"},
+                                                                  {"__msan_init", "MemorySanitizer"},
+                                                                  {"__hwasan_init", "HWAddressSanitizer"},
+                                                                  {"__lsan_init", "LeakSanitizer"}});
+
+/// The text of a message that each allocator prints.
+constexpr auto kTelltales = std::to_array<std::pair<std::string_view, std::string_view>>(
+    {{"<jemalloc>: ", "jemalloc"}, {"mimalloc: warning: ", "mimalloc"}, {"tcmalloc: large alloc", "tcmalloc"}});
+
+std::optional<Signature> signature_of(std::string_view name) {
+  const std::string word = ' ' + std::string(name) + ' ';
+  for (const Family& family : kFamilies) {
+    if (family.names.starts_with(word.substr(1)) || family.names.find(word) != std::string_view::npos)
+      return family.signature;
+  }
+  return std::nullopt;
+}
+
+/// For the replaceable forms of `new` and `delete`: sized or not, aligned or not, throwing or not.
+std::optional<Signature> operator_signature(std::string_view name) {
+  const bool is_new = name.starts_with("_Znwm") || name.starts_with("_Znam");
+  if (!is_new && !name.starts_with("_ZdlPv") && !name.starts_with("_ZdaPv")) return std::nullopt;
+  name.remove_prefix(is_new ? 5 : 6);
+  for (const std::string_view parameter : {"m", "St11align_val_t", "RKSt9nothrow_t"}) {
+    if (name.starts_with(parameter) && (parameter != "m" || !is_new)) name.remove_prefix(parameter.size());
+  }
+  return name.empty() ? signature_of(is_new ? "new" : "delete") : std::nullopt;
+}
+
+bool is_standard(std::string_view name) { return std::ranges::count(kStandard, name) > 0; }
+
+/// A quick test that nearly every symbol fails.
+bool may_matter(std::string_view name) {
+  if (name.size() < 4 || name.size() > 48) return false;
+  if (name[0] == '_')
+    return name.starts_with("_Zn") || name.starts_with("_Zd") || name.starts_with("_rjem_") ||
+           name.ends_with("san_init");
+  return name[2] == '_' || name.ends_with("allocx") || is_standard(name);
+}
+
+std::string_view hidden_allocator(const ElfFile& file) {
+  if (file.section(".gopclntab") != nullptr || file.section(".go.buildinfo") != nullptr) return "Go's allocator";
+  if (file.section(".symtab") != nullptr) return {};
+  const Bytes constants = file.section_bytes(".rodata");
+  for (const auto& [text, allocator] : kTelltales) {
+    if (!constants.empty() && memmem(constants.data(), constants.size(), text.data(), text.size()) != nullptr)
+      return allocator;
+  }
+  return {};
+}
+
+}  // namespace
+
+AllocatorSurvey survey_allocator(const ElfFile& file, bool is_program) {
+  AllocatorSurvey survey;
+  std::map<std::string_view, ElfRange> defined;
+  for_each_function(file, [&](const Symbol& symbol, bool is_defined) {
+    if (!may_matter(symbol.name)) return;
+    const auto* sanitizer = std::ranges::find(kSanitizers, symbol.name, [](const auto& each) { return each.first; });
+    if (sanitizer != kSanitizers.end() && survey.sanitizer.empty()) survey.sanitizer = sanitizer->second;
+    if (is_defined) defined.emplace(symbol.name, symbol.range);
+  });
+  if (!survey.sanitizer.empty()) return survey;
+
+  const auto add = [&](std::string_view name, ElfRange range, std::optional<Signature> signature) {
+    const auto has_address = [&](const AllocatorEntry& entry) { return entry.range.start == range.start; };
+    if (signature && std::ranges::none_of(survey.entries, has_address))
+      survey.entries.push_back({std::string(name), range, *signature});
+  };
+  const bool has_malloc = defined.contains("malloc") && defined.contains("free");
+  for (const auto& [name, range] : defined) {
+    if (has_malloc && ((is_program && is_standard(name)) || name.ends_with("allocx")))
+      add(name, range, signature_of(name));
+    for (const auto& [prefix, proof] : kPrefixes) {
+      if (name.starts_with(prefix) && defined.contains(proof))
+        add(name, range, signature_of(name.substr(prefix.size())));
+    }
+  }
+  // Any other `new` gets its memory from malloc, and is seen there.
+  const bool is_allocator = has_malloc || !survey.entries.empty();
+  for (const auto& [name, range] : defined) {
+    if (is_allocator) add(name, range, operator_signature(name));
+  }
+  if (is_program && survey.entries.empty()) survey.hidden = hidden_allocator(file);
+  return survey;
+}
+
+}  // namespace prof

@@ -1,0 +1,57 @@
+// The shims' records as events, in time order with those of the processes that they came from.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "core/heap/diverter.h"
+#include "core/heap/heap_ring.h"
+#include "core/process/polled_processes.h"
+
+namespace prof {
+
+class HeapSource final : public EventSource {
+ public:
+  /// `processes` reports mappings, forks and exits, and perhaps samples. If it is null, /proc is polled instead.
+  /// The references must outlive this.
+  HeapSource(HeapRing& ring, int32_t root, EventSource* processes, ModuleTable& modules, Warnings& warnings)
+      : ring_(ring),
+        processes_(processes),
+        warnings_(warnings),
+        diverter_(modules, warnings),
+        polled_(modules),
+        members_{{root, 1}} {}
+
+  void wait(Nanoseconds timeout) override;
+  void wake() override { ring_.wake(); }
+  void drain(Sink& sink) override;
+  void finish(Sink& sink) override;
+
+  /// Where /proc is polled: whether all the processes that have been heard from have ended. Any thread may call this.
+  bool all_exited() const { return all_exited_; }
+
+ private:
+  class Interleaver;
+
+  void gather(Sink& sink, void (EventSource::*read)(Sink&));
+  void pass_on(Nanoseconds until, Sink& sink);
+  void pass_on(const HeapRing::Message& message, Sink& sink);
+  void observe(const Event& event);
+  void warn_if_silent(int32_t pid);
+  void report_losses(Sink& sink);
+
+  HeapRing& ring_;
+  EventSource* processes_;
+  Warnings& warnings_;
+  Diverter diverter_;
+  PolledProcesses polled_;
+  std::map<int32_t, int64_t> members_;     ///< The processes whose records are believed, with their counts of threads.
+  std::map<int32_t, std::string> silent_;  ///< Programs that have started, and have not said hello.
+  std::set<int32_t> strangers_;            ///< Pids that were found not to be members, in this drain.
+  HeapLossEvent reported_;
+  HeapLossEvent own_losses_;
+  bool is_held_back_ = false;
+  std::atomic<bool> all_exited_ = false;
+};
+
+}  // namespace prof

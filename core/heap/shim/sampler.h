@@ -1,0 +1,72 @@
+// Which allocations are sampled, and the three patterns that every hooked function follows.
+//
+// One hooked function often calls another, as `new` calls malloc. The innermost counts the block, and an outer one
+// notices that it has. So no flag is held across the allocator, and an exception or a longjmp out of it does no harm.
+#pragma once
+
+#include "core/heap/shim/block_set.h"
+
+namespace prof::shim {
+
+struct ThreadState {
+  /// Bytes until the next sample. It stays 0 while every allocation is recorded.
+  uint64_t countdown;
+  uint64_t last_sampled;
+  uint64_t countdown_after_it;
+  uint64_t random;  ///< 0 until the first countdown has been drawn.
+};
+
+[[gnu::visibility("hidden")]] extern __thread ThreadState this_thread;
+[[gnu::visibility("hidden")]] extern BlockSet sampled_blocks;
+
+/// For a block that has run the countdown out.
+void sample(uint64_t block, uint64_t size);
+/// Sends the release, if the block was sampled.
+void release_if_sampled(uint64_t block);
+
+/// A block that has been taken out of the set, while it is not yet known whether it will be released.
+struct Withdrawal {
+  Nanoseconds time = 0;  ///< 0 if it was not sampled.
+  bool is_temporary = false;
+};
+Withdrawal withdraw(uint64_t block);
+void settle(uint64_t block, Withdrawal withdrawal, bool is_released);
+
+/// Call it before the real function, after which another thread may be given the same address.
+[[gnu::always_inline]] inline void release(uint64_t block) {
+  if (sampled_blocks.may_hold(block)) [[unlikely]]
+    release_if_sampled(block);
+}
+
+/// `call` calls the real function, and returns the block or 0.
+template <class Call>
+[[gnu::always_inline]] inline uint64_t allocate(uint64_t size, Call call) {
+  const uint64_t countdown = this_thread.countdown;
+  this_thread.last_sampled = 0;
+  const uint64_t block = call();
+  if (block == 0 || this_thread.countdown != countdown) return block;
+  if (size < countdown) [[likely]] {
+    this_thread.countdown = countdown - size;
+  } else if (this_thread.last_sampled != block) {
+    sample(block, size);
+  }
+  return block;
+}
+
+template <class Call>
+[[gnu::always_inline]] inline uint64_t resize(uint64_t old, uint64_t size, Call call) {
+  const Withdrawal withdrawal = sampled_blocks.may_hold(old) ? withdraw(old) : Withdrawal{};
+  return allocate(size, [&] {
+    const uint64_t block = call();
+    if (withdrawal.time != 0) settle(old, withdrawal, block != 0 || size == 0);
+    return block;
+  });
+}
+
+/// Saturates, so that a request that overflows is not taken for one of no bytes.
+inline uint64_t product(uint64_t count, uint64_t size) {
+  uint64_t bytes = 0;
+  return __builtin_mul_overflow(count, size, &bytes) ? UINT64_MAX : bytes;
+}
+
+}  // namespace prof::shim

@@ -1,0 +1,90 @@
+#include "formats/heap_summary.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <ranges>
+
+#include "core/base/text.h"
+#include "formats/table.h"
+
+namespace prof {
+namespace {
+
+/// Containers and wrappers, which allocate for everyone.
+bool is_library(std::string_view name) {
+  constexpr auto kStarts = std::to_array<std::string_view>(
+      {"std::", "__gnu_cxx::", "alloc::", "core::", "hashbrown::", "__rust", "strdup", "strndup", "xmalloc", "xcalloc",
+       "xrealloc", "xstrdup", "g_malloc", "operator new"});
+  if (name.starts_with('<')) name.remove_prefix(1);
+  return std::ranges::any_of(kStarts, [&](std::string_view start) { return name.starts_with(start); }) ||
+         name.find(" as alloc::") != std::string_view::npos || name.find(" as core::alloc::") != std::string_view::npos;
+}
+
+/// The innermost function that is the program's own, or failing that the leaf.
+Line site_of(const Profile& profile, const Sample& sample, const std::vector<bool>& is_skipped) {
+  for (const uint32_t location : sample.locations) {
+    for (const Line& line : profile.locations[location].lines) {
+      if (!is_skipped[line.function]) return line;
+    }
+  }
+  return profile.locations[sample.locations.front()].lines.front();
+}
+
+std::vector<std::string> top_sites(const Profile& profile, size_t value, const std::vector<Line>& sites) {
+  constexpr size_t kShown = 3;
+  constexpr size_t kLongestName = 80;
+  std::map<std::pair<uint32_t, uint32_t>, int64_t> sums;
+  for (size_t index = 0; index < sites.size(); ++index) {
+    const int64_t amount = profile.samples[index].values[value];
+    if (amount != 0 && sites[index].function != kNoIndex) sums[{sites[index].function, sites[index].number}] += amount;
+  }
+  std::vector<std::pair<std::pair<uint32_t, uint32_t>, int64_t>> sorted(sums.begin(), sums.end());
+  std::ranges::stable_sort(sorted, std::greater{}, [](const auto& site) { return site.second; });
+  std::vector<std::string> lines;
+  for (const auto& [site, amount] : sorted | std::views::take(kShown)) {
+    const Function& function = profile.functions[site.first];
+    lines.push_back(
+        fmt::format("{:>6} {:>11}  {}{}", percent_text(amount, total_of(profile, value)),
+                    amount_text(amount, profile.value_types[value]), fitted(function.name, kLongestName),
+                    site.second == 0 ? "" : fmt::format("  at {}:{}", base_name(function.file), site.second)));
+  }
+  return lines;
+}
+
+}  // namespace
+
+std::vector<HeapFigure> heap_figures(const Profile& profile) {
+  const HeapFacts& facts = *profile.facts.heap;
+  std::vector<bool> is_skipped;
+  for (const Function& function : profile.functions)
+    is_skipped.push_back(is_library(function.name) || function.name == kIncompleteLabel);
+  std::vector<Line> sites;
+  for (const Sample& sample : profile.samples)
+    sites.push_back(sample.locations.empty() ? Line{kNoIndex} : site_of(profile, sample, is_skipped));
+
+  const auto total = [&](std::string_view name) { return total_of(profile, profile.value_index(name)); };
+  const auto bytes = [&](std::string_view name, int64_t error) {
+    return bytes_text(total(name)) +
+           (error == 0 || total(name) == 0 ? "" : " \u00b1" + percent_text(error, total(name)));
+  };
+  const auto figure = [&](std::string_view name, std::string text) {
+    return HeapFigure{std::move(text), top_sites(profile, profile.value_index(name), sites)};
+  };
+  const std::string doubt = facts.lost_frees == 0 ? "" : " (uncertain)";
+  return {
+      figure("alloc_space", fmt::format("allocated {} in {} objects", bytes("alloc_space", facts.allocated_error),
+                                        with_separators(total("alloc_objects")))),
+      figure("peak_space", fmt::format("live at the peak {}, after {:.2f} s{}", bytes("peak_space", facts.peak_error),
+                                       to_seconds(facts.peak_time), doubt)),
+      figure("inuse_space",
+             fmt::format("live {} {} in {} objects{}", facts.snapshot == 0 ? "at exit" : "now",
+                         bytes("inuse_space", facts.live_error), with_separators(total("inuse_objects")), doubt)),
+      figure("temporary_objects",
+             fmt::format("temporary {} objects, {} of all", with_separators(total("temporary_objects")),
+                         percent_text(total("temporary_objects"), total("alloc_objects")))),
+  };
+}
+
+}  // namespace prof

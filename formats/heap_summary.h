@@ -1,0 +1,19 @@
+// The lines that sum up a heap profile.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/profile/profile.h"
+
+namespace prof {
+
+struct HeapFigure {
+  std::string total;
+  std::vector<std::string> sites;  ///< The largest few.
+};
+
+/// Allocated, live at the peak, live at the end, and temporary. The profile must have its HeapFacts.
+std::vector<HeapFigure> heap_figures(const Profile& profile);
+
+}  // namespace prof

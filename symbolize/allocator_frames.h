@@ -1,0 +1,11 @@
+// Ends a heap profile's stacks at the caller of the allocation function, where that function is not one of the shim's.
+#pragma once
+
+#include "core/profile/profile.h"
+
+namespace prof {
+
+/// Removes `operator new` and Rust's allocation functions from the leaves.
+void drop_allocator_frames(Profile& profile);
+
+}  // namespace prof

@@ -1,0 +1,119 @@
+// Every allocator, shared or linked in, gives the same exact figures; and those that cannot be seen are said to be.
+#include <fmt/format.h>
+
+#include "tests/e2e/heap_test.h"
+
+namespace prof::test {
+namespace {
+
+struct Allocator {
+  const char* name;
+  const char* flags;
+};
+
+class EachAllocator : public HeapTest, public testing::WithParamInterface<Allocator> {};
+
+TEST_P(EachAllocator, CountsAndBytesAreExactAtIntervalOne) {
+  build_allocations(GetParam().flags);
+  profile_heap("--interval 1 -- ./app exact");
+  EXPECT_THAT(messages, Not(ContainsRegex("warning|estimates")));
+  const Stacks objects = value("alloc_objects");
+  const Stacks bytes = value("alloc_space");
+  const Stacks live = value("inuse_space");
+  const bool has_mallocx = std::string_view(GetParam().flags).starts_with("-DWITH_MALLOCX");
+  using Figures = std::array<int64_t, 3>;
+  for (const auto& [site, expected] :
+       std::map<std::string, Figures>{{"malloc", {100, 10'000, 0}},
+                                      {"aligned", {5, 5120, 0}},
+                                      {"realloc", {3, 7000, 4000}},
+                                      {"new", {8, 2048, 0}},
+                                      {"spike", {10, 10 << 20, 0}},
+                                      {"mallocx", has_mallocx ? Figures{3, 600, 300} : Figures{}}}) {
+    const std::string stack = kToMain + "site_" + site + ";$";
+    EXPECT_EQ((Figures{objects.count(stack), bytes.count(stack), live.count(stack)}), expected)
+        << site << bytes.heaviest();
+  }
+  EXPECT_EQ(value("peak_space").count(";site_"), (10 << 20) + 4000);
+  EXPECT_EQ(value("temporary_objects").count(";site_(malloc|spike);"), 101);
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    Heap, EachAllocator,
+    testing::Values(Allocator{"Glibc", ""}, Allocator{"StaticLibstdcxx", "-static-libstdc++"},
+                    Allocator{"Jemalloc", "-DWITH_MALLOCX -ljemalloc"}, Allocator{"Tcmalloc", "-ltcmalloc_minimal"},
+                    Allocator{"Mimalloc", "-DABORTS_FOR_WANT_OF_MEMORY -lmimalloc"},
+                    Allocator{"LinkedInJemalloc", "-DWITH_MALLOCX -l:libjemalloc_pic.a"},
+                    Allocator{"LinkedInJemallocStripped", "-DWITH_MALLOCX -s -rdynamic -l:libjemalloc_pic.a"},
+                    Allocator{"LinkedInTcmalloc", "-no-pie -l:libtcmalloc_minimal.a"}),
+    [](const auto& parameter) { return parameter.param.name; });
+
+class HeapAllocators : public HeapTest {
+ protected:
+  /// A jemalloc that leaves malloc alone, in libprefixed.a.
+  void build_prefixed_jemalloc(const std::string& prefix) const {
+    must(
+        "library=$(gcc -print-file-name=libjemalloc_pic.a); nm $library 2>/dev/null | awk '$2 ~ /^[TW]$/ && $3 !~ "
+        "/^je_/ { print $3, \"" +
+        prefix + "\" $3 }' | sort -u > names; objcopy --redefine-syms names $library libprefixed.a");
+  }
+};
+
+TEST_F(HeapAllocators, RustWithLinkedInJemallocHasWholeDemangledStacks) {
+  build_prefixed_jemalloc("_rjem_");
+  must(
+      "rustc -O $W/linked_in.rs -L . -l static=prefixed -l stdc++ -o app; cp $(dirname $(command -v "
+      "prof))/libprof_heap.so .");
+  profile_heap("--interval 1 -- ./app", ordinary_prof());
+  const std::string stack = kToMain + ".*;linked_in::main;linked_in::build_table;$";
+  EXPECT_EQ(value("alloc_space").count(stack), 80'000) << value("alloc_space").heaviest();
+  EXPECT_EQ(value("inuse_space").count(stack), 8000);
+}
+
+TEST_F(HeapAllocators, PrefixedNamesAreDivertedUnlessTheyAreStripped) {
+  build_prefixed_jemalloc("je_");
+  write("app.c",
+        "void *je_malloc(long); void je_free(void*); int main() { je_free(je_malloc(100)); return !je_malloc(20); }");
+  must("gcc app.c libprefixed.a -lm -o app");
+  profile_heap("--interval 1 -- ./app");
+  EXPECT_EQ(value("alloc_space").count(kToMain + "$"), 120);
+  EXPECT_EQ(value("inuse_space").count(kToMain + "$"), 20);
+  must("strip app");
+  profile_heap("-- ./app");
+  EXPECT_THAT(messages, ContainsRegex("app has jemalloc linked in, with no symbols.*prof heap -p"));
+}
+
+TEST_F(HeapAllocators, OneWhoseCallersMayRelyOnItsRegistersIsLeftAlone) {
+  write("app.c",
+        "static char pool[1 << 20], *next = pool; void free(void* block) {}"
+        "__attribute__((noinline)) void* malloc(unsigned long size) { return (next += size + 15 & ~15) - (size + 15 & "
+        "~15); }"
+        "int main() { return !malloc(5); }");
+  must("gcc -O2 -w -fno-builtin app.c -o app");
+  profile_heap("-- ./app");
+  EXPECT_THAT(messages, ContainsRegex("cannot safely divert [a-z]+ in app.*prof heap -p"));
+}
+
+TEST_F(HeapAllocators, StaticProgramRunsAndIsSaidToBeMissing) {
+  build_allocations("-static");
+  profile_heap("-- ./app exact");
+  EXPECT_THAT(messages, ContainsRegex("warning: app did not load prof's shim.*static.*prof heap -p"));
+}
+
+TEST_F(HeapAllocators, MuslProgramIsProfiled) {
+  write("app.c", "#include <stdlib.h>\nint main() { return !malloc(123); }");
+  must("musl-gcc app.c -o app");
+  profile_heap("--interval 1 -- ./app");
+  EXPECT_EQ(value("inuse_space").count(";main;$"), 123) << messages;
+}
+
+TEST_F(HeapAllocators, SanitizerBuildIsRefusedOrUnderAScriptStillRuns) {
+  write("app.c", "int main() { __builtin_puts(\"ran\"); }");
+  must("gcc -fsanitize=address app.c -o app");
+  expect_refusal("prof heap -- ./app", 125, "built with AddressSanitizer");
+  const Outcome outcome = must("prof heap -- sh -c ./app");
+  EXPECT_EQ(outcome.out, "ran\n");
+  EXPECT_THAT(outcome.err, HasSubstr("built with AddressSanitizer"));
+}
+
+}  // namespace
+}  // namespace prof::test
