@@ -35,6 +35,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(libdw REQUIRED IMPORTED_TARGET libdw libelf)
 pkg_check_modules(libdeflate REQUIRED IMPORTED_TARGET libdeflate)
+pkg_check_modules(re2 REQUIRED re2)
 pkg_check_modules(libzstd REQUIRED IMPORTED_TARGET libzstd)
 pkg_check_modules(libdebuginfod REQUIRED libdebuginfod)  # Its header only: the library is loaded on request.
 find_library(IBERTY_LIBRARY iberty REQUIRED)
@@ -61,9 +62,15 @@ prof_library(core/heap prof_core_profile prof_core_unwind)
 prof_library(core/recorder prof_core_heap prof_core_perf)
 prof_library(jit prof_core_recorder)
 prof_library(symbolize prof_jit LibLZMA::LibLZMA ${IBERTY_LIBRARY} ${CMAKE_DL_LIBS})
-prof_library(formats prof_core_profile nlohmann_json::nlohmann_json PkgConfig::libdeflate ZLIB::ZLIB)
+prof_library(formats prof_core_profile nlohmann_json::nlohmann_json PkgConfig::libdeflate ZLIB::ZLIB absl::strings
+             ${re2_LINK_LIBRARIES})
 prof_library(cli prof_core_recorder prof_symbolize prof_formats CLI11::CLI11)
 target_include_directories(prof_formats SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
+
+file(GLOB viewer_files CONFIGURE_DEPENDS formats/viewer/*)
+add_custom_command(OUTPUT viewer_page.cpp DEPENDS ${viewer_files} VERBATIM
+                   COMMAND ${CMAKE_COMMAND} -D OUTPUT=viewer_page.cpp -P ${PROJECT_SOURCE_DIR}/formats/viewer/embed.cmake)
+target_sources(prof_formats PRIVATE viewer_page.cpp)
 
 add_executable(prof cli/main.cpp)
 target_compile_definitions(prof PRIVATE PROF_VERSION="${PROJECT_VERSION}")

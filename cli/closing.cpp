@@ -5,11 +5,11 @@
 
 #include <cstdlib>
 
+#include "formats/display_text.h"
 #include "formats/facts_json.h"
 #include "formats/heap_summary.h"
 #include "formats/pprof.h"
 #include "formats/summary.h"
-#include "formats/table.h"
 
 namespace prof {
 namespace {
@@ -38,7 +38,7 @@ void show_hottest(const Profile& profile, const std::vector<FunctionCost>& hotte
   const int64_t total = total_of(profile, profile.value_index({}));
   for (const FunctionCost& cost : std::span(hottest).first(std::min(hottest.size(), kShown))) {
     const bool names_module = cost.module.empty() || cost.name.starts_with(cost.module + '+');
-    console.detail(fmt::format("{:>6}  {}{}", percent_text(cost.self, total), fitted(cost.name, kLongestName),
+    console.detail(fmt::format("{:>6}  {}{}", percent_text(cost.self, total), fitted_name(cost.name, kLongestName),
                                names_module ? "" : "  in " + cost.module));
   }
 }

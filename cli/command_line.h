@@ -9,6 +9,7 @@
 
 #include "core/base/clock.h"
 #include "core/base/error.h"
+#include "formats/pattern.h"
 
 namespace CLI {  // NOLINT(readability-identifier-naming)
 class App;
@@ -55,6 +56,11 @@ class CommandLine {
 int64_t parse_count(const std::string& option, const std::string& text, int64_t least, int64_t most);
 /// "10s", "1.5m", "250ms", "2h", or a bare number of seconds.
 Nanoseconds parse_duration(const std::string& option, const std::string& text);
+/// From 0 to 100, with or without a percent sign.
+double parse_percent(const std::string& option, const std::string& text);
+/// Adds those of a list with commas.
+void parse_pids(const std::string& option, std::string_view list, std::vector<int32_t>& pids);
+Pattern parse_pattern(const std::string& text);
 /// "4096", "16K" or "1MiB".
 int64_t parse_size(const std::string& option, const std::string& text, int64_t least, int64_t most);
 

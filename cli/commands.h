@@ -14,5 +14,13 @@ constexpr int kWrapperFailed = 125;
 int run_record(Arguments arguments, Console& console);
 int run_heap(Arguments arguments, Console& console);
 int run_report(Arguments arguments, Console& console);
+int run_diff(Arguments arguments, Console& console);
+int run_check(Arguments arguments, Console& console);
+int run_top(Arguments arguments, Console& console);
+
+struct RecordOptions;
+/// For the commands that may wrap another, and then fail with statuses of their own.
+int parse_and_run(bool (RecordOptions::*parse)(Arguments), int (*run)(const RecordOptions&, Console&),
+                  Arguments arguments, Console& console);
 
 }  // namespace prof

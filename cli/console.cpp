@@ -5,7 +5,7 @@
 
 #include "core/base/descriptor.h"
 #include "core/base/text.h"
-#include "formats/table.h"
+#include "formats/display_text.h"
 
 namespace prof {
 namespace {

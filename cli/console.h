@@ -22,6 +22,7 @@ class Console {
   /// Leaves only errors and warnings.
   void be_quiet() { quiet_ = true; }
 
+  bool is_quiet() const { return quiet_; }
   void error(std::string_view text) { line("prof: ", text); }
   /// Shows those that have not been shown.
   void show(Warnings& warnings);

@@ -20,6 +20,9 @@ constexpr auto kCommands = std::to_array<CommandEntry>({
     {"record", "profile a command, or running processes", run_record},
     {"heap", "profile a command's allocations, peak and leaks", run_heap},
     {"report", "show a stored profile's hottest functions, or convert it", run_report},
+    {"diff", "show what has changed between two profiles", run_diff},
+    {"check", "hold a profile to expectations, for CI", run_check},
+    {"top", "watch the hottest functions of a running process", run_top},
 });
 
 std::string usage() {

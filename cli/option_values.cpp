@@ -41,6 +41,26 @@ Nanoseconds parse_duration(const std::string& option, const std::string& text) {
                 "give a duration from 1 ms to a year, such as 500ms, 10s, 2m or 1h");
 }
 
+double parse_percent(const std::string& option, const std::string& text) {
+  const std::optional<double> value = with_unit(text, {{"", 1}, {"%", 1}});
+  within(value, 0, 100, fmt::format("{} '{}'", option, text), "give a percentage from 0 to 100");
+  return value.value_or(0);
+}
+
+void parse_pids(const std::string& option, std::string_view list, std::vector<int32_t>& pids) {
+  do {
+    pids.push_back(static_cast<int32_t>(parse_count(option, std::string(take_until(list, ',')), 1, INT32_MAX)));
+  } while (!list.empty());
+}
+
+Pattern parse_pattern(const std::string& text) {
+  try {
+    return Pattern(text);
+  } catch (const std::invalid_argument& error) {
+    throw UsageError(error.what(), "put a backslash before each of ()[]{}.*+?| that stands for itself");
+  }
+}
+
 int64_t parse_size(const std::string& option, const std::string& text, int64_t least, int64_t most) {
   constexpr int64_t kKibi = 1 << 10;
   constexpr int64_t kMebi = 1 << 20;

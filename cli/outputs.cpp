@@ -34,7 +34,7 @@ const Format* choose_format(const std::string& path) {
 
 }  // namespace
 
-void OutputOptions::declare(CommandLine& command_line) {
+void OutputOptions::declare_files(CommandLine& command_line) {
   command_line.option("-o,--output", "FILE",
                       "write FILE (" + format_extensions() + "; - for standard output); repeatable",
                       [this](const std::string& path) { paths.push_back(path); });
@@ -44,12 +44,37 @@ void OutputOptions::declare(CommandLine& command_line) {
         if (format == nullptr)
           throw UsageError(fmt::format("there is no format '{}'", name), "give one of " + format_names());
       });
-  command_line.option("--value", "NAME", "which value to show, such as samples or cpu",
-                      [this](const std::string& name) { view.value = name; });
   command_line.flag("--no-inline", "leave out inlined frames", [this] { view.inlines = false; });
   command_line.flag("--lines", "add file:line to each frame", [this] { view.lines = true; });
   command_line.flag("--threads", "add a frame for the thread", [this] { view.threads = true; });
   command_line.flag("--annotate", "mark inlined and JIT frames, and stitched seams", [this] { view.annotate = true; });
+  command_line.option("--min-percent", "PERCENT", "leave out rows and branches smaller than that",
+                      [this](const std::string& text) {
+                        view.min_percent = parse_percent("--min-percent", text);
+                        has_min_percent = true;
+                      });
+}
+
+void OutputOptions::declare_for_stored(CommandLine& command_line) {
+  command_line.option("--pid", "PID", "keep only that process; repeatable, or a list with commas",
+                      [this](const std::string& text) { parse_pids("--pid", text, filters.pids); });
+  declare_content(command_line);
+}
+
+void OutputOptions::declare_content(CommandLine& command_line) {
+  command_line.option("--value", "NAME", "which value to show, such as samples or cpu",
+                      [this](const std::string& name) { view.value = name; });
+  const auto add_to = [](std::vector<Pattern>& patterns) {
+    return [&patterns](const std::string& text) { patterns.push_back(parse_pattern(text)); };
+  };
+  command_line.option("--focus", "REGEX", "keep only the stacks with a function that matches; repeatable",
+                      add_to(filters.focus));
+  command_line.option("--ignore", "REGEX", "drop those stacks; repeatable", add_to(filters.ignore));
+  command_line.option("--thread", "REGEX|TID", "keep only those threads; repeatable", add_to(filters.threads));
+  command_line.option("--hide-lib", "NAME", "leave out a library's frames, but no sample; repeatable",
+                      [this](const std::string& name) { filters.hidden_libraries.push_back(name); });
+  command_line.flag("--collapse-recursion", "show a cycle of calls once",
+                    [this] { filters.collapses_recursion = true; });
   command_line.flag("--full-names", "keep parameter lists and hashes", [this] { full_names = true; });
   command_line.flag("--hide-runtime", "leave out the frames of interpreters and virtual machines",
                     [this] { hides_runtime = true; });
@@ -73,9 +98,10 @@ void OutputOptions::declare(CommandLine& command_line) {
       [this](const std::string& text) { naming.debuginfod_patience = parse_duration("--debuginfod-timeout", text); });
 }
 
-void OutputOptions::apply_to(Profile& profile) const {
+void OutputOptions::apply_to(Profile& profile, Warnings& warnings) const {
   if (hides_runtime) hide_runtime(profile);
   if (full_names) use_full_names(profile);
+  filters.apply_to(profile, warnings);
 }
 
 Outputs::Outputs(const OutputOptions& options, bool use_default) : options_(options) {
@@ -122,20 +148,44 @@ bool Outputs::uses_stdout() const {
   return std::ranges::any_of(outputs_, [](const Output& output) { return output.file.path() == "-"; });
 }
 
-Outputs::Outcome Outputs::write(const Profile& profile) {
+Outputs::Outcome Outputs::write_each(const std::function<void(const Format&, const ByteSink&)>& produce) {
   Outcome outcome;
-  View view = options_.view;
-  // --value is for the main profile, and one written beside it may have other values.
-  if (std::ranges::count(profile.value_types, view.value, &ValueType::name) == 0) view.value.clear();
   for (Output& output : outputs_) {
     try {
-      output.file.write([&](const ByteSink& out) { output.format->write(profile, view, out); });
+      output.file.write([&](const ByteSink& out) { produce(*output.format, out); });
       outcome.written.push_back(output.file.path());
     } catch (const Error& error) {
       outcome.failures.emplace_back(error.what());
     }
   }
   return outcome;
+}
+
+Outputs::Outcome Outputs::write(const Profile& profile) {
+  View view = options_.view;
+  // --value is for the main profile, and one written beside it may have other values.
+  if (std::ranges::count(profile.value_types, view.value, &ValueType::name) == 0) view.value.clear();
+  const bool prunes = view.min_percent > 0 && !outputs_.empty();
+  const Profile pruned = prunes ? without_small_branches(profile, view) : Profile{};
+  return write_each(
+      [&](const Format& format, const ByteSink& out) { format.write(prunes ? pruned : profile, view, out); });
+}
+
+Outputs::Outcome Outputs::write(const Comparison& comparison) {
+  return write_each([&](const Format& format, const ByteSink& out) {
+    if (format.write_comparison == nullptr)
+      throw Error(fmt::format("the {} format cannot hold a difference", format.name),
+                  "write .html, .svg, .folded or .pb.gz");
+    format.write_comparison(comparison, options_.view, out);
+  });
+}
+
+bool announce(const Outputs::Outcome& outcome, Console& console) {
+  for (const std::string& path : outcome.written) {
+    if (path != "-") console.say("wrote " + path);
+  }
+  for (const std::string& failure : outcome.failures) console.error(failure);
+  return outcome.failures.empty();
 }
 
 }  // namespace prof

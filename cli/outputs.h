@@ -4,6 +4,7 @@
 #include "cli/command_line.h"
 #include "cli/console.h"
 #include "cli/output_file.h"
+#include "formats/filters.h"
 #include "formats/format.h"
 #include "symbolize/naming.h"
 
@@ -19,9 +20,17 @@ struct OutputOptions {
   bool hides_runtime = false;
   NamingOptions naming;
 
-  void declare(CommandLine& command_line);
-  /// Makes the changes to names and frames that were asked for.
-  void apply_to(Profile& profile) const;
+  Filters filters;
+  bool has_min_percent = false;
+
+  /// Where the profile goes, and how it is shown there.
+  void declare_files(CommandLine& command_line);
+  /// Its value, its filters and its names.
+  void declare_content(CommandLine& command_line);
+  /// The same with --pid, which while recording means to attach.
+  void declare_for_stored(CommandLine& command_line);
+  /// Makes the changes to names, frames and samples that were asked for.
+  void apply_to(Profile& profile, Warnings& warnings) const;
 };
 
 class Outputs {
@@ -36,6 +45,7 @@ class Outputs {
   /// What has to be looked up for these outputs, and no more.
   NamingOptions naming() const;
   bool uses_stdout() const;
+  bool is_empty() const { return outputs_.empty(); }
 
   struct Outcome {
     std::vector<std::string> written;
@@ -43,8 +53,11 @@ class Outputs {
   };
   /// A failure does not keep the others from being written.
   Outcome write(const Profile& profile);
+  Outcome write(const Comparison& comparison);
 
  private:
+  Outcome write_each(const std::function<void(const Format&, const ByteSink&)>& produce);
+
   struct Output {
     OutputFile file;
     const Format* format;
@@ -53,5 +66,8 @@ class Outputs {
   OutputOptions options_;
   std::vector<Output> outputs_;
 };
+
+/// Says what was written and what was not. Returns whether all was.
+bool announce(const Outputs::Outcome& outcome, Console& console);
 
 }  // namespace prof

@@ -1,4 +1,6 @@
 // `prof record` and `prof heap`: start or attach to a target, record it, and deliver the profiles.
+#include <unistd.h>
+
 #include "cli/closing.h"
 #include "cli/commands.h"
 #include "cli/session.h"
@@ -18,8 +20,8 @@ int record(const RecordOptions& options, Console& console) {
   Outputs outputs(options.output, true);
   const auto stats = options.stats_path.empty() ? nullptr : std::make_unique<OutputFile>(options.stats_path);
   JitSwitches switches(options.jit, options.command);
-  Command::Options command{switches.launch().command, outputs.uses_stdout() || options.stats_path == "-",
-                           switches.launch().environment};
+  Command::Options command{switches.launch().command, {}, switches.launch().environment};
+  if (outputs.uses_stdout() || options.stats_path == "-") command.streams[STDOUT_FILENO] = STDERR_FILENO;
   const auto ring = options.heap ? std::make_unique<HeapRing>(*options.heap) : nullptr;
   if (ring) preload_shim(command, *ring);
   Target target = options.command.empty() ? Target(options.pids) : Target(command);
@@ -27,7 +29,8 @@ int record(const RecordOptions& options, Console& console) {
 
   std::unique_ptr<Work> work(new Work{{options, target, switches, ring.get(), outputs.naming(), console}});
   bool delivered = true;
-  work->session.run([&](const Profile& snapshot) { delivered &= deliver_snapshot(snapshot, outputs, console); });
+  work->session.run(
+      {.on_snapshot = [&](const Profile& snapshot) { delivered &= deliver_snapshot(snapshot, outputs, console); }});
   if (ring && options.takes_samples)
     delivered &= deliver_beside(work->session.sampled_profile(), outputs, "cpu", console);
   work->profile = ring ? work->session.heap_profile() : work->session.sampled_profile();
@@ -47,10 +50,13 @@ bool wraps_command(Arguments arguments, const RecordOptions& options) {
   return !options.command.empty() || (separator != arguments.end() && std::next(separator) != arguments.end());
 }
 
-int parse_and_record(bool (RecordOptions::*parse)(Arguments), Arguments arguments, Console& console) {
+}  // namespace
+
+int parse_and_run(bool (RecordOptions::*parse)(Arguments), int (*run)(const RecordOptions&, Console&),
+                  Arguments arguments, Console& console) {
   RecordOptions options;
   try {
-    return (options.*parse)(arguments) ? record(options, console) : 0;
+    return (options.*parse)(arguments) ? run(options, console) : 0;
   } catch (const LaunchError& error) {
     console.error(error.what());
     return error.status();
@@ -61,14 +67,12 @@ int parse_and_record(bool (RecordOptions::*parse)(Arguments), Arguments argument
   }
 }
 
-}  // namespace
-
 int run_record(Arguments arguments, Console& console) {
-  return parse_and_record(&RecordOptions::parse_for_record, arguments, console);
+  return parse_and_run(&RecordOptions::parse_for_record, record, arguments, console);
 }
 
 int run_heap(Arguments arguments, Console& console) {
-  return parse_and_record(&RecordOptions::parse_for_heap, arguments, console);
+  return parse_and_run(&RecordOptions::parse_for_heap, record, arguments, console);
 }
 
 }  // namespace prof

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "cli/report_options.h"
 #include "core/base/text.h"
 #include "core/perf/ring_plan.h"
 #include "core/recorder/heap_book.h"
@@ -22,6 +23,12 @@ constexpr std::string_view kHeapSynopsis = R"(Usage: prof heap [OPTIONS] -- COMM
 
 Profile the allocations of a command and its descendants: the total, the peak and the leaks. SIGUSR1 to prof writes a
 snapshot of the live heap. With -p it shows where a running process touches new memory.
+)";
+
+constexpr std::string_view kTopSynopsis = R"(Usage: prof top [OPTIONS] -p PID
+       prof top [OPTIONS] -- COMMAND...
+
+Show the hottest functions of the last five seconds, each second. Keys: s sorts, b groups, p pauses, w saves, q quits.
 )";
 
 std::string opt_in_runtimes() {
@@ -55,14 +62,8 @@ std::vector<ValueType> RecordOptions::sampled_types() const {
 
 void RecordOptions::declare_target(CommandLine& line) {
   line.operands(command, true);
-  line.option(
-      "-p,--pid", "PID", "attach to a running process; repeatable, or a list with commas",
-      [this](const std::string& text) {
-        std::string_view list = text;
-        do {
-          pids.push_back(static_cast<int32_t>(parse_count("-p", std::string(take_until(list, ',')), 1, INT32_MAX)));
-        } while (!list.empty());
-      });
+  line.option("-p,--pid", "PID", "attach to a running process; repeatable, or a list with commas",
+              [this](const std::string& text) { parse_pids("-p", text, pids); });
   line.option("-d,--duration", "TIME", "stop sampling after TIME, such as 10s or 2m",
               [this](const std::string& text) { duration = parse_duration("-d", text); });
   line.flag("--wait-children", "go on until the command's descendants have exited too",
@@ -83,11 +84,15 @@ bool RecordOptions::parse_with_the_rest(CommandLine& line, Arguments arguments) 
   line.option("--jit", "MODE", "auto (default), off, or runtimes to switch on too: " + opt_in_runtimes(),
               [this](const std::string& text) { parse_jit(text, jit); });
   line.flag("--keep-jit-files", "keep the files that runtimes wrote for prof", [this] { jit.keep_files = true; });
-  output.declare(line);
+  output.declare_files(line);
+  output.declare_content(line);
+  return line.parse(arguments);
+}
+
+void RecordOptions::declare_summary(CommandLine& line) {
   line.option("--stats", "FILE", "write the closing summary as JSON",
               [this](const std::string& path) { stats_path = path; });
   line.flag("-q,--quiet", "print only errors and warnings", [this] { quiet = true; });
-  return line.parse(arguments);
 }
 
 void RecordOptions::check() const {
@@ -111,9 +116,7 @@ void RecordOptions::check() const {
   Profile{.value_types = heap ? HeapBook::value_types() : sampled_types()}.value_index(output.view.value);
 }
 
-bool RecordOptions::parse_for_record(Arguments arguments) {
-  CommandLine line("record", std::string(kRecordSynopsis));
-  declare_target(line);
+void RecordOptions::declare_event(CommandLine& line) {
   line.option("-e,--event", "EVENT",
               "cpu-clock (default), cycles, instructions, cache-misses, branch-misses, page-faults",
               [&](const std::string& name) { sampling.event = &find_event_kind(name); });
@@ -123,6 +126,23 @@ bool RecordOptions::parse_for_record(Arguments arguments) {
                 sampling.stack_size =
                     std::min(static_cast<uint32_t>(parse_size("--stack-size", text, 64, 65536)), kLargestSnapshot);
               });
+}
+
+bool RecordOptions::parse_for_top(Arguments arguments) {
+  CommandLine line("top", std::string(kTopSynopsis));
+  declare_target(line);
+  declare_grouping(line, live_shape);
+  declare_event(line);
+  if (!parse_with_the_rest(line, arguments)) return false;
+  check();
+  return true;
+}
+
+bool RecordOptions::parse_for_record(Arguments arguments) {
+  CommandLine line("record", std::string(kRecordSynopsis));
+  declare_target(line);
+  declare_event(line);
+  declare_summary(line);
   if (!parse_with_the_rest(line, arguments)) return false;
   check();
   return true;
@@ -142,6 +162,7 @@ bool RecordOptions::parse_for_heap(Arguments arguments) {
               });
   line.flag("--cpu", "record a CPU profile too, as NAME.cpu.EXTENSION", [&] { takes_samples = true; });
   declare_rate(line);
+  declare_summary(line);
   if (!parse_with_the_rest(line, arguments)) return false;
   if (pids.empty() || !command.empty()) {
     if (has_frequency_ && !takes_samples)

@@ -1,9 +1,10 @@
-// The options of `prof record` and `prof heap`.
+// The options of `prof record`, `prof heap` and `prof top`.
 #pragma once
 
 #include "cli/outputs.h"
 #include "core/heap/heap_ring.h"
 #include "core/perf/perf_source.h"
+#include "formats/reports.h"
 #include "jit/switches.h"
 
 namespace prof {
@@ -22,17 +23,21 @@ struct RecordOptions {
   std::string stats_path;
   bool quiet = false;
 
+  ReportShape live_shape;
   std::string hint;  ///< For the summary.
 
   // Each gives false if it has printed the help instead, and throws Error.
   bool parse_for_record(Arguments arguments);
   bool parse_for_heap(Arguments arguments);
+  bool parse_for_top(Arguments arguments);
   /// What the two values of each sample of the perf event are.
   std::vector<ValueType> sampled_types() const;
 
  private:
   void declare_target(CommandLine& line);
   void declare_rate(CommandLine& line);
+  void declare_event(CommandLine& line);
+  void declare_summary(CommandLine& line);
   bool parse_with_the_rest(CommandLine& line, Arguments arguments);
   void check() const;
 

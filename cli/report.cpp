@@ -1,68 +1,45 @@
-// `prof report`: shows a stored profile, or converts it.
-#include <fcntl.h>
-#include <fmt/core.h>
-#include <unistd.h>
-
-#include <csignal>
-
+// `prof report`: shows stored profiles, or converts them.
 #include "cli/commands.h"
-#include "cli/outputs.h"
-#include "formats/heap_summary.h"
-#include "formats/pprof.h"
+#include "cli/inputs.h"
+#include "cli/report_options.h"
 #include "formats/summary.h"
-#include "formats/table.h"
-#include "symbolize/renaming.h"
 
 namespace prof {
 namespace {
 
-constexpr std::string_view kSynopsis = R"(Usage: prof report [OPTIONS] [FILE]
+constexpr std::string_view kSynopsis = R"(Usage: prof report [OPTIONS] [FILE...]
 
-Show the hottest functions of a stored profile (default: prof.pb.gz; - for standard input), or convert it with -o.
+Show the hottest functions of stored profiles (default: prof.pb.gz; - for standard input), or convert them with -o.
+It reads pprof, folded stacks, and the heap files of jemalloc and gperftools. Several files are merged.
 )";
 
-Profile load(const std::string& path) {
-  const Descriptor file(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  const std::optional<std::string> bytes = file ? read_all(file.get(), kLargestProfile) : std::nullopt;
-  if (!bytes) {
-    throw Error(fmt::format("cannot read {}: {}", path, errno_text(errno)),
-                "name a profile, or make one with `prof record`");
-  }
-  try {
-    if (bytes->size() > kLargestProfile)
-      throw Error(fmt::format("it is over the limit of {} MiB", kLargestProfile >> 20), "check that it is a profile");
-    return read_pprof(*bytes);
-  } catch (const Error& error) {
-    throw std::runtime_error(fmt::format("cannot read {}: {}", path, error.what()));
-  }
-}
+struct Request {
+  TableOptions table;
+  bool is_tree = false;
+  std::optional<Pattern> callers;
+  std::optional<Pattern> source;
+  std::vector<std::string> source_dirs;
 
-void add_names(Profile& profile, NamingOptions naming, Console& console) {
-  naming.on_progress = [&](const std::string& activity) {
-    console.status(activity);
-    return true;
-  };
-  Warnings warnings;
-  name_again(profile, naming, warnings);
-  console.clear_status();
-  console.show(warnings);
-}
+  int kinds() const {
+    return int{is_tree} + int{callers.has_value()} + int{source.has_value()} +
+           int{table.shape.grouping != Grouping::kFunction};
+  }
+};
 
-void show_table(const Profile& profile, const View& view, size_t rows) {
-  const Quality quality = quality_of(profile);
+std::string report_text(const Profile& profile, const OutputOptions& options, const Request& request) {
+  constexpr double kSmallestBranch = 0.5;
+  const ReportShape shape = request.table.with_rows(request.source ? 5 : 30);
+  if (request.source) return source_report(profile, options.view, shape, *request.source, request.source_dirs);
   std::string text;
-  if (!profile.facts.event.empty()) {
-    for (const std::string& word : profile.facts.command)
-      text += word + (&word == &profile.facts.command.back() ? '\n' : ' ');
-    text += headline(profile, quality) + '\n';
-    if (profile.facts.heap) {
-      for (const HeapFigure& figure : heap_figures(profile)) text += figure.total + '\n';
-    }
-    for (const std::string& remark : remarks(profile, quality)) text += remark + '\n';
-    text += '\n';
+  if (!shape.is_json) {
+    std::vector<std::string> lines = summary_lines(profile, options.view.value);
+    if (!profile.facts.command.empty()) lines.insert(lines.begin(), title_of(profile));
+    text = wrapped(lines, shape.screen.width) + '\n';
   }
-  OutputFile("-").write(text +
-                        write_table(profile, view, {rows == 0 ? SIZE_MAX : rows, terminal_width(STDOUT_FILENO)}));
+  if (!request.is_tree && !request.callers) return text + flat_report(profile, options.view, shape);
+  View view = options.view;
+  if (!options.has_min_percent) view.min_percent = kSmallestBranch;
+  return text + tree_report(profile, view, shape, request.callers ? &*request.callers : nullptr);
 }
 
 }  // namespace
@@ -70,31 +47,32 @@ void show_table(const Profile& profile, const View& view, size_t rows) {
 int run_report(Arguments arguments, Console& console) {
   std::vector<std::string> paths;
   OutputOptions options;
-  size_t rows = 30;
+  Request request;
   CommandLine line("report", std::string(kSynopsis));
   line.operands(paths, false);
-  line.option("-n,--top", "COUNT", "show COUNT functions (default 30; 0 for all)",
-              [&](const std::string& text) { rows = static_cast<size_t>(parse_count("--top", text, 0, INT32_MAX)); });
-  options.declare(line);
+  line.flag("--tree", "show the call tree", [&] { request.is_tree = true; });
+  line.option("--callers", "REGEX", "show who calls the functions that match",
+              [&](const std::string& text) { request.callers = parse_pattern(text); });
+  line.option("--source", "REGEX", "show their source, with the cost of each line",
+              [&](const std::string& text) { request.source = parse_pattern(text); });
+  line.option("--source-dir", "DIR", "look for source files in DIR first; repeatable",
+              [&](const std::string& folder) { request.source_dirs.push_back(folder); });
+  request.table.declare(line);
+  options.declare_for_stored(line);
+  options.declare_files(line);
   line.flag("-q,--quiet", "print only errors and warnings besides the report", [&] { console.be_quiet(); });
   if (!line.parse(arguments)) return 0;
-  if (paths.size() > 1) throw UsageError("more than one profile is given", "give one");
+  if (request.kinds() > 1)
+    throw UsageError("--tree, --callers, --source and --by are different reports", "give one of them");
+  if (paths.empty()) paths.emplace_back(kDefaultProfile);
 
-  signal(SIGPIPE, SIG_IGN);
-  signal(SIGXFSZ, SIG_IGN);
   Outputs outputs(options, false);
-  Profile profile = load(paths.empty() ? std::string(kDefaultProfile) : paths.front());
-  profile.value_index(options.view.value);
-  if (!options.naming.debug_dirs.empty() || options.naming.debuginfod) add_names(profile, options.naming, console);
-  options.apply_to(profile);
-
-  const Outputs::Outcome outcome = outputs.write(profile);
-  if (outcome.written.empty() && outcome.failures.empty()) show_table(profile, options.view, rows);
-  for (const std::string& path : outcome.written) {
-    if (path != "-") console.say("wrote " + path);
-  }
-  for (const std::string& failure : outcome.failures) console.error(failure);
-  return outcome.failures.empty() ? 0 : kFailed;
+  const bool is_asked = request.kinds() > 0 || request.table.shape.is_json;
+  if (is_asked && outputs.uses_stdout())
+    throw UsageError("a report and -o - both want standard output", "give -o a file");
+  const Profile profile = load_profiles(paths, options, console);
+  if (is_asked || outputs.is_empty()) OutputFile("-").write(report_text(profile, options, request));
+  return announce(outputs.write(profile), console) ? 0 : kFailed;
 }
 
 }  // namespace prof

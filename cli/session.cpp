@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "formats/table.h"
+#include "formats/display_text.h"
 #include "symbolize/allocator_frames.h"
 
 namespace prof {
@@ -53,24 +53,28 @@ NamingOptions Session::with_progress(NamingOptions naming) {
   return naming;
 }
 
-void Session::run(const std::function<void(const Profile&)>& on_snapshot) {
+void Session::run(const Watchers& watchers) {
+  has_view_ = watchers.is_done != nullptr;
   console_.show(warnings_);
   if (!target_.is_command()) {
     perf_->attach(target_.pids());
   } else if (perf_) {
     perf_->follow_from_exec(target_.pids().front());
   }
-  start_ = now();
+  seen_until_ = start_ = now();
   for (const int32_t pid : target_.pids()) collector_.add_root(pid, !target_.is_command());
   const int64_t frequency = perf_ ? perf_->frequency() : 0;
-  Recorder recorder(heap_source_ ? static_cast<EventSource&>(*heap_source_) : *perf_, collector_,
-                    frequency > 0 ? kSecond / frequency : kMillisecond);
-  if (heap_) target_.on_user_signal([&] { on_snapshot(heap_profile(++snapshots_, recorder.catch_up_and_pause())); });
+  recorder_ = std::make_unique<Recorder>(heap_source_ ? static_cast<EventSource&>(*heap_source_) : *perf_, collector_,
+                                         frequency > 0 ? kSecond / frequency : kMillisecond);
+  if (heap_)
+    target_.on_user_signal([&] { watchers.on_snapshot(heap_profile(++snapshots_, recorder_->catch_up_and_pause())); });
   target_.start();
-  wait_for_end();
+  wait_for_end(watchers.is_done);
+  has_view_ = false;
   target_.on_user_signal({});
   duration_ = now() - start_;
-  recorder.stop();
+  recorder_->stop();
+  recorder_.reset();
   if (target_.is_command() && target_.has_exited() && perf_ && !perf_->all_exited()) warn_of_survivors();
 
   jit_.finish();
@@ -79,16 +83,16 @@ void Session::run(const std::function<void(const Profile&)>& on_snapshot) {
   naming_started_ = now();
 }
 
-void Session::wait_for_end() {
+void Session::wait_for_end(const std::function<bool()>& is_done) {
   const std::optional<Nanoseconds> deadline =
       options_.duration ? std::optional(start_ + *options_.duration) : std::nullopt;
-  const auto has_exited = [&] {
-    if (!target_.is_command()) show_progress();
-    return target_.has_exited();
+  const auto is_over = [&] {
+    if (has_view_ && is_done()) return true;
+    if (!has_view_ && !target_.is_command()) show_progress();
+    return target_.has_exited() &&
+           (!options_.wait_for_children || (perf_ ? perf_->all_exited() : heap_source_->all_exited()));
   };
-  if (target_.wait(has_exited, deadline, kTick) == Target::End::kDone && options_.wait_for_children) {
-    target_.wait([&] { return perf_ ? perf_->all_exited() : heap_source_->all_exited(); }, deadline, kTick / 10);
-  }
+  target_.wait(is_over, deadline, has_view_ || options_.wait_for_children ? kTick / 10 : kTick);
 }
 
 void Session::show_progress() {
@@ -117,7 +121,7 @@ void Session::warn_of_survivors() {
 }
 
 void Session::describe(Profile& profile, RunFacts facts) {
-  options_.output.apply_to(profile);
+  options_.output.apply_to(profile, warnings_);
   profile.start_time = start_time_;
   profile.duration = duration_ > 0 ? duration_ : now() - start_;
   profile.period_type = profile.value_types.back();
@@ -126,20 +130,40 @@ void Session::describe(Profile& profile, RunFacts facts) {
   facts.exit_status = target_.status();
   facts.warnings = warnings_.all();
   profile.facts = std::move(facts);
-  console_.show(warnings_);
+  if (!has_view_) console_.show(warnings_);
+}
+
+Profile Session::recent_profile() {
+  std::unique_lock pause = recorder_->catch_up_and_pause();
+  const Recording recent = collector_.recording().since(seen_);
+  Profile profile = name_samples(recent, std::move(pause));
+  profile.duration = now() - std::exchange(seen_until_, now());
+  return profile;
 }
 
 Profile Session::sampled_profile() {
-  Profile profile = symbolizer_.name({collector_.recording(), modules_, jit_});
+  if (!recorder_) return name_samples(collector_.recording(), {});
+  std::unique_lock pause = recorder_->catch_up_and_pause();
+  const Recording so_far = collector_.recording();
+  return name_samples(so_far, std::move(pause));
+}
+
+Profile Session::name_samples(const Recording& recording, std::unique_lock<std::mutex> pause) {
+  std::vector<std::string> hints = jit_.hints();
+  Profile profile = symbolizer_.name({recording, modules_, jit_, nullptr, [&] { pause = {}; }});
   profile.value_types = options_.sampled_types();
   profile.period = perf_->period();
   RunFacts facts{.event = std::string(options_.sampling.event->name),
                  .frequency = perf_->frequency(),
                  .stack_size = perf_->stack_size(),
                  .kernel_sampled = perf_->samples_kernel(),
-                 .hints = jit_.hints()};
+                 .hints = std::move(hints)};
   if (!options_.hint.empty()) facts.hints.push_back(options_.hint);
-  for (const auto& [pid, total] : perf_->totals()) facts.cpu_time += options_.sampling.event->is_clock() ? total : 0;
+  if (options_.sampling.event->is_clock() && recorder_) {  // The kernel's own count is read only at the end.
+    facts.cpu_time = total_of(profile, profile.value_index("cpu"));
+  } else if (options_.sampling.event->is_clock()) {
+    for (const auto& [pid, total] : perf_->totals()) facts.cpu_time += total;
+  }
   describe(profile, std::move(facts));
   return profile;
 }

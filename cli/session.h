@@ -19,17 +19,28 @@ class Session {
   Session(const RecordOptions& options, Target& target, JitSwitches& switches, HeapRing* ring, NamingOptions naming,
           Console& console);
 
-  /// Returns at the recording's end. `on_snapshot` gets the heap whenever the user asks for it.
-  void run(const std::function<void(const Profile&)>& on_snapshot);
+  struct Watchers {
+    /// Gets the heap whenever the user asks for it.
+    std::function<void(const Profile&)> on_snapshot;
+    /// Called many times a second, by a view that has the terminal meanwhile. True ends the recording.
+    std::function<bool()> is_done;
+  };
 
-  // After run().
+  /// Returns at the recording's end.
+  void run(const Watchers& watchers);
+
+  /// While it runs: the samples since the last call.
+  Profile recent_profile();
+  /// While it runs, or after.
   Profile sampled_profile();
+  /// After it.
   Profile heap_profile() { return heap_profile(0, {}); }
 
  private:
   NamingOptions with_progress(NamingOptions naming);
   std::unique_ptr<PerfSource> open_perf();
-  void wait_for_end();
+  void wait_for_end(const std::function<bool()>& is_done);
+  Profile name_samples(const Recording& recording, std::unique_lock<std::mutex> pause);
   void show_progress();
   void warn_of_survivors();
   /// `pause` holds the recorder back, and is let go as soon as the facts have been copied.
@@ -49,6 +60,10 @@ class Session {
   std::unique_ptr<HeapBook> heap_;
   JitCode jit_;
   Collector collector_;
+  std::unique_ptr<Recorder> recorder_;  ///< While it runs.
+  bool has_view_ = false;
+  std::vector<Recording::Tally> seen_;
+  Nanoseconds seen_until_ = 0;
   Nanoseconds duration_ = 0;
   Nanoseconds naming_started_ = 0;
   int64_t snapshots_ = 0;

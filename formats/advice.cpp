@@ -9,7 +9,9 @@ Advice advice_for(const Quality::WalkGap& gap, const RunFacts& facts) {
 
   switch (gap.cause) {
     case WalkEnd::kSnapshotEnded:
-      if (facts.heap) return {"the stack is deeper than the part that the shim copies", "raise --stack-size, up to 1M"};
+      if (facts.heap)
+        return {"the stack is deeper than the part that the shim copies",
+                facts.stack_size < (1 << 20) ? "raise --stack-size" : "that is the most it can"};
       return {fmt::format("the stack is deeper than the {} KiB snapshot", (facts.stack_size + 512) / 1024),
               facts.stack_size < kNearlyLargestSnapshot ? "raise --stack-size and `ulimit -l`"
                                                         : "that is the most the kernel copies"};
@@ -17,6 +19,8 @@ Advice advice_for(const Quality::WalkGap& gap, const RunFacts& facts) {
       return {"the kernel's copy of the stack stopped at a page that the program had not touched",
               "rebuild it with -fstack-clash-protection, or shrink its large local arrays"};
     case WalkEnd::kOtherStack:
+      if (facts.heap)
+        return {"the callers are on another stack, which the shim does not copy", "allocate outside signal handlers"};
       return {"the callers are on another stack, which could not be read in time", "leave a core free for prof"};
     case WalkEnd::kBelowStack:
       return {"its CFI points below the stack pointer, which no snapshot covers",
@@ -32,6 +36,7 @@ Advice advice_for(const Quality::WalkGap& gap, const RunFacts& facts) {
     case WalkEnd::kException:
       return {"an exception that was being caught had overwritten the frame pointer",
               "throw fewer, or omit frame pointers"};
+    case WalkEnd::kUnstated: return {"the file does not say why", "store the recording as pprof"};
     case WalkEnd::kDepthLimit:
       return {"the stack is deeper than prof's limit of 16,384 frames", "look for runaway recursion"};
     case WalkEnd::kUnsupportedAbi:

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "formats/folded.h"
+#include "formats/pictures.h"
 #include "formats/pprof.h"
 
 namespace prof {
@@ -11,11 +12,20 @@ namespace prof {
 std::span<const Format> formats() {
   static constexpr std::array<std::string_view, 2> kPprof = {".pb.gz", ".pprof"};
   static constexpr std::array<std::string_view, 1> kFolded = {".folded"};
-  static constexpr std::array<Format, 2> kFormats = {{
+  static constexpr std::array<std::string_view, 1> kHtml = {".html"};
+  static constexpr std::array<std::string_view, 1> kSvg = {".svg"};
+  static constexpr std::array<std::string_view, 1> kSpeedscope = {".speedscope.json"};
+  static constexpr auto kFormats = std::to_array<Format>({
       {"pprof", kPprof, true,
-       [](const Profile& profile, const View& /*view*/, const ByteSink& out) { out(write_pprof(profile)); }},
-      {"folded", kFolded, false, write_folded},
-  }};
+       [](const Profile& profile, const View& /*view*/, const ByteSink& out) { out(write_pprof(profile)); },
+       [](const Comparison& comparison, const View& /*view*/, const ByteSink& out) {
+         out(write_pprof(difference_profile(comparison)));
+       }},
+      {"folded", kFolded, false, write_folded, write_folded_comparison},
+      {"html", kHtml, true, write_html, write_html_comparison},
+      {"svg", kSvg, false, write_svg, write_svg_comparison},
+      {"speedscope", kSpeedscope, true, write_speedscope},
+  });
   return kFormats;
 }
 

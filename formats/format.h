@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "core/profile/profile.h"
+#include "formats/comparison.h"
 #include "formats/view.h"
 
 namespace prof {
@@ -14,6 +14,7 @@ struct Format {
   /// It holds all that is known about each address, whatever the view.
   bool keeps_everything = false;
   void (*write)(const Profile&, const View&, const ByteSink&) = nullptr;
+  void (*write_comparison)(const Comparison&, const View&, const ByteSink&) = nullptr;  ///< May be null.
 };
 
 std::span<const Format> formats();

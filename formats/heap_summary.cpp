@@ -7,7 +7,7 @@
 #include <ranges>
 
 #include "core/base/text.h"
-#include "formats/table.h"
+#include "formats/display_text.h"
 
 namespace prof {
 namespace {
@@ -16,7 +16,7 @@ namespace {
 bool is_library(std::string_view name) {
   constexpr auto kStarts = std::to_array<std::string_view>(
       {"std::", "__gnu_cxx::", "alloc::", "core::", "hashbrown::", "__rust", "strdup", "strndup", "xmalloc", "xcalloc",
-       "xrealloc", "xstrdup", "g_malloc", "operator new"});
+       "xrealloc", "xstrdup", "g_malloc", "malloc", "calloc", "realloc", "operator new"});
   if (name.starts_with('<')) name.remove_prefix(1);
   return std::ranges::any_of(kStarts, [&](std::string_view start) { return name.starts_with(start); }) ||
          name.find(" as alloc::") != std::string_view::npos || name.find(" as core::alloc::") != std::string_view::npos;
@@ -47,7 +47,7 @@ std::vector<std::string> top_sites(const Profile& profile, size_t value, const s
     const Function& function = profile.functions[site.first];
     lines.push_back(
         fmt::format("{:>6} {:>11}  {}{}", percent_text(amount, total_of(profile, value)),
-                    amount_text(amount, profile.value_types[value]), fitted(function.name, kLongestName),
+                    amount_text(amount, profile.value_types[value]), fitted_name(function.name, kLongestName),
                     site.second == 0 ? "" : fmt::format("  at {}:{}", base_name(function.file), site.second)));
   }
   return lines;
@@ -56,6 +56,7 @@ std::vector<std::string> top_sites(const Profile& profile, size_t value, const s
 }  // namespace
 
 std::vector<HeapFigure> heap_figures(const Profile& profile) {
+  if (!profile.facts.heap) return {};
   const HeapFacts& facts = *profile.facts.heap;
   std::vector<bool> is_skipped;
   for (const Function& function : profile.functions)
@@ -72,15 +73,16 @@ std::vector<HeapFigure> heap_figures(const Profile& profile) {
   const auto figure = [&](std::string_view name, std::string text) {
     return HeapFigure{std::move(text), top_sites(profile, profile.value_index(name), sites)};
   };
-  const std::string doubt = facts.lost_frees == 0 ? "" : " (uncertain)";
+  const bool has_losses = facts.lost_frees > 0 || std::ranges::count(profile.samples, WalkEnd::kLost, &Sample::end) > 0;
+  const std::string doubt = has_losses ? " (uncertain)" : "";
+  const char* moment = facts.snapshot > 0 ? "now" : profile.facts.exit_status ? "at exit" : "at the end";
   return {
       figure("alloc_space", fmt::format("allocated {} in {} objects", bytes("alloc_space", facts.allocated_error),
                                         with_separators(total("alloc_objects")))),
       figure("peak_space", fmt::format("live at the peak {}, after {:.2f} s{}", bytes("peak_space", facts.peak_error),
                                        to_seconds(facts.peak_time), doubt)),
-      figure("inuse_space",
-             fmt::format("live {} {} in {} objects{}", facts.snapshot == 0 ? "at exit" : "now",
-                         bytes("inuse_space", facts.live_error), with_separators(total("inuse_objects")), doubt)),
+      figure("inuse_space", fmt::format("live {} {} in {} objects{}", moment, bytes("inuse_space", facts.live_error),
+                                        with_separators(total("inuse_objects")), doubt)),
       figure("temporary_objects",
              fmt::format("temporary {} objects, {} of all", with_separators(total("temporary_objects")),
                          percent_text(total("temporary_objects"), total("alloc_objects")))),

@@ -13,7 +13,7 @@ struct HeapFigure {
   std::vector<std::string> sites;  ///< The largest few.
 };
 
-/// Allocated, live at the peak, live at the end, and temporary. The profile must have its HeapFacts.
+/// Allocated, live at the peak, live at the end, and temporary. Empty unless it is a heap profile of prof's.
 std::vector<HeapFigure> heap_figures(const Profile& profile);
 
 }  // namespace prof

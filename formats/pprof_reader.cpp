@@ -142,7 +142,10 @@ class Reader {
          [&](std::string_view bytes) { profile_.value_types.push_back(read_value_type(bytes)); });
     const auto read_comment = [&](uint64_t index) {
       spend(raw_text(index).size());
-      if (std::optional<RunFacts> facts = read_facts(raw_text(index))) profile_.facts = std::move(*facts);
+      if (std::optional<RunFacts> facts = read_facts(raw_text(index))) {
+        profile_.facts = std::move(*facts);
+        is_own_ = true;
+      }
     };
     for (Message<ProfileField> in(bytes_); in.next();) {
       switch (in.field()) {
@@ -185,6 +188,8 @@ class Reader {
         case FunctionField::kFile: function.file = text(in.number()); break;
       }
     }
+    // Only prof means by the lack of a symbol that the name is a stand-in.
+    if (function.system_name.empty() && !is_own_) function.system_name = function.name;
     if (function.name.empty()) function.name = function.system_name.empty() ? "[unnamed]" : function.system_name;
     functions_.add(id, append(profile_.functions, std::move(function)));
   }
@@ -245,7 +250,7 @@ class Reader {
     if (key == kStitchLabel) sample.stitch = static_cast<Stitch>(index_in(kStitchNames) % kStitchNames.size());
     if (key == kWalkLabel) {
       const size_t end = index_in(kWalkEndNames);
-      sample.end = end < kWalkEndNames.size() ? static_cast<WalkEnd>(end) : WalkEnd::kNoUnwindInfo;
+      sample.end = end < kWalkEndNames.size() ? static_cast<WalkEnd>(end) : WalkEnd::kUnstated;
     }
   }
 
@@ -285,6 +290,7 @@ class Reader {
 
   std::string_view bytes_;
   size_t budget_;
+  bool is_own_ = false;
   Profile profile_;
   std::vector<std::string_view> strings_;
   Ids binaries_{"mapping"};

@@ -1,9 +1,11 @@
 #include "formats/summary.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
+#include "core/base/text.h"
 #include "formats/advice.h"
-#include "formats/table.h"
+#include "formats/display_text.h"
+#include "formats/heap_summary.h"
 
 namespace prof {
 namespace {
@@ -11,12 +13,16 @@ namespace {
 constexpr double kWorthMentioning = 0.5;
 
 std::string why_empty(const Profile& profile) {
+  if (const int32_t status = profile.facts.exit_status.value_or(0); status > 128) {
+    return fmt::format("no samples: it ended with status {}, as after signal {}; check that it runs without prof",
+                       status, status - 128);
+  }
   if (profile.facts.heap) {
     return "no samples: it allocated too little, or through an allocator that prof cannot see; lower --interval, add "
            "--mmap, or try `prof heap -p PID`";
   }
   if (profile.period_type.name != "cpu") return "no samples: too few events happened; run it for longer";
-  if (profile.duration > 50 * profile.period && profile.facts.cpu_time < profile.duration / 10) {
+  if (profile.duration / 50 > profile.period && profile.facts.cpu_time < profile.duration / 10) {
     return "no samples: it was waiting, not running; record while it has work to do";
   }
   return "no samples: it ran too briefly; run it for longer, or raise -F";
@@ -80,6 +86,29 @@ std::vector<std::string> remarks(const Profile& profile, const Quality& quality)
     lines.push_back(fmt::format("it was on a CPU for only {} of the time, and waiting is not in this profile",
                                 percent_text(cpu, profile.duration)));
   }
+  return lines;
+}
+
+std::string title_of(const Profile& profile) {
+  const RunFacts& facts = profile.facts;
+  if (!facts.command.empty()) return printable(fmt::format("{}", fmt::join(facts.command, " ")));
+  if (facts.pids.size() != 1)
+    return profile.source.empty() ? fmt::format("{} processes", facts.pids.size()) : printable(profile.source);
+  const auto thread = std::ranges::find(profile.threads, facts.pids.front(), &Thread::pid);
+  return fmt::format("{} ({})", thread == profile.threads.end() ? "process" : thread->process_name, facts.pids.front());
+}
+
+std::vector<std::string> summary_lines(const Profile& profile, std::string_view value) {
+  if (profile.facts.event.empty() || profile.is_excerpt) {
+    const size_t index = profile.value_index(value);
+    const ValueType& type = profile.value_types[index];
+    return {fmt::format("{}: {}{}", type.name, amount_text(total_of(profile, index), type),
+                        profile.is_excerpt ? " in the stacks that pass the filters" : "")};
+  }
+  const Quality quality = quality_of(profile);
+  std::vector<std::string> lines{headline(profile, quality)};
+  for (HeapFigure& figure : heap_figures(profile)) lines.push_back(std::move(figure.total));
+  for (std::string& remark : remarks(profile, quality)) lines.push_back(std::move(remark));
   return lines;
 }
 

@@ -15,6 +15,8 @@ struct View {
   bool lines = false;
   bool threads = false;
   bool annotate = false;
+  double min_percent = 0;
+  bool by_name_alone = false;  ///< Frames of one name are one, whatever their module, as between two builds.
 };
 
 }  // namespace prof

@@ -5,7 +5,8 @@
 
 namespace prof {
 
-/// Removes `operator new` and Rust's allocation functions from the leaves.
-void drop_allocator_frames(Profile& profile);
+/// Removes `operator new` and Rust's allocation functions from the leaves. With `has_insides`, the stacks were taken
+/// within the allocator, whose frames go too.
+void drop_allocator_frames(Profile& profile, bool has_insides = false);
 
 }  // namespace prof

@@ -30,5 +30,8 @@ target_link_libraries(unit_tests PRIVATE prof_tests_fuzz)
 prof_tests(e2e)
 add_dependencies(e2e_tests prof manual)
 
+add_test(NAME Browser COMMAND node --test ${CMAKE_CURRENT_SOURCE_DIR}/browser/viewer.test.js)
+set_tests_properties(Browser PROPERTIES ENVIRONMENT PROF=$<TARGET_FILE:prof> LABELS e2e TIMEOUT 600)
+
 add_executable(unwind_bench bench/unwind_bench.cpp)
 target_link_libraries(unwind_bench PRIVATE prof_tests_support benchmark::benchmark)

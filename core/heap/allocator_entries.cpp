@@ -24,9 +24,11 @@ constexpr auto kFamilies = std::to_array<Family>({
      "zalloc_aligned_at malloc_skip_new_handler new new_nothrow new_aligned new_aligned_nothrow newarray "
      "newarray_nothrow newarray_aligned newarray_aligned_nothrow "},
     {{Signature::kAllocate, 1},
-     "memalign aligned_alloc heap_malloc heap_zalloc heap_malloc_small heap_malloc_aligned heap_zalloc_aligned "},
+     "memalign aligned_alloc heap_malloc heap_zalloc heap_malloc_small heap_malloc_aligned heap_zalloc_aligned "
+     "heap_malloc_aligned_at heap_zalloc_aligned_at heap_alloc_new "},
     {{Signature::kAllocate, 1, 0}, "calloc mallocn new_n calloc_aligned calloc_aligned_at "},
-    {{Signature::kAllocate, 2, 1}, "heap_calloc heap_mallocn heap_calloc_aligned "},
+    {{Signature::kAllocate, 2, 1},
+     "heap_calloc heap_mallocn heap_calloc_aligned heap_calloc_aligned_at heap_alloc_new_n "},
     {{Signature::kAllocateInto, 2, kNone, 0}, "posix_memalign "},
     {{Signature::kRelease, kNone, kNone, 0},
      "free cfree dallocx sdallocx free_sized free_aligned_sized free_size free_aligned free_size_aligned "
@@ -34,9 +36,15 @@ constexpr auto kFamilies = std::to_array<Family>({
      "deletearray deletearray_nothrow deletearray_sized deletearray_aligned "
      "deletearray_aligned_nothrow deletearray_sized_aligned "},
     {{Signature::kResize, 1, kNone, 0},
-     "realloc rallocx rezalloc realloc_aligned rezalloc_aligned realloc_aligned_at new_realloc "},
-    {{Signature::kResize, 2, 1, 0}, "reallocarray reallocn recalloc new_reallocn "},
-    {{Signature::kResize, 2, kNone, 1}, "heap_realloc heap_rezalloc heap_realloc_aligned "},
+     "realloc rallocx rezalloc realloc_aligned rezalloc_aligned realloc_aligned_at new_realloc reallocf "
+     "rezalloc_aligned_at "},
+    {{Signature::kResize, 2, 1, 0},
+     "reallocarray reallocn recalloc new_reallocn recalloc_aligned recalloc_aligned_at aligned_recalloc "
+     "aligned_offset_recalloc "},
+    {{Signature::kResize, 2, kNone, 1},
+     "heap_realloc heap_rezalloc heap_realloc_aligned heap_reallocf heap_rezalloc_aligned heap_realloc_aligned_at "
+     "heap_rezalloc_aligned_at "},
+    {{Signature::kResize, 3, 2, 1}, "heap_reallocn heap_recalloc heap_recalloc_aligned "},
     {{Signature::kResizeInPlace, 1, kNone, 0}, "xallocx "},
 });
 
@@ -136,7 +144,10 @@ AllocatorSurvey survey_allocator(const ElfFile& file, bool is_program) {
   for (const auto& [name, range] : defined) {
     if (is_allocator) add(name, range, operator_signature(name));
   }
-  if (is_program && survey.entries.empty()) survey.hidden = hidden_allocator(file);
+  // A stripped program still exports malloc and free if a library uses them, but not the rest.
+  const bool has_all = std::ranges::any_of(std::array{"sdallocx", "tc_free", "mi_free"},
+                                           [&](const char* name) { return defined.contains(name); });
+  if (is_program && !has_all) survey.hidden = hidden_allocator(file);
   return survey;
 }
 

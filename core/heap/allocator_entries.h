@@ -20,7 +20,7 @@ struct AllocatorSurvey {
   std::vector<AllocatorEntry> entries;
   /// The sanitizer that it was built with, if that has an allocator of its own.
   std::string_view sanitizer;
-  /// An allocator that it shows signs of, but no entry points for.
+  /// An allocator that it shows signs of, and whose entry points have lost some or all of their symbols.
   std::string_view hidden;
 };
 

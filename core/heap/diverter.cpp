@@ -58,13 +58,13 @@ const std::vector<AllocatorEntry>& Diverter::entries_of(const Module& module, bo
   if (!is_new || name == wire::kShimName) return known->second;
   AllocatorSurvey survey = survey_allocator(*module.elf, is_program);
   if (is_program && !survey.sanitizer.empty()) {
-    warnings_.add(fmt::format("{} is built with {}, whose allocator may not be in the profile; use a build without it",
-                              name, survey.sanitizer));
+    warnings_.add(fmt::format("{} is built with {}, so it is not in the profile; use a build without it", name,
+                              survey.sanitizer));
   }
   if (!survey.hidden.empty()) {
     warnings_.add(
-        fmt::format("{} has {} linked in, with no symbols that prof can divert, so that is not in the profile; keep "
-                    "its symbol table, or {}",
+        fmt::format("{} has {} linked in, with no symbols for prof to divert it by, so the profile lacks its "
+                    "allocations or shows freed blocks as live; keep the symbol table, or {}",
                     name, survey.hidden, kHeapAlternative));
   }
   const auto is_unsafe = [&](const AllocatorEntry& entry) {
@@ -117,7 +117,10 @@ std::unique_ptr<Plan> Diverter::plan_for(int32_t pid, ProcessAddress handlers) {
   for (const MappedFile& mapped : executable_mappings(pid)) {
     const Mapping mapping = resolve_mapping(mapped, modules_);
     if (mapping.elf() == nullptr) continue;
-    const std::vector<AllocatorEntry>& entries = entries_of(*mapping.module, mapped.path == program);
+    // Where the loader has been run by name, it is what the kernel takes for the program.
+    const bool is_program = mapped.path == program || (mapping.elf()->section(".interp") != nullptr &&
+                                                       !base_name(mapped.path).starts_with("lib"));
+    const std::vector<AllocatorEntry>& entries = entries_of(*mapping.module, is_program);
     if (entries.empty() || !mapping.range.contains(mapping.to_process(entries.front().range.start))) continue;
     std::string problem;
     if (!plan) {

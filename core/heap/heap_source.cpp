@@ -38,10 +38,10 @@ void HeapSource::wait(Nanoseconds timeout) {
 void HeapSource::warn_if_silent(int32_t pid) {
   const auto program = silent_.extract(pid);
   if (!program) return;
-  warnings_.add(
-      fmt::format("{} did not load prof's shim, so its allocations are not in the profile: it is static or setuid, "
-                  "has lost LD_PRELOAD, or runs as another user or in a container; {}",
-                  program.mapped(), kHeapAlternative));
+  warnings_.add(fmt::format(
+      "{} did not load prof's shim, so its allocations are not in the profile: it is static, setuid or unreadable, "
+      "has lost LD_PRELOAD, or runs as another user or in a container; {}",
+      program.mapped(), kHeapAlternative));
 }
 
 void HeapSource::observe(const Event& event) {
@@ -68,7 +68,9 @@ void HeapSource::pass_on(const HeapRing::Message& message, Sink& sink) {
   if (!members_.contains(record.pid)) {
     if (strangers_.contains(record.pid) || !ring_.is_mapped_by(record.pid)) {
       strangers_.insert(record.pid);
-      own_losses_.allocations += has_stack ? 1 : 0;
+      warnings_.add(
+          "some allocations are left out, since prof could not find their process; it may have been in a PID namespace "
+          "of its own");
       return;
     }
     members_[record.pid] = 1;
@@ -106,9 +108,9 @@ void HeapSource::pass_on(Nanoseconds until, Sink& sink) {
 
 void HeapSource::report_losses(Sink& sink) {
   const wire::Ring& shared = ring_.shared();
-  own_losses_.releases += ring_.abandon_overdue();
-  const HeapLossEvent total{bounded(shared.lost_allocations) + own_losses_.allocations, bounded(shared.lost_objects),
-                            bounded(shared.lost_bytes), bounded(shared.lost_releases) + own_losses_.releases};
+  abandoned_ += ring_.abandon_overdue();
+  const HeapLossEvent total{bounded(shared.lost_allocations), bounded(shared.lost_objects), bounded(shared.lost_bytes),
+                            bounded(shared.lost_releases) + abandoned_};
   if (std::exchange(reported_, total) != total) sink.take({now(), total});
   if (shared.failed_plans != 0) {
     warnings_.add(

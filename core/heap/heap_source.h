@@ -49,7 +49,7 @@ class HeapSource final : public EventSource {
   std::map<int32_t, std::string> silent_;  ///< Programs that have started, and have not said hello.
   std::set<int32_t> strangers_;            ///< Pids that were found not to be members, in this drain.
   HeapLossEvent reported_;
-  HeapLossEvent own_losses_;
+  int64_t abandoned_ = 0;  ///< Records that may have been releases.
   bool is_held_back_ = false;
   std::atomic<bool> all_exited_ = false;
 };

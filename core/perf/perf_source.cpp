@@ -133,7 +133,8 @@ bool PerfSource::open_thread(int32_t pid, int32_t tid, const perf_event_attr& at
 }
 
 void PerfSource::connect(const Counter& counter) {
-  if (ioctl(counter.event.get(), PERF_EVENT_IOC_SET_OUTPUT, counter.ring) != 0) throw explain_refusal(errno, counter.pid);
+  if (ioctl(counter.event.get(), PERF_EVENT_IOC_SET_OUTPUT, counter.ring) != 0)
+    throw explain_refusal(errno, counter.pid);
 }
 
 void PerfSource::follow_from_exec(int32_t pid) {

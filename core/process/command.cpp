@@ -16,7 +16,7 @@ namespace {
   argv.reserve(options.arguments.size() + 1);
   for (const std::string& argument : options.arguments) argv.push_back(const_cast<char*>(argument.c_str()));
   argv.push_back(nullptr);
-  if (options.stdout_to_stderr) dup2(STDERR_FILENO, STDOUT_FILENO);
+  for (const auto& [stream, source] : options.streams) dup2(source, stream);
   for (const auto& [name, value] : options.environment) setenv(name.c_str(), value.c_str(), 1);
   char go = 0;
   if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) == 1) {

@@ -29,7 +29,7 @@ class Command {
  public:
   struct Options {
     std::vector<std::string> arguments;
-    bool stdout_to_stderr = false;
+    std::map<int, int> streams;  ///< Standard streams, each with the descriptor that it is to be a copy of.
     std::map<std::string, std::string> environment;  ///< Set over this process's own.
   };
 

@@ -1,10 +1,21 @@
 #include "core/profile/profile.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "core/base/error.h"
 
 namespace prof {
+
+std::string ValueType::plain_text(int64_t amount) const {
+  if (unit != kMillionths) return std::to_string(amount);
+  std::string text =
+      fmt::format("{}{}.{:06}", amount < 0 ? "-" : "", std::abs(amount / 1'000'000), std::abs(amount % 1'000'000));
+  text.erase(text.find_last_not_of('0') + 1);
+  if (text.ends_with('.')) text.pop_back();
+  return text;
+}
 
 size_t Profile::value_index(std::string_view name) const {
   if (name.empty() && std::ranges::count(value_types, default_value, &ValueType::name) > 0) name = default_value;
@@ -22,7 +33,8 @@ size_t Profile::value_index(std::string_view name) const {
 bool Profile::is_remark(const Location& location) const {
   if (location.binary != kNoIndex) return false;
   const std::string& name = functions[location.lines.back().function].name;
-  return name == kIncompleteLabel || name == kLostLabel || name == kUnsampledLabel;
+  return name == kIncompleteLabel || name == kLostLabel || name == kUnsampledLabel || name == kHiddenLabel ||
+         name == kOtherLabel || name == kStitchedLabel;
 }
 
 }  // namespace prof

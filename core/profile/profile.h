@@ -20,6 +20,10 @@ constexpr std::string_view kStitchedLabel = "[stitched]";
 constexpr std::string_view kLostLabel = "[lost]";
 constexpr std::string_view kUnsampledLabel = "[unsampled]";
 
+// Those that filters leave.
+constexpr std::string_view kHiddenLabel = "[hidden]";
+constexpr std::string_view kOtherLabel = "[other]";
+
 // The paths of the binaries that stand for code in no file.
 constexpr std::string_view kKernelPath = "[kernel]";
 constexpr std::string_view kJitPath = "[jit]";
@@ -37,6 +41,15 @@ uint32_t append(std::vector<T>& table, T item) {
 struct ValueType {
   std::string name;
   std::string unit;
+
+  /// The unit of counts that came with fractions.
+  static constexpr std::string_view kMillionths = "millionths";
+
+  /// How many of a stored value make one.
+  double scale() const { return unit == kMillionths ? 1e6 : 1; }
+  std::string_view shown_unit() const { return unit == kMillionths ? std::string_view("count") : unit; }
+  /// For programs to read.
+  std::string plain_text(int64_t amount) const;
   friend bool operator==(const ValueType&, const ValueType&) = default;
 };
 
@@ -106,6 +119,11 @@ struct Profile {
   Nanoseconds start_time = 0;  ///< Since the Unix epoch.
   Nanoseconds duration = 0;
   RunFacts facts;
+  // These are not stored.
+  std::string source;          ///< The file that it was read from.
+  bool needs_names = false;    ///< Its addresses are a process's, and its binaries that process's mappings.
+  bool was_annotated = false;  ///< It came from folded stacks with marks, which are to stay.
+  bool is_excerpt = false;     ///< Filters have dropped samples, so the facts are of more than it holds.
 
   std::vector<Binary> binaries;
   std::vector<Function> functions;

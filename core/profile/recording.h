@@ -75,6 +75,9 @@ class Recording {
   void add_time(uint32_t tally, Nanoseconds time, size_t most = SIZE_MAX);
   std::span<const Nanoseconds> times_of(uint32_t tally) const;
 
+  /// The samples that have come since `seen` was last passed, which is then brought up to date.
+  Recording since(std::vector<Tally>& seen) const;
+
   const std::vector<RawFrame>& frames() const { return frames_; }
   const std::deque<Node>& nodes() const { return nodes_; }
   const std::vector<Thread>& threads() const { return threads_; }

@@ -1,7 +1,5 @@
 #include "core/profile/statistics.h"
 
-#include <absl/container/flat_hash_map.h>
-
 #include <algorithm>
 #include <map>
 #include <ranges>
@@ -9,6 +7,7 @@
 #include <tuple>
 
 #include "core/base/text.h"
+#include "core/profile/rows.h"
 
 namespace prof {
 namespace {
@@ -43,9 +42,13 @@ void count_walks(const Profile& profile, Quality& quality) {
 }
 
 void count_names(const Profile& profile, Quality& quality) {
+  double frames = 0;
+  for (const Sample& sample : profile.samples)
+    frames += std::abs(static_cast<double>(sample.values.front())) * static_cast<double>(sample.locations.size());
+  const auto divisor = static_cast<int64_t>(frames / 4e18) + 1;  // Only counts from other tools can be so large.
   std::vector<int64_t> uses(profile.locations.size());
   for (const Sample& sample : profile.samples) {
-    for (const uint32_t index : sample.locations) uses[index] += sample.values.front();
+    for (const uint32_t index : sample.locations) uses[index] += sample.values.front() / divisor;
   }
   std::map<std::string_view, int64_t> gaps;
   for (size_t index = 0; index < uses.size(); ++index) {
@@ -63,33 +66,11 @@ void count_names(const Profile& profile, Quality& quality) {
 }  // namespace
 
 std::vector<FunctionCost> function_costs(const Profile& profile, size_t value, bool inlines) {
+  const Rows rows(profile, {.inlines = inlines});
   std::vector<FunctionCost> costs;
-  absl::flat_hash_map<std::pair<std::string_view, std::string_view>, uint32_t> rows;
-  // The rows of location i, innermost first, are row_list[first_row[i], first_row[i + 1]).
-  std::vector<uint32_t> row_list;
-  std::vector<size_t> first_row;
-  for (const Location& location : profile.locations) {
-    first_row.push_back(row_list.size());
-    const std::string_view module = base_name(profile.path_of(location));
-    for (const Line& line : std::span(location.lines).last(inlines ? location.lines.size() : 1)) {
-      const std::string& name = profile.functions[line.function].name;
-      const auto [row, is_new] = rows.try_emplace({name, module});
-      if (is_new) row->second = append(costs, FunctionCost{.name = name, .module = std::string(module)});
-      row_list.push_back(row->second);
-    }
-  }
-  first_row.push_back(row_list.size());
-
-  std::vector<const Sample*> counted_for(costs.size());
-  for (const Sample& sample : profile.samples) {
-    if (sample.locations.empty()) continue;
-    costs[row_list[first_row[sample.locations.front()]]].self += sample.values[value];
-    for (const uint32_t location : sample.locations) {
-      for (size_t i = first_row[location]; i < first_row[location + 1]; ++i) {
-        const uint32_t row = row_list[i];
-        if (std::exchange(counted_for[row], &sample) != &sample) costs[row].total += sample.values[value];
-      }
-    }
+  for (const auto& [self, total] : rows.sum([&](size_t sample) { return profile.samples[sample].values[value]; })) {
+    const Rows::Row& row = rows.all()[costs.size()];
+    costs.push_back({row.name, std::string(row.module), self, total});
   }
   std::erase_if(costs, [](const FunctionCost& cost) { return cost.total == 0; });
   std::ranges::sort(costs, [](const FunctionCost& a, const FunctionCost& b) {

@@ -43,8 +43,11 @@ bool HeapBook::trim(Walk& walk, int32_t pid, const Block& block) const {
 void HeapBook::add(const SampleEvent& sample, Nanoseconds time, const Thread& thread, std::span<const RawFrame> stack,
                    const Walk& walk) {
   constexpr size_t kMostTimes = 64;
-  const auto [label, is_new] = threads_.try_emplace({thread.pid, thread.process_name, thread.name});
-  if (is_new) label->second = recording_.add_thread(thread);
+  constexpr size_t kMostApart = 1000;
+  const bool is_apart =
+      threads_.size() < kMostApart || threads_.contains({thread.pid, thread.process_name, thread.name});
+  const auto [label, is_new] = threads_.try_emplace({is_apart ? thread.pid : 0, thread.process_name, thread.name});
+  if (is_new) label->second = recording_.add_thread(is_apart ? thread : Thread{0, 0, thread.process_name, thread.name});
   const uint32_t site =
       recording_.add({.leaf = recording_.add_stack(stack), .thread = label->second, .end = walk.end}, 1, 0);
   if (std::ranges::any_of(walk.frames, &Frame::is_generated)) recording_.add_time(site, time, kMostTimes);

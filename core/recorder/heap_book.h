@@ -36,6 +36,7 @@ class HeapBook {
   Recording recording_;
   Ledger ledger_;
   /// Threads of one name count as one, so that a server that starts one for each request does not fill the memory.
+  /// So do processes, once there have been very many.
   absl::flat_hash_map<std::tuple<int32_t, std::string, std::string>, uint32_t> threads_;
   HeapLossEvent losses_;
 };

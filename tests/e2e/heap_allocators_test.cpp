@@ -93,6 +93,21 @@ TEST_F(HeapAllocators, OneWhoseCallersMayRelyOnItsRegistersIsLeftAlone) {
   EXPECT_THAT(messages, ContainsRegex("cannot safely divert [a-z]+ in app.*prof heap -p"));
 }
 
+TEST_F(HeapAllocators, StrippedOneThatStillExportsMallocIsSaidToBePartlyHidden) {
+  build_allocations("-s -DWITH_MALLOCX -l:libjemalloc_pic.a");
+  profile_heap("-- ./app exact");
+  EXPECT_THAT(messages, ContainsRegex("app has jemalloc linked in.*shows freed blocks as live"));
+}
+
+TEST_F(HeapAllocators, AddressThatIsFreedUnseenIsRecordedEachTime) {
+  write(
+      "app.c",
+      "void *malloc(long), __libc_free(void*); int main() { for (int i = 0; i < 500; ++i) __libc_free(malloc(10)); }");
+  must("gcc -w app.c -o app");
+  profile_heap("--interval 1 -- ./app");
+  EXPECT_EQ(value("alloc_objects").count(";main;"), 500);
+}
+
 TEST_F(HeapAllocators, StaticProgramRunsAndIsSaidToBeMissing) {
   build_allocations("-static");
   profile_heap("-- ./app exact");
@@ -107,11 +122,11 @@ TEST_F(HeapAllocators, MuslProgramIsProfiled) {
 }
 
 TEST_F(HeapAllocators, SanitizerBuildIsRefusedOrUnderAScriptStillRuns) {
-  write("app.c", "int main() { __builtin_puts(\"ran\"); }");
+  write("app.c", "int main() { for (int i = 0; i < 9; ++i) *(volatile char*)__builtin_malloc(1 << 22) = 0; }");
   must("gcc -fsanitize=address app.c -o app");
   expect_refusal("prof heap -- ./app", 125, "built with AddressSanitizer");
-  const Outcome outcome = must("prof heap -- sh -c ./app");
-  EXPECT_EQ(outcome.out, "ran\n");
+  const Outcome outcome = run("prof heap -- sh -c ./app");
+  EXPECT_THAT(outcome.err, HasSubstr("LeakSanitizer: detected memory leaks"));
   EXPECT_THAT(outcome.err, HasSubstr("built with AddressSanitizer"));
 }
 

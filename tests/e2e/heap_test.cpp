@@ -54,6 +54,7 @@ TEST_F(Heap, OtherAndDeepStacksAreCopiedOnlyAsFarAsTheyAreMapped) {
   const Stacks live = value("inuse_space");
   EXPECT_EQ(live.count("^app;__start_context;on_coroutine;leak;$"), 2 * 1001);
   EXPECT_EQ(live.count(";on_signal_stack;leak;$"), 2 * 1002);
+  EXPECT_EQ(live.count(kIncomplete + "under_a_guard_page;leak;$"), 1004);
   EXPECT_EQ(live.without(kIncomplete).count(";elsewhere;(sink;)+leak;$"), 2 * 1003);
   profile_heap("--interval 1 --stack-size 64K -- ./app elsewhere");
   EXPECT_EQ(value("inuse_space").count(kIncomplete + "sink;"), 2 * 1003);
@@ -86,6 +87,8 @@ TEST_F(Heap, SnapshotsAreNumberedAndAKilledTargetStillHasItsProfile) {
   EXPECT_EQ(value("inuse_space").count(";leak;"), 3 << 20);
   EXPECT_THAT(must("go tool pprof -top -unit=B -sample_index=inuse_space out.pb.gz").out,
               ContainsRegex("\n *3145728B [^\n]* leak\n"));
+  EXPECT_THAT(must("prof diff out.1.pb.gz out.2.pb.gz").out,
+              ContainsRegex("absolutely.*\n\\+1.00 MiB +1.00 MiB +2.00 MiB .* leak\n"));
   EXPECT_THAT(must("prof report out.2.pb.gz").out, ContainsRegex("live now 2\\.[0-9]+ MiB.*2\\.00 MiB +app +leak\n"));
 }
 

@@ -26,7 +26,7 @@ TEST_F(Manual, EachPageListsExactlyItsCommandsOptions) {
   ASSERT_THAT(commands(), testing::IsSupersetOf({"record", "report"}));
   const std::string options = R"( | grep -oE -- '(^|[ `])--?[a-zA-Z][a-z-]*' | tr -d ' `' | sort -u)";
   for (const std::string& command : commands()) {
-    const auto in_help = words_from(fmt::format("prof {} --help | grep '^ *-' | cut -c1-27 {}", command, options));
+    const auto in_help = words_from(fmt::format("prof {} --help | grep '^ *-' | cut -c1-29 {}", command, options));
     EXPECT_GT(in_help.size(), 3U);
     EXPECT_EQ(words_from(fmt::format("grep '^`-.*`$' $SOURCE/man/prof-{}.1.md {}", command, options)), in_help)
         << command;

@@ -94,7 +94,7 @@ TEST_F(Refusals, ReportOfSomethingThatIsNoProfile) {
   expect_refusal("prof report", 1, "prof.pb.gz: no such file");
   expect_refusal("prof report cut.pb.gz", 1, "cut.pb.gz: it is cut short");
   expect_refusal("prof report empty.pb.gz", 1, "it is empty");
-  expect_refusal("prof report text.pb.gz", 1, "not a pprof profile");
+  expect_refusal("prof report text.pb.gz", 1, "not a pprof profile.*line 1");
   expect_refusal("prof report good.pb.gz --value wall", 1, "samples, cpu");
 }
 

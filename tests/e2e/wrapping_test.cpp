@@ -4,6 +4,7 @@
 #include <csignal>
 
 #include "tests/e2e/recording_test.h"
+#include "tests/support/terminal.h"
 
 namespace prof::test {
 namespace {
@@ -25,8 +26,7 @@ class Wrapping : public RecordingTest {
     return read("counts");
   }
 
-  Descriptor terminal{posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC)};
-  std::string terminal_path = unlockpt(terminal.get()) == 0 ? ptsname(terminal.get()) : "";
+  Terminal terminal;
 };
 
 TEST_F(Wrapping, StreamsAndStatusPassThrough) {
@@ -77,7 +77,7 @@ TEST_F(Wrapping, CrashedOrKilledCommandStillYieldsItsProfile) {
 }
 
 TEST_F(Wrapping, CtrlCReachesTheCommandOnce) {
-  EXPECT_EQ(counts_after([&](int /*pid*/) { write_all(terminal.get(), "\x03"); }, terminal_path), "INT 1 TERM 0 HUP 0");
+  EXPECT_EQ(counts_after([&](int /*pid*/) { terminal.type("\x03"); }, terminal.path()), "INT 1 TERM 0 HUP 0");
 }
 
 TEST_F(Wrapping, InterruptSentToTheGroupOrToProfAloneArrivesOnce) {
@@ -95,9 +95,9 @@ TEST_F(Wrapping, TerminateAndHangUpArePassedOn) {
 
 TEST_F(Wrapping, CtrlZStopsTheJobAndItResumes) {
   build("count_signals.c");
-  Job shell(folder(), "set -m; prof record -o out.folded -- ./app; echo $? > stopped; touch done; fg", terminal_path);
+  Job shell(folder(), "set -m; prof record -o out.folded -- ./app; echo $? > stopped; touch done; fg", terminal.path());
   await("test -e ready");
-  write_all(terminal.get(), "\x1a");
+  terminal.type("\x1a");
   EXPECT_EQ(shell.wait().status, 0);
   EXPECT_EQ(read("stopped"), std::to_string(128 + SIGTSTP) + "\n");
   EXPECT_TRUE(Stacks(read("out.folded")).mostly(";main;"));

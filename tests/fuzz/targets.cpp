@@ -5,11 +5,14 @@
 #include "core/perf/record_decoder.h"
 #include "core/unwind/expression.h"
 #include "core/unwind/file_rules.h"
+#include "formats/display_text.h"
 #include "formats/facts_json.h"
-#include "formats/folded.h"
+#include "formats/filters.h"
+#include "formats/format.h"
+#include "formats/input.h"
 #include "formats/pprof.h"
+#include "formats/reports.h"
 #include "formats/summary.h"
-#include "formats/table.h"
 #include "jit/jit_files.h"
 #include "jit/runtime.h"
 #include "symbolize/binary_names.h"
@@ -63,17 +66,25 @@ void go_table(Bytes input) {
   }
 }
 
-void pprof(Bytes input) {
+void profile(Bytes input) {
+  const ByteSink sink = [](std::string_view text) { touch(as_bytes(text)); };
   try {
-    const Profile profile = read_pprof(as_text(input));
+    Profile profile = read_profile(as_text(input));
     const Quality quality = quality_of(profile);
-    headline(profile, quality);
-    remarks(profile, quality);
+    summary_lines(profile);
     write_stats(profile, quality, {}, {});
-    write_table(profile, {}, {.width = 60});
-    write_folded(profile, {.lines = true, .threads = true, .annotate = true},
-                 [](std::string_view text) { touch(as_bytes(text)); });
-    write_pprof(profile);
+    const View view{.lines = true, .threads = true, .annotate = true, .min_percent = 10};
+    Comparison comparison = compare(profile, profile, {}, std::nullopt);
+    comparison_report(comparison, view, {});
+    for (const Format& format : formats()) {
+      format.write(profile, view, sink);
+      if (format.write_comparison != nullptr) format.write_comparison(comparison, view, sink);
+    }
+    Warnings warnings;
+    Filters{.hidden_libraries = {"c"}, .collapses_recursion = true}.apply_to(profile, warnings);
+    profile = without_small_branches(profile, view);
+    flat_report(profile, view, {.screen = {60}});
+    tree_report(profile, view, {.screen = {30}}, nullptr);
   } catch (const Error&) {
     return;  // A refusal is a right answer.
   }
@@ -137,7 +148,7 @@ std::span<const FuzzTarget> fuzz_targets() {
   static constexpr auto kTargets = std::to_array<FuzzTarget>({{"perf_records", perf_records},
                                                               {"expression", expression},
                                                               {"go_table", go_table},
-                                                              {"pprof", pprof},
+                                                              {"profile", profile},
                                                               {"elf", elf},
                                                               {"jitdump", jitdump},
                                                               {"perf_map", perf_map}});

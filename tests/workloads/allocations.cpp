@@ -111,6 +111,7 @@ REAL_FUNCTION void site_mixed() {
 }
 
 REAL_FUNCTION void* in_thread(void* /*nothing*/) {
+  pthread_setname_np(pthread_self(), "worker");
   leak(1000);
   return used<void*>(nullptr);
 }
@@ -175,6 +176,14 @@ REAL_FUNCTION void* elsewhere(void* /*nothing*/) {
   return used<void*>(nullptr);
 }
 
+// As where a fiber's stack is carved out of the main one.
+REAL_FUNCTION void under_a_guard_page() {
+  alignas(4096) char room[4096];
+  mprotect(used(room), sizeof room, PROT_NONE);
+  leak(1004);
+  mprotect(room, sizeof room, PROT_READ | PROT_WRITE);
+}
+
 // 4 MiB and then 6 MiB, of which 5 MiB stay. A reservation, and the allocator's own mappings, count for nothing.
 REAL_FUNCTION void site_mmap() {
   void* start = mmap(nullptr, 4 * kMebibyte, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -218,6 +227,7 @@ int main(int /*argc*/, char** argv) {
     pthread_create(&thread, nullptr, elsewhere, nullptr);
     pthread_join(thread, nullptr);
     elsewhere(nullptr);
+    under_a_guard_page();
   }
   if (mode == "mappings") {
     site_mmap();

@@ -17,6 +17,7 @@ class BlockSet {
   bool may_hold(uint64_t address) const { return counts_[filter_index(address)].load(std::memory_order_relaxed) != 0; }
 
   bool insert(uint64_t address) {
+    if (may_hold(address)) erase(address);  // Its last block may have been freed unseen.
     for (unsigned level = 0; level < kLevels; ++level) {
       Bucket* bucket = bucket_of(address, level, true);
       if (bucket == nullptr) return false;

@@ -7,6 +7,14 @@
 #include "core/heap/shim/sampler.h"
 #include "core/heap/shim/writer.h"
 
+// NOLINTBEGIN(readability-identifier-naming): the sanitizers' own names.
+extern "C" {
+[[gnu::weak, gnu::visibility("default")]] void __lsan_do_leak_check();
+[[gnu::weak, gnu::visibility("default")]] void __tsan_init();
+[[gnu::weak, gnu::visibility("default")]] void __msan_init();
+}
+// NOLINTEND(readability-identifier-naming)
+
 namespace prof::shim {
 namespace {
 
@@ -33,7 +41,9 @@ uint64_t handle(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e, cons
   } else if constexpr (action == Signature::kResize) {
     result = resize(block, size, call);
   } else {
-    resize(block, size, [&] { return (result = call()) >= size ? block : 0; });
+    // It reports the size that the block has, which may be up to a third argument's worth more than was asked for.
+    result = call();
+    if (result >= size) resize(block, std::min(result, size + std::min(c, result)), [&] { return block; });
   }
   return result;
 }
@@ -74,6 +84,8 @@ bool carry_out(const wire::Plan& plan) {
   const bool has_plan = connect(environ != nullptr ? environ : environment, handlers, plan);
   if (has_plan && !carry_out(plan)) report_failed_plan();
   if (has_plan || (open_ring() != nullptr && open_ring()->wants_mappings != 0)) expect_nested_hooks();
+  // A leak checker would take the shim's notes of addresses for references to their blocks.
+  if (__lsan_do_leak_check != nullptr || __tsan_init != nullptr || __msan_init != nullptr) disconnect();
   this_thread = {};
 }
 

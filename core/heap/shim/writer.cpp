@@ -80,7 +80,7 @@ Claim claim(wire::Slot::Record record) {
 
 struct StackExtent {
   uint64_t size = 0;
-  bool is_known_mapped = false;
+  bool is_main = false;
 };
 
 StackExtent extent_above(uint64_t stack_pointer) {
@@ -93,14 +93,15 @@ StackExtent extent_above(uint64_t stack_pointer) {
   return {to_descriptor < 8 * wire::kLargestStack ? to_descriptor : kUnknownStackSize, false};
 }
 
-/// The kernel stops at the first page that cannot be read, where memcpy would crash.
-uint64_t copy_what_is_mapped(int32_t tid, uint64_t from, uint8_t* to, uint64_t size) {
+/// The kernel stops at the first page that cannot be read, where memcpy would crash. Even the first stack may hold a
+/// fiber's guard page, so that is copied directly only where the system call is refused.
+uint64_t copy_what_is_mapped(int32_t tid, uint64_t from, uint8_t* to, uint64_t size, bool is_main) {
   constexpr uint64_t kSmallestPage = 4096;
   const iovec local{to, size};
   const iovec remote{reinterpret_cast<void*>(from), size};
   const long copied = syscall(SYS_process_vm_readv, tid, &local, 1L, &remote, 1L, 0L);
   if (copied > 0) return static_cast<uint64_t>(copied);
-  size = std::min(size, kSmallestPage - from % kSmallestPage);
+  if (!is_main) size = std::min(size, kSmallestPage - from % kSmallestPage);
   std::memcpy(to, remote.iov_base, size);
   return size;
 }
@@ -164,6 +165,8 @@ bool connect(char** environment, const wire::Handlers& handlers, wire::Plan& pla
   return await_plan(hello, plan);
 }
 
+void disconnect() { ring = nullptr; }
+
 void report_failed_plan() { ++ring->failed_plans; }
 
 bool send_with_stack(wire::Kind kind, uint64_t address, uint64_t size) {
@@ -189,12 +192,8 @@ bool send_with_stack(wire::Kind kind, uint64_t address, uint64_t size) {
       &ring->data[std::min<uint64_t>(record.data % wire::kDataSize, wire::kDataSize - sizeof registers - wanted)];
   std::memcpy(data, &registers, sizeof registers);
   data += sizeof registers;
-  if (extent.is_known_mapped) {
-    std::memcpy(data, reinterpret_cast<const void*>(registers.stack_pointer()), wanted);
-  } else {
-    record.stack_bytes =
-        static_cast<uint32_t>(copy_what_is_mapped(record.tid, registers.stack_pointer(), data, wanted));
-  }
+  record.stack_bytes =
+      static_cast<uint32_t>(copy_what_is_mapped(record.tid, registers.stack_pointer(), data, wanted, extent.is_main));
   record.is_cut = record.stack_bytes == wanted;
   taken.publish();
   return true;

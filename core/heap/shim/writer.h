@@ -11,6 +11,7 @@ const wire::Ring* open_ring();
 /// Maps the ring that the environment names, and says hello. Returns whether prof has answered with a `plan`.
 bool connect(char** environment, const wire::Handlers& handlers, wire::Plan& plan);
 void report_failed_plan();
+void disconnect();
 
 /// With the caller's registers and stack. False if it was lost, which is counted.
 bool send_with_stack(wire::Kind kind, uint64_t address, uint64_t size);

@@ -1,12 +1,19 @@
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <random>
+#include <span>
 
 #include "core/base/error.h"
+#include "core/profile/rows.h"
+#include "formats/display_text.h"
+#include "formats/filters.h"
 #include "formats/folded.h"
 #include "formats/gzip.h"
+#include "formats/input.h"
 #include "formats/pprof.h"
-#include "formats/table.h"
+#include "formats/reports.h"
+#include "tests/support/stacks.h"
 
 namespace prof::test {
 namespace {
@@ -90,6 +97,89 @@ TEST(Table, NearlyAllIsNeverRoundedToAll) {
   EXPECT_EQ(fitted("ααααααββββββ", 9), "ααα...βββ");
 }
 
+TEST(Table, LongNamesLoseTheirTemplateArgumentsFirst) {
+  EXPECT_EQ(fitted_name("std::map<int, std::vector<int> >::operator< <char>", 25), "std::map::operator< ");
+  EXPECT_EQ(fitted_name("shop::Cart<int>::total", 12), "Cart::total");
+  EXPECT_EQ(without_templates("<a::B as c::D<u8>>::operator<<"), "<a::B as c::D>::operator<<");
+}
+
+TEST(Folded, RoundTripKeepsEveryStackAndTotal) {
+  std::mt19937 random(9);
+  for (int round = 0; round < 200; ++round) {
+    const Profile profile = random_profile(random);
+    const std::string text = folded(profile, {.lines = round % 2 == 0, .threads = true, .annotate = round % 3 == 0});
+    if (text.empty()) continue;
+    const Profile read = read_profile(text);
+    EXPECT_EQ(folded(read, {}), text);
+    EXPECT_EQ(total_of(read, 0), total_of(profile, 0));
+    EXPECT_EQ(folded(read_profile(write_pprof(read)), {.annotate = true}), text);
+  }
+}
+
+TEST(Folded, FilesAsPeopleSaveThemReadTheSame) {
+  const std::string clean = "main;do work;λ 12\nmain;idle 3\n";
+  const std::u16string wide = u"\ufeffmain;do work;λ 12\r\nmain;idle 3\r\n";
+  const std::string little(reinterpret_cast<const char*>(wide.data()), 2 * wide.size());
+  std::string big = little;
+  for (size_t index = 0; index < big.size(); index += 2) std::swap(big[index], big[index + 1]);
+  for (const std::string& saved :
+       {little, big, little.substr(2), gzip(clean),
+        std::string("\xef\xbb\xbf# 2 stacks 15\r\n\r\nmain;do work;λ\t12.0 \r\nmain;idle  3"),
+        std::string("main;idle 1.5\rmain; do work ;λ 1.2e1\rmain;idle; 1.5\r")}) {
+    EXPECT_EQ(folded(read_profile(saved), {}), clean) << saved;
+  }
+  EXPECT_EQ(folded(read_profile("a 0.25\nb 7\n"), {}), "a 0.25\nb 7\n");
+  for (const char* line : {"main;idle", "main -3", "main 1,5", "main nan"}) {
+    EXPECT_THAT([&] { read_profile(clean + "\n" + line); }, ThrowsMessage<Error>(HasSubstr("line 4 ('main")));
+  }
+}
+
+TEST(Filters, ThoseThatHideFramesKeepTheTotal) {
+  std::mt19937 random(10);
+  Warnings warnings;
+  for (int round = 0; round < 200; ++round) {
+    Profile profile = random_profile(random);
+    const int64_t total = total_of(profile, 0);
+    if (round % 2 == 0) Filters{.hidden_libraries = {round % 4 == 0 ? "app" : "kernel"}}.apply_to(profile, warnings);
+    if (round % 3 == 0) Filters{.collapses_recursion = true}.apply_to(profile, warnings);
+    profile = without_small_branches(profile, {.min_percent = static_cast<double>(round % 30)});
+    EXPECT_EQ(test::Stacks(folded(profile, {.annotate = true})).total(), total);
+    for (const Sample& sample : profile.samples) EXPECT_LE(sample.seam, sample.locations.size());
+  }
+}
+
+TEST(Filters, EachDoesWhatItSays) {
+  const auto filtered = [](const Filters& filters) {
+    Profile profile = read_profile("main;a;b;a;b;c 5\nmain;libz.so.1+0x10;back;back 3\nlibz.so.1+0x20 1\n");
+    Warnings warnings;
+    filters.apply_to(profile, warnings);
+    return folded(profile, {});
+  };
+  EXPECT_EQ(filtered({.focus = {Pattern("^b$")}}), "main;a;b;a;b;c 5\n");
+  EXPECT_EQ(filtered({.focus = {Pattern("main;lib")}}), "main;libz.so.1+0x10;back;back 3\n");
+  EXPECT_EQ(filtered({.ignore = {Pattern("main")}}), "libz.so.1+0x20 1\n");
+  EXPECT_EQ(filtered({.hidden_libraries = {"z"}, .collapses_recursion = true}),
+            "[hidden] 1\nmain;a;b;c 5\nmain;back 3\n");
+  EXPECT_EQ(folded(without_small_branches(read_profile("m;a 90\nm;b;c 4\nm;d 6\n"), {.min_percent = 5}), {}),
+            "m;[other] 4\nm;a 90\nm;d 6\n");
+}
+
+TEST(Comparison, NoiseFlagsFewOfManyEqualFunctionsAndAllOfTheChanged) {
+  std::mt19937 random(11);
+  const auto sampled = [&](int changed_mean) {
+    std::string text;
+    for (int function = 0; function < 1000; ++function)
+      text += fmt::format("f{} {}\n", function, std::poisson_distribution(function < 10 ? changed_mean : 200)(random));
+    return read_profile(text);
+  };
+  const Comparison comparison = compare(sampled(200), sampled(400), {}, std::nullopt);
+  const auto sums =
+      Rows(comparison.profile, {.by_name_alone = true}).sum([&](size_t sample) { return comparison.changes[sample]; });
+  const auto is_flagged = [&](const auto& sum) { return !comparison.is_noise(sum.self); };
+  EXPECT_EQ(std::ranges::count_if(std::span(sums).first(10), is_flagged), 10);
+  EXPECT_LE(std::ranges::count_if(std::span(sums).subspan(10), is_flagged), 10);
+}
+
 TEST(Pprof, RoundTripKeepsEverything) {
   std::mt19937 random(6);
   for (int round = 0; round < 100; ++round) {
@@ -114,7 +204,7 @@ TEST(Pprof, DamageIsRefusedOrHarmless) {
     try {
       const Profile profile = read_pprof(damaged);
       folded(profile, {.lines = true, .threads = true, .annotate = true});
-      write_table(profile, {}, {});
+      flat_report(profile, {}, {});
     } catch (const Error&) {
       ++refused;
     }

@@ -1,0 +1,161 @@
+#include "formats/filters.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/base/text.h"
+#include "formats/call_tree.h"
+
+namespace prof {
+namespace {
+
+uint32_t add_label(Profile& profile, std::string_view label) {
+  return append(profile.locations,
+                Location{.lines = {{append(profile.functions, Function{.name = std::string(label)})}}});
+}
+
+/// `is_kept` is by depth from the leaf.
+void keep_frames(Sample& sample, const std::vector<bool>& is_kept) {
+  sample.seam = static_cast<uint32_t>(std::count(
+      is_kept.begin(), is_kept.begin() + std::min<uint32_t>(sample.seam, static_cast<uint32_t>(is_kept.size())), true));
+  size_t depth = 0;
+  std::erase_if(sample.locations, [&](uint32_t /*location*/) { return !is_kept[depth++]; });
+}
+
+void choose_samples(const Filters& filters, Profile& profile) {
+  std::vector<bool> is_kept;
+  std::vector<bool> thread_is_kept;
+  for (const Thread& thread : profile.threads) {
+    const auto is_named = [&](const Pattern& pattern) {
+      const std::optional<int32_t> tid = parse_integer<int32_t>(pattern.text());
+      return tid ? tid == thread.tid : pattern.is_found_in(thread.name);
+    };
+    thread_is_kept.push_back((filters.pids.empty() || std::ranges::count(filters.pids, thread.pid) > 0) &&
+                             (filters.threads.empty() || std::ranges::any_of(filters.threads, is_named)));
+  }
+  for (const Sample& sample : profile.samples) is_kept.push_back(thread_is_kept[sample.thread]);
+  for (const auto& [patterns, wanted] : {std::pair(&filters.focus, true), std::pair(&filters.ignore, false)}) {
+    for (const Pattern& pattern : *patterns) {
+      const std::vector<bool> matches = pattern.match_samples(profile);
+      for (size_t index = 0; index < matches.size(); ++index)
+        is_kept[index] = is_kept[index] && matches[index] == wanted;
+    }
+  }
+  size_t index = 0;
+  profile.is_excerpt |= std::erase_if(profile.samples, [&](const Sample& /*sample*/) { return !is_kept[index++]; }) > 0;
+}
+
+/// "ssl", "libssl", "libssl.so" and the whole path all stand for /usr/lib/libssl.so.3.
+bool is_library(std::string_view path, const std::string& name) {
+  const std::string_view file = base_name(path);
+  return path == name || file == '[' + name + ']' ||
+         std::ranges::any_of(std::array{name, "lib" + name}, [&](const std::string& start) {
+           return file.starts_with(start) &&
+                  (file.size() == start.size() || file[start.size()] == '.' || file[start.size()] == '-');
+         });
+}
+
+void hide_libraries(const std::vector<std::string>& names, Profile& profile, Warnings& warnings) {
+  std::vector<bool> is_hidden(profile.binaries.size());
+  for (const std::string& name : names) {
+    bool is_present = false;
+    for (size_t binary = 0; binary < is_hidden.size(); ++binary) {
+      if (is_library(profile.binaries[binary].path, name)) is_present = is_hidden[binary] = true;
+    }
+    if (!is_present)
+      warnings.add(
+          fmt::format("--hide-lib '{}' names no module of the profile; `prof report --by module` lists them", name));
+  }
+  const uint32_t label = add_label(profile, kHiddenLabel);
+  std::vector<bool> is_kept;
+  for (Sample& sample : profile.samples) {
+    is_kept.clear();
+    for (const uint32_t location : sample.locations) {
+      const uint32_t binary = profile.locations[location].binary;
+      is_kept.push_back(binary == kNoIndex || !is_hidden[binary]);
+    }
+    keep_frames(sample, is_kept);
+    if (sample.locations.empty() && !is_kept.empty()) sample.locations = {label};
+  }
+}
+
+/// Of a cycle of calls that repeats, the innermost turn stays.
+void collapse_recursion(Profile& profile) {
+  constexpr size_t kLongestCycle = 8;
+  // A compiler inlines some levels of a recursion into others.
+  for (Location& location : profile.locations) {
+    std::vector<Line> lines;
+    for (const Line& line : location.lines) {
+      if (lines.empty() || profile.functions[lines.back().function].name != profile.functions[line.function].name)
+        lines.push_back(line);
+    }
+    location.lines = std::move(lines);
+  }
+  const FrameTable table(profile, {.inlines = false});
+  std::vector<bool> is_kept;
+  std::vector<std::pair<uint32_t, size_t>> kept;  // Frames, with their depths.
+  for (Sample& sample : profile.samples) {
+    is_kept.assign(sample.locations.size(), false);
+    kept.clear();
+    for (size_t depth = 0; depth < sample.locations.size(); ++depth) {
+      kept.emplace_back(table.frames_of(sample.locations[depth]).front(), depth);
+      for (size_t length = 1; length <= kLongestCycle && 2 * length <= kept.size(); ++length) {
+        const auto turns = std::span(kept).last(2 * length);
+        if (!std::ranges::equal(turns.first(length), turns.last(length),
+                                [](auto& a, auto& b) { return a.first == b.first; }))
+          continue;
+        kept.resize(kept.size() - length);
+        break;
+      }
+    }
+    for (const auto& [frame, depth] : kept) is_kept[depth] = true;
+    keep_frames(sample, is_kept);
+  }
+}
+
+}  // namespace
+
+void Filters::apply_to(Profile& profile, Warnings& warnings) const {
+  const bool had_samples = !profile.samples.empty();
+  choose_samples(*this, profile);
+  if (had_samples && profile.samples.empty()) warnings.add("no sample passes the filters");
+  if (!hidden_libraries.empty()) hide_libraries(hidden_libraries, profile, warnings);
+  if (collapses_recursion) collapse_recursion(profile);
+}
+
+Profile without_small_branches(Profile profile, const View& view) {
+  const size_t value = profile.value_index(view.value);
+  const FrameTable table(profile, {.inlines = view.inlines, .lines = view.lines, .threads = view.threads});
+  const CallTree tree(profile, table);
+  const std::vector<double> totals =
+      tree.totals([&](size_t sample) { return std::abs(static_cast<double>(profile.samples[sample].values[value])); });
+  const uint32_t label = add_label(profile, kOtherLabel);
+  for (size_t index = 0; index < profile.samples.size(); ++index) {
+    size_t small = 0;  // Frames, from the leaf.
+    for (uint32_t node = tree.node_of(index);
+         node != CallTree::kRoot && 100 * totals[node] < view.min_percent * totals[CallTree::kRoot];
+         node = tree.nodes()[node].parent)
+      ++small;
+    Sample& sample = profile.samples[index];
+    size_t cut = 0;
+    for (; cut < sample.locations.size() && small > 0 && !profile.is_remark(profile.locations[sample.locations[cut]]);
+         ++cut) {
+      const size_t frames = table.frames_of(sample.locations[cut]).size();
+      if (frames > small) {  // Its outer frames stay.
+        Location outer = profile.locations[sample.locations[cut]];
+        outer.lines.erase(outer.lines.begin(), outer.lines.begin() + static_cast<ptrdiff_t>(small));
+        sample.locations.insert(sample.locations.begin() + static_cast<ptrdiff_t>(cut) + 1,
+                                append(profile.locations, std::move(outer)));
+      }
+      small -= std::min(small, frames);
+    }
+    if (cut == 0) continue;
+    sample.locations.erase(sample.locations.begin(), sample.locations.begin() + static_cast<ptrdiff_t>(cut) - 1);
+    sample.locations.front() = label;
+    sample.seam = sample.seam > cut ? static_cast<uint32_t>(sample.seam - cut + 1) : std::min(sample.seam, 1U);
+  }
+  return profile;
+}
+
+}  // namespace prof

@@ -1,0 +1,31 @@
+#include "formats/input.h"
+
+#include <algorithm>
+
+#include "core/base/error.h"
+#include "formats/folded.h"
+#include "formats/gzip.h"
+#include "formats/heap_file.h"
+#include "formats/pprof.h"
+#include "formats/text_lines.h"
+
+namespace prof {
+
+Profile read_profile(std::string_view bytes) {
+  std::string unpacked;
+  if (is_gzip(bytes)) bytes = unpacked = gunzip(bytes, kLargestProfile);
+  if (bytes.empty()) throw Error("it is empty", "record it again");
+  if (bytes.starts_with("PERFILE2"))
+    throw Error("it is perf's own recording", "fold it with `perf script` and stackcollapse-perf.pl");
+  if (const std::optional<std::string> text = from_utf16(bytes)) {
+    bytes = unpacked = *text;
+  } else if (std::ranges::any_of(bytes.substr(0, 1024), [](char c) { return c >= 0 && c < '\t'; })) {
+    return read_pprof(bytes);  // Its first tags and indexes are small numbers, which no text has.
+  }
+  if (bytes.starts_with("{\"") || bytes.starts_with("<!DOCTYPE") || bytes.starts_with("<?xml")) {
+    throw Error("it is JSON, a page or a picture, which prof cannot read back", "give the pprof or folded file");
+  }
+  return is_heap_file(bytes) ? read_heap_file(bytes) : read_folded(bytes);
+}
+
+}  // namespace prof

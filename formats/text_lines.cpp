@@ -1,0 +1,62 @@
+#include "formats/text_lines.h"
+
+#include <fmt/format.h>
+#include <iconv.h>
+
+#include <algorithm>
+
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "formats/display_text.h"
+
+namespace prof {
+
+std::optional<std::string> from_utf16(std::string_view bytes) {
+  const auto is_ascii_from = [&](size_t first) {
+    for (size_t index = 0; index < std::min<size_t>(bytes.size(), 8); ++index) {
+      if ((bytes[index] == 0) == (index % 2 == first)) return false;
+    }
+    return bytes.size() >= 6;
+  };
+  const bool is_little = bytes.starts_with("\xff\xfe") || is_ascii_from(0);
+  if (!is_little && !bytes.starts_with("\xfe\xff") && !is_ascii_from(1)) return std::nullopt;
+  iconv_t converter = iconv_open("UTF-8", is_little ? "UTF-16LE" : "UTF-16BE");
+  std::string text(bytes.size() / 2 * 3, '\0');
+  char* in = const_cast<char*>(bytes.data());
+  char* out = text.data();
+  size_t in_left = bytes.size();
+  size_t out_left = text.size();
+  if (reinterpret_cast<intptr_t>(converter) != -1) {
+    iconv(converter, &in, &in_left, &out, &out_left);
+    iconv_close(converter);
+  }
+  if (in_left != 0)
+    throw Error(fmt::format("its UTF-16 cannot be read from byte {} on", bytes.size() - in_left), "save it as UTF-8");
+  text.resize(text.size() - out_left);
+  return text;
+}
+
+std::optional<std::string_view> TextLines::next() {
+  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+  while (!rest_.empty()) {
+    const auto length =
+        static_cast<size_t>(std::ranges::find_if(rest_, [](char c) { return c == '\n' || c == '\r'; }) - rest_.begin());
+    line_ = rest_.substr(0, length);
+    rest_.remove_prefix(length);
+    rest_.remove_prefix(rest_.starts_with("\r\n") ? 2 : std::min<size_t>(rest_.size(), 1));
+    ++number_;
+    while (line_.starts_with(kByteOrderMark))
+      line_.remove_prefix(kByteOrderMark.size());  // Also where files were joined.
+    line_ = trimmed(line_);
+    if (!line_.empty() && !line_.starts_with('#') && line_ != "\x1a") return line_;
+  }
+  return std::nullopt;
+}
+
+std::string TextLines::place() const {
+  std::string start = fitted(printable(line_.substr(0, 1000)), 50);
+  std::ranges::replace(start, '\'', '`');
+  return fmt::format("line {} ('{}')", number_, start);
+}
+
+}  // namespace prof

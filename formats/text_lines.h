@@ -1,0 +1,28 @@
+// The lines of a text file as people really save it.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace prof {
+
+/// The text as UTF-8, if it is in UTF-16 of either order, with or without a byte order mark.
+std::optional<std::string> from_utf16(std::string_view bytes);
+
+class TextLines {
+ public:
+  explicit TextLines(std::string_view text) : rest_(text) {}
+
+  /// Without its blanks and byte order marks. Empty lines and comments are passed over. Any kind of line end will do.
+  std::optional<std::string_view> next();
+  /// The latest line's number and start, for a message.
+  std::string place() const;
+
+ private:
+  std::string_view rest_;
+  std::string_view line_;
+  size_t number_ = 0;
+};
+
+}  // namespace prof

@@ -1,0 +1,124 @@
+// `prof report`, `diff` and `check` on profiles whose figures are known.
+#include <fmt/format.h>
+
+#include "core/base/text.h"
+#include "tests/e2e/recording_test.h"
+#include "tests/support/terminal.h"
+
+namespace prof::test {
+namespace {
+
+class Report : public RecordingTest {
+ protected:
+  Report() {
+    write("a.folded", "main;parse;copy 400\nmain;draw;copy 200\nmain;draw 350\n[incomplete];libx.so+0x10 50\n");
+  }
+
+  /// With each run of blanks as one.
+  std::string shown(const std::string& arguments) const { return must("prof " + arguments + " | tr -s ' '").out; }
+};
+
+TEST_F(Report, TreeAndCallers) {
+  EXPECT_THAT(shown("report a.folded --tree --min-percent 10"), HasSubstr(R"(
+ 95.0% 950 0.0% 0 main
+ 55.0% 550 35.0% 350 ├─ draw
+ 20.0% 200 20.0% 200 │ copy
+ 40.0% 400 0.0% 0 └─ parse
+ 40.0% 400 40.0% 400 copy
+(branches under 10%)"));
+  EXPECT_THAT(shown("report a.folded --callers '^copy'"),
+              HasSubstr(" 60.0% 600 copy\n 40.0% 400 ├─ parse\n 40.0% 400 │ main\n 20.0% 200 └─ draw\n"));
+  expect_refusal("prof report a.folded --callers absent", 1, "no function matches");
+  expect_refusal("prof report a.folded --focus '('", 2, "not a regular expression");
+}
+
+TEST_F(Report, GroupingsSourceLinesAndJson) {
+  must("cp $W/shares.c $W/spin.h .; gcc -O2 -g shares.c -o app");
+  const Stacks stacks = record("-o prof.pb.gz -- ./app");
+  const auto figure = [&](const std::string& arguments, const std::string& expression) {
+    return std::stoll(
+        must(fmt::format("prof report --json {} | python3 -c 'import json, sys; r = json.load(sys.stdin); print({})'",
+                         arguments, expression))
+            .out);
+  };
+  const std::string heavy = R"(sum(row["total"] for row in r["rows"] if row["name"].split()[0] == "heavy"))";
+  EXPECT_EQ(figure("", heavy), stacks.count(";heavy;"));
+  EXPECT_EQ(figure("--by line", heavy), stacks.count(";heavy;"));
+  EXPECT_EQ(figure("--by module --focus '^main$'", R"([row["total"] for row in r["rows"] if row["name"] == "app"][0])"),
+            stacks.count(";main;"));
+  EXPECT_EQ(figure("--by process", R"(r["rows"][0]["total"])"), stacks.total());
+  EXPECT_EQ(figure("--by thread --thread '^app$'", R"(r["total"])"), stacks.walked().total());
+  EXPECT_EQ(figure("--pid 1", R"(r["total"])"), 0);
+  EXPECT_THAT(shown("report --source '^work$'"),
+              ContainsRegex(fmt::format("% {} [0-9]+ [^\n]*HEAVY\\(\\)",
+                                        Stacks(shown("report --lines -o -")).count(";work \\(shares.c:17\\);"))));
+  must("mkdir moved; mv shares.c moved");
+  EXPECT_THAT(shown("report --source '^work$'"), HasSubstr("not found; give --source-dir"));
+  EXPECT_THAT(shown("report --source '^work$' --source-dir moved"), HasSubstr("HEAVY()"));
+}
+
+TEST_F(Report, FitsATerminalAndHasColourOnlyThere) {
+  write("long.folded", "main;" + std::string(300, 'x') + " 1\n");
+  Terminal terminal(50);
+  const Job job(folder(),
+                "export TERM=xterm; NO_COLOR= prof report a.folded; echo first; NO_COLOR=1 prof report long.folded; "
+                "echo second; read",
+                terminal.path());
+  EXPECT_THAT(terminal.read_until("first"), HasSubstr("\x1b[31m60.0%"));
+  const std::string plain = terminal.read_until("second");
+  EXPECT_THAT(plain, testing::AllOf(HasSubstr("x...x"), Not(HasSubstr("\x1b")), Not(ContainsRegex("[^\r\n]{51}"))));
+  EXPECT_THAT(shown("report a.folded long.folded"),
+              testing::AllOf(HasSubstr(std::string(300, 'x')), Not(HasSubstr("\x1b"))));
+}
+
+TEST_F(Report, ClosedPipeIsAQuietExit) {
+  const Outcome outcome =
+      run("seq 100000 | sed 's/.*/f& 1/' > big; set -o pipefail; prof report big --top 0 | true; echo $?; prof report "
+          "big -o - | true");
+  EXPECT_EQ(std::tie(outcome.status, outcome.out, outcome.err), std::tuple(0, "0\n", ""));
+}
+
+TEST_F(Report, FilesMergeUnlessTheyMeasureDifferentThings) {
+  build("shares.c");
+  const int64_t samples = record("-o cpu.pb.gz -- ./app 0.2").total();
+  EXPECT_EQ(Stacks(must("prof report cpu.pb.gz - cpu.pb.gz -o - < a.folded").out).total(), 2 * samples + 1000);
+  must("prof heap -o heap.pb.gz -- ./app 0; prof record -F 99 -o slow.pb.gz -- ./app 0.2");
+  expect_refusal("prof report cpu.pb.gz heap.pb.gz", 1, "cannot merge heap.pb.gz: it measures alloc_space");
+  expect_refusal("prof diff cpu.pb.gz heap.pb.gz", 1, "cannot compare");
+  EXPECT_THAT(shown("report cpu.pb.gz slow.pb.gz --json"), HasSubstr(R"("value": "cpu")"));
+}
+
+TEST_F(Report, GzipBombIsRefused) {
+  expect_refusal("head -c 600M /dev/zero | gzip -1 > bomb; prof report bomb", 1, "more than the limit of 512 MiB");
+}
+
+TEST_F(Report, DiffMarksWhatIsNewGoneAndNoise) {
+  write("b.folded", "main;parse;copy 820\nmain;draw 680\nmain;zip 500\n");
+  EXPECT_THAT(shown("diff a.folded b.folded -o d.folded -o d.svg -o d.pb.gz"),
+              testing::AllOf(HasSubstr("by share"),
+                             HasSubstr("+25.0% 0.0% 25.0% +25.0% new zip\n-19.0% 60.0% 41.0% -19.0% copy\n"),
+                             HasSubstr("gone libx.so libx.so+0x10\n"), HasSubstr("~+1.0% noise parse\n")));
+  EXPECT_THAT(read("d.folded"), HasSubstr("main;draw;copy 400 0\nmain;parse;copy 800 820\n"));
+  EXPECT_THAT(read("d.svg"), HasSubstr("<title>copy (20.0% → 0.0%, -20.0%, gone)</title>"));
+  EXPECT_THAT(shown("report d.pb.gz -o -"), HasSubstr("main;draw;copy -400\n"));
+  EXPECT_THAT(shown("diff --absolute a.folded b.folded"), HasSubstr("+330 350 680 +130 draw\n"));
+  EXPECT_THAT(shown("diff a.folded a.folded"), HasSubstr("nothing has changed"));
+}
+
+TEST_F(Report, CheckTellsWalkingFromNaming) {
+  const Outcome outcome =
+      run("prof check a.folded --share 'draw=50..60' --share 'draw;copy=..10%' --min-whole 95 --min-named 99");
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_EQ(outcome.out, R"(ok   share of draw: 55.00%, expected 50% to 60%
+FAIL share of draw;copy: 20.00%, expected 0% to 10%
+ok   whole stacks: 95.00%, expected at least 95%
+FAIL named frames: 98.04%, expected at least 99%; most are unnamed in libx.so
+)");
+  EXPECT_EQ(run("prof check a.folded --min-whole 95 --share 'x=0..'").status, 0);
+  EXPECT_EQ(run("prof check a.folded --focus nothing --share 'x=..5'").status, 1);
+  expect_refusal("prof check a.folded", 2, "nothing to check");
+  expect_refusal("prof check a.folded --share 'x=9..1'", 2, "can never hold");
+}
+
+}  // namespace
+}  // namespace prof::test

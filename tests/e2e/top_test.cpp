@@ -1,0 +1,74 @@
+// `prof top` on a terminal.
+#include <fmt/format.h>
+
+#include "tests/e2e/recording_test.h"
+#include "tests/support/terminal.h"
+
+namespace prof::test {
+namespace {
+
+constexpr std::string_view kLeavesScreen = "\x1b[?25h\x1b[?1049l";
+
+class Top : public RecordingTest {
+ protected:
+  Top() { build("shares.c"); }
+
+  Terminal terminal;
+};
+
+TEST_F(Top, SortsPausesSavesAndQuits) {
+  const Job target = start("exec ./app 600");
+  Job top(folder(), fmt::format("exec prof top -p {}", target.pid()), terminal.path());
+  terminal.read_until("heavy");
+  EXPECT_FALSE(terminal.is_cooked());
+  terminal.type("s");
+  terminal.read_until("s sort by self");
+  const std::string by_total = terminal.read_until("heavy");
+  EXPECT_THAT(by_total, HasSubstr("work"));
+  terminal.type("p");
+  terminal.read_until("paused");
+  terminal.type("w");
+  terminal.read_until("saved");
+  terminal.type("q");
+  terminal.read_until(kLeavesScreen);
+  EXPECT_EQ(top.wait().status, 0);
+  EXPECT_TRUE(terminal.is_cooked());
+  EXPECT_TRUE(target.is_running());
+  expect_shares(Stacks(must("prof report -o -").out));
+}
+
+TEST_F(Top, TerminalIsRestoredOnEveryWayOut) {
+  const Job target = start("exec ./app 600");
+  for (const int number : {SIGINT, SIGTERM, SIGTSTP, SIGABRT}) {
+    // The shell stays, since the end of a session's leader would reset the terminal by itself.
+    const Job shell(folder(),
+                    fmt::format("ulimit -c 0; sh -c 'echo $$ > pid; exec prof top -p {}'; sleep 600", target.pid()),
+                    terminal.path());
+    terminal.read_until("sampling");
+    must(fmt::format("kill -{} $(cat pid)", number));
+    terminal.read_until(kLeavesScreen);
+    EXPECT_TRUE(terminal.is_cooked()) << number;
+    if (number != SIGTSTP) continue;
+    await("grep -q 'State:.T' /proc/$(cat pid)/status");
+    must("kill -CONT $(cat pid)");
+    terminal.read_until("heavy");
+    terminal.type("q");
+    terminal.read_until(kLeavesScreen);
+  }
+}
+
+TEST_F(Top, CommandsOutputComesAfterTheViewAndItsStatusIsKept) {
+  Job top(folder(), "exec prof top -- sh -c 'echo early; ./app 1.5; exit 7'", terminal.path());
+  EXPECT_THAT(terminal.read_until(kLeavesScreen), testing::AllOf(HasSubstr("heavy"), Not(HasSubstr("early\r"))));
+  terminal.read_until("early\r");
+  EXPECT_EQ(top.wait().status, 7);
+  EXPECT_FALSE(has("prof.pb.gz"));
+}
+
+TEST_F(Top, WithoutATerminalItPrintsPlainTables) {
+  EXPECT_THAT(must("prof top -- ./app 1.5").out,
+              testing::AllOf(ContainsRegex("function\n[^\n]* heavy\n"), Not(HasSubstr("\x1b"))));
+}
+
+}  // namespace
+}  // namespace prof::test
