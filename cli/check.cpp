@@ -102,9 +102,12 @@ int run_check(Arguments arguments, Console& console) {
     const std::string wanted = expectation.high == 100 ? fmt::format("at least {}%", expectation.low)
                                                        : fmt::format("{}% to {}%", expectation.low, expectation.high);
     const std::string clue = finding.whole == 0 ? "the profile has no samples" : holds ? "" : finding.clue;
-    text += fmt::format("{} {}: {:.2f}%, expected {}{}{}\n",
+    // A share that misses its bound is not shown rounded to it.
+    const double miss = holds || finding.whole == 0 ? 1 : std::max(expectation.low - share, share - expectation.high);
+    const int decimals = std::clamp(static_cast<int>(std::ceil(-std::log10(miss))), 2, 12);
+    text += fmt::format("{} {}: {:.{}f}%, expected {}{}{}\n",
                         inked(holds ? "ok  " : "FAIL", holds ? Ink::kGreen : Ink::kRed, standard_screen()),
-                        expectation.subject, share, wanted, clue.empty() ? "" : "; ", clue);
+                        expectation.subject, share, decimals, wanted, clue.empty() ? "" : "; ", clue);
   }
   OutputFile("-").write(text);
   return all_hold ? 0 : kFailed;

@@ -63,6 +63,16 @@ Profile load_profiles(const std::vector<std::string>& paths, const OutputOptions
   Profile sum;
   for (const std::string& path : paths) {
     Profile profile = about("read", path, [&] { return read_input(path); });
+    if (std::ranges::any_of(profile.samples,
+                            [](const Sample& sample) { return std::ranges::min(sample.values) < 0; })) {
+      warnings.add(path +
+                   " holds differences, so shares mean little and pictures show only what has grown; `prof diff` shows "
+                   "both sides");
+    }
+    // A recording's own warnings were shown when it was made.
+    for (const std::string& text :
+         profile.facts.event.empty() ? std::exchange(profile.facts.warnings, {}) : std::vector<std::string>{})
+      warnings.add(path + ": " + text);
     add_names(profile, options.naming, console, warnings);
     if (&path == &paths.front()) {
       sum = std::move(profile);

@@ -43,8 +43,7 @@ std::string LiveView::text() const {
     return inked(fitted(printable(content), shape.screen.width), ink, shape.screen) + '\n';
   };
   if (shown_.value_types.empty()) return line("sampling...", Ink::kFaint);
-  std::string text =
-      line(title_of(shown_), Ink::kBold) + line("the last " + headline(shown_, quality_of(shown_)), Ink::kPlain);
+  std::string text = line(title_of(shown_), Ink::kBold) + line(headline(shown_, quality_of(shown_)), Ink::kPlain);
   if (screen_) {
     text += line(fmt::format("s sort by {}   b group   p {}   w save   q quit", shape.sorts_by_total ? "self" : "total",
                              is_paused_ ? "resume" : "pause"),

@@ -7,6 +7,7 @@
 
 #include "core/profile/merge.h"
 #include "core/profile/statistics.h"
+#include "formats/call_tree.h"
 #include "formats/display_text.h"
 
 namespace prof {
@@ -126,8 +127,15 @@ Profile difference_profile(const Comparison& comparison) {
   Profile profile = comparison.profile;
   profile.value_types = {comparison.type};
   profile.facts = {};
-  for (size_t index = 0; index < profile.samples.size(); ++index)
-    profile.samples[index].values = {std::llround(comparison.changes[index].difference())};
+  const CallTree tree(profile, FrameTable(profile, {.lines = true, .by_name_alone = true}));
+  std::vector<double> left = tree.selves([&](size_t sample) { return comparison.changes[sample].difference(); });
+  double carried = 0;  // So that many small amounts are not all rounded away.
+  for (size_t index = 0; index < profile.samples.size(); ++index) {
+    carried += std::exchange(left[tree.node_of(index)], 0);
+    profile.samples[index].values = {std::llround(carried * (1 - 1e-12))};
+    carried -= static_cast<double>(profile.samples[index].values.front());
+  }
+  std::erase_if(profile.samples, [](const Sample& sample) { return sample.values.front() == 0; });
   return profile;
 }
 

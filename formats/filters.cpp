@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 #include "core/base/text.h"
 #include "formats/call_tree.h"
@@ -80,38 +81,54 @@ void hide_libraries(const std::vector<std::string>& names, Profile& profile, War
   }
 }
 
-/// Of a cycle of calls that repeats, the innermost turn stays.
-void collapse_recursion(Profile& profile) {
+/// Of a cycle of `names` that repeats, the first turn stays.
+std::vector<bool> without_repeats(const std::vector<uint32_t>& names) {
   constexpr size_t kLongestCycle = 8;
-  // A compiler inlines some levels of a recursion into others.
-  for (Location& location : profile.locations) {
-    std::vector<Line> lines;
-    for (const Line& line : location.lines) {
-      if (lines.empty() || profile.functions[lines.back().function].name != profile.functions[line.function].name)
-        lines.push_back(line);
+  std::vector<size_t> kept;
+  for (size_t index = 0; index < names.size(); ++index) {
+    kept.push_back(index);
+    for (size_t length = 1; length <= kLongestCycle && 2 * length <= kept.size(); ++length) {
+      const auto turns = std::span(kept).last(2 * length);
+      if (!std::ranges::equal(turns.first(length), turns.last(length),
+                              [&](size_t a, size_t b) { return names[a] == names[b]; }))
+        continue;
+      kept.resize(kept.size() - length);
+      break;
     }
-    location.lines = std::move(lines);
   }
-  const FrameTable table(profile, {.inlines = false});
-  std::vector<bool> is_kept;
-  std::vector<std::pair<uint32_t, size_t>> kept;  // Frames, with their depths.
+  std::vector<bool> is_kept(names.size());
+  for (const size_t index : kept) is_kept[index] = true;
+  return is_kept;
+}
+
+// A compiler inlines some levels of a recursion into others, so a location may lose only some of its lines.
+void collapse_recursion(Profile& profile) {
+  const FrameTable table(profile, {.by_name_alone = true});
+  std::map<std::pair<uint32_t, std::vector<bool>>, uint32_t> shortened;
+  std::vector<Location> added;
   for (Sample& sample : profile.samples) {
-    is_kept.assign(sample.locations.size(), false);
-    kept.clear();
-    for (size_t depth = 0; depth < sample.locations.size(); ++depth) {
-      kept.emplace_back(table.frames_of(sample.locations[depth]).front(), depth);
-      for (size_t length = 1; length <= kLongestCycle && 2 * length <= kept.size(); ++length) {
-        const auto turns = std::span(kept).last(2 * length);
-        if (!std::ranges::equal(turns.first(length), turns.last(length),
-                                [](auto& a, auto& b) { return a.first == b.first; }))
-          continue;
-        kept.resize(kept.size() - length);
-        break;
-      }
+    std::vector<uint32_t> names;
+    for (const uint32_t location : sample.locations)
+      names.insert(names.end(), table.frames_of(location).rbegin(), table.frames_of(location).rend());
+    const std::vector<bool> line_is_kept = without_repeats(names);
+    std::vector<bool> is_kept;
+    auto next = line_is_kept.begin();
+    for (uint32_t& location : sample.locations) {
+      const std::vector<bool> lines(next, next + std::ssize(profile.locations[location].lines));
+      next += std::ssize(lines);
+      const auto count = std::count(lines.begin(), lines.end(), true);
+      is_kept.push_back(count > 0);
+      if (count == 0 || count == std::ssize(lines)) continue;
+      const auto [known, is_new] = shortened.try_emplace({location, lines}, profile.locations.size() + added.size());
+      size_t line = 0;
+      if (is_new)
+        std::erase_if(added.emplace_back(profile.locations[location]).lines,
+                      [&](const Line& /*line*/) { return !lines[line++]; });
+      location = known->second;
     }
-    for (const auto& [frame, depth] : kept) is_kept[depth] = true;
     keep_frames(sample, is_kept);
   }
+  profile.locations.insert(profile.locations.end(), added.begin(), added.end());
 }
 
 }  // namespace

@@ -100,7 +100,11 @@ void write_folded_comparison(const Comparison& comparison, const View& view, con
   write_lines(comparison.profile, view, out, [&](std::span<const uint32_t> samples) {
     Change sum;
     for (const uint32_t sample : samples) sum += comparison.changes[sample];
-    const auto text = [&](double amount) { return comparison.type.plain_text(std::llround(amount)); };
+    const auto text = [&](double amount) {
+      const double count = amount / comparison.type.scale();
+      return count < 1e9 ? ValueType{"", std::string(ValueType::kMillionths)}.plain_text(std::llround(count * 1e6))
+                         : fmt::format("{:.0f}", count);
+    };
     return sum.before == 0 && sum.after == 0 ? "" : text(sum.before) + ' ' + text(sum.after);
   });
 }

@@ -34,6 +34,7 @@ class Reader {
  public:
   Profile read(std::string_view text) && {
     profile_.threads.emplace_back();
+    bool has_two_counts = true;
     for (TextLines lines(text); const std::optional<std::string_view> line = lines.next();) {
       const size_t blank = line->find_last_of(" \t");
       const std::optional<Count> count =
@@ -46,6 +47,13 @@ class Reader {
       if (!count)
         throw Error(lines.place() + " does not end in a count", "write it as `outer;inner 12`, or start it with #");
       add_sample(line->substr(0, blank), *count);
+      const std::string_view stack = trimmed(line->substr(0, blank));
+      has_two_counts &= stack.find(' ') != std::string_view::npos && parse_count(stack.substr(stack.rfind(' ') + 1));
+    }
+    if (has_two_counts && !profile_.samples.empty()) {
+      profile_.facts.warnings.emplace_back(
+          "every line has two counts, and the first is read as part of a name; to compare, give `prof diff` the two "
+          "profiles");
     }
     const bool has_fractions = std::ranges::any_of(fractions_, [](int64_t millionths) { return millionths != 0; });
     if (weight_ * (has_fractions ? 1e6 : 1) > 9e18) throw Error("its counts overflow", "divide them by a constant");
@@ -80,7 +88,10 @@ class Reader {
     const size_t plus = name.rfind("+0x");
     const bool is_offset =
         plus != std::string_view::npos && plus > 0 && parse_integer<uint64_t>(name.substr(plus + 3), 16);
-    const bool is_label = name.starts_with('[') && name.ends_with(']') && name != "[plt]";
+    const bool is_address = name.starts_with("0x") && parse_integer<uint64_t>(name.substr(2), 16);
+    const bool is_label =
+        is_address || name == "??" ||
+        (name.starts_with('[') && name.ends_with(']') && name != "[plt]" && !name.starts_with("[Symbol."));
     const std::string_view path = mark == 'k'   ? kKernelPath
                                   : mark == 'j' ? kJitPath
                                   : is_offset   ? name.substr(0, plus)

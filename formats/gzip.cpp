@@ -47,6 +47,8 @@ std::string gunzip(std::string_view packed, size_t limit) {
                   "record for less time, or with a lower -F");
     }
     plain.append(chunk.data(), size);
+    // Files that have been joined make one.
+    if (state == Z_STREAM_END && is_gzip(packed.substr(packed.size() - stream.avail_in))) state = inflateReset(&stream);
   }
   return plain;
 }

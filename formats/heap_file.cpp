@@ -54,6 +54,10 @@ class Reader {
     if (!has_mappings)
       throw Error("it is cut short: its list of mappings is missing", "copy it again, once it has been written");
     add_locations();
+    if (std::ranges::count(profile_.locations, kNoIndex, &Location::binary) > std::ssize(profile_.locations) / 2) {
+      profile_.facts.warnings.emplace_back(
+          "most of its addresses are in none of its mappings; if it is cut short, copy it again");
+    }
     choose_values();
     return std::move(profile_);
   }

@@ -19,8 +19,8 @@ Profile read_profile(std::string_view bytes) {
     throw Error("it is perf's own recording", "fold it with `perf script` and stackcollapse-perf.pl");
   if (const std::optional<std::string> text = from_utf16(bytes)) {
     bytes = unpacked = *text;
-  } else if (std::ranges::any_of(bytes.substr(0, 1024), [](char c) { return c >= 0 && c < '\t'; })) {
-    return read_pprof(bytes);  // Its first tags and indexes are small numbers, which no text has.
+  } else if (std::ranges::count_if(bytes.substr(0, 1024), [](char c) { return c > 0 && c < '\t'; }) > 2) {
+    return read_pprof(bytes);  // Its first tags and indexes are small numbers, which text hardly has.
   }
   if (bytes.starts_with("{\"") || bytes.starts_with("<!DOCTYPE") || bytes.starts_with("<?xml")) {
     throw Error("it is JSON, a page or a picture, which prof cannot read back", "give the pprof or folded file");

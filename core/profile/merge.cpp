@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 #include "core/base/error.h"
 
@@ -63,6 +64,23 @@ void match_values(Profile& sum, Profile& more, std::string_view value) {
   }
 }
 
+/// Folded stacks do not say that their first frame is a process, but a profile that has one of that name does.
+void recognise_processes(Profile& profile, const Profile& other) {
+  if (profile.threads.size() != 1 || !profile.threads.front().process_name.empty()) return;
+  std::map<std::string_view, uint32_t> threads;
+  for (const Thread& thread : other.threads) threads[thread.process_name] = kNoIndex;
+  for (Sample& sample : profile.samples) {
+    if (sample.locations.size() < 2) continue;
+    const auto found =
+        threads.find(profile.functions[profile.locations[sample.locations.back()].lines.back().function].name);
+    if (found == threads.end()) continue;
+    if (found->second == kNoIndex)
+      found->second = append(profile.threads, Thread{.process_name = std::string(found->first)});
+    sample.thread = found->second;
+    sample.locations.pop_back();
+  }
+}
+
 template <class T>
 uint32_t move_all(std::vector<T>& to, std::vector<T>& from) {
   const auto offset = static_cast<uint32_t>(to.size());
@@ -76,6 +94,8 @@ int64_t saturated_sum(int64_t a, int64_t b) { return __builtin_add_overflow(a, b
 
 void merge(Profile& sum, Profile more, std::string_view value) {
   match_values(sum, more, value);
+  recognise_processes(sum, more);
+  recognise_processes(more, sum);
   const uint32_t binaries = move_all(sum.binaries, more.binaries);
   const uint32_t functions = move_all(sum.functions, more.functions);
   const uint32_t threads = move_all(sum.threads, more.threads);
@@ -98,6 +118,8 @@ void merge(Profile& sum, Profile more, std::string_view value) {
   if (facts.command != more.facts.command) facts.command.clear();
   if (facts.event != more.facts.event) facts.event.clear();
   move_all(facts.pids, more.facts.pids);
+  std::ranges::sort(facts.pids);
+  facts.pids.erase(std::unique(facts.pids.begin(), facts.pids.end()), facts.pids.end());
   facts.exit_status.reset();
   facts.heap.reset();
 }

@@ -123,7 +123,7 @@ TEST(Folded, FilesAsPeopleSaveThemReadTheSame) {
   std::string big = little;
   for (size_t index = 0; index < big.size(); index += 2) std::swap(big[index], big[index + 1]);
   for (const std::string& saved :
-       {little, big, little.substr(2), gzip(clean),
+       {little, big, little.substr(2), gzip(clean.substr(0, 9)) + gzip(clean.substr(9)),
         std::string("\xef\xbb\xbf# 2 stacks 15\r\n\r\nmain;do work;λ\t12.0 \r\nmain;idle  3"),
         std::string("main;idle 1.5\rmain; do work ;λ 1.2e1\rmain;idle; 1.5\r")}) {
     EXPECT_EQ(folded(read_profile(saved), {}), clean) << saved;
@@ -162,6 +162,14 @@ TEST(Filters, EachDoesWhatItSays) {
             "[hidden] 1\nmain;a;b;c 5\nmain;back 3\n");
   EXPECT_EQ(folded(without_small_branches(read_profile("m;a 90\nm;b;c 4\nm;d 6\n"), {.min_percent = 5}), {}),
             "m;[other] 4\nm;a 90\nm;d 6\n");
+}
+
+TEST(Filters, RecursionIsCollapsedThroughInlinedCalls) {
+  Profile profile = read_profile("m;f;via_[i];f;work 1\nm;p;q_[i];p_[i];q_[i] 2\n");
+  Warnings warnings;
+  Filters{.collapses_recursion = true}.apply_to(profile, warnings);
+  EXPECT_THAT(folded(profile, {}), HasSubstr("m;f;via_[i];f;work 1\n"));
+  EXPECT_THAT(folded(profile, {}), HasSubstr("\nm;p;q_[i] 2\n"));
 }
 
 TEST(Comparison, NoiseFlagsFewOfManyEqualFunctionsAndAllOfTheChanged) {
