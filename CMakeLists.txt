@@ -38,6 +38,7 @@ pkg_check_modules(libdeflate REQUIRED IMPORTED_TARGET libdeflate)
 pkg_check_modules(re2 REQUIRED re2)
 pkg_check_modules(libzstd REQUIRED IMPORTED_TARGET libzstd)
 pkg_check_modules(libdebuginfod REQUIRED libdebuginfod)  # Its header only: the library is loaded on request.
+pkg_check_modules(libunwind REQUIRED libunwind-ptrace)  # Likewise.
 find_library(IBERTY_LIBRARY iberty REQUIRED)
 find_library(ZYDIS_LIBRARY Zydis REQUIRED)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
@@ -59,7 +60,8 @@ prof_library(core/process prof_core_elf)
 prof_library(core/unwind prof_core_process absl::btree absl::flat_hash_map ${ZYDIS_LIBRARY})
 prof_library(core/perf prof_core_process absl::flat_hash_map)
 prof_library(core/heap prof_core_profile prof_core_unwind)
-prof_library(core/recorder prof_core_heap prof_core_perf)
+prof_library(core/ptrace prof_core_process absl::function_ref ${CMAKE_DL_LIBS})
+prof_library(core/recorder prof_core_heap prof_core_perf prof_core_ptrace)
 prof_library(jit prof_core_recorder)
 prof_library(symbolize prof_jit LibLZMA::LibLZMA ${IBERTY_LIBRARY} ${CMAKE_DL_LIBS})
 prof_library(formats prof_core_profile nlohmann_json::nlohmann_json PkgConfig::libdeflate ZLIB::ZLIB absl::strings

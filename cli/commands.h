@@ -16,6 +16,7 @@ int run_heap(Arguments arguments, Console& console);
 int run_report(Arguments arguments, Console& console);
 int run_diff(Arguments arguments, Console& console);
 int run_check(Arguments arguments, Console& console);
+int run_dump(Arguments arguments, Console& console);
 int run_top(Arguments arguments, Console& console);
 
 struct RecordOptions;

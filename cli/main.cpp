@@ -23,6 +23,7 @@ constexpr auto kCommands = std::to_array<CommandEntry>({
     {"diff", "show what has changed between two profiles", run_diff},
     {"check", "hold a profile to expectations, for CI", run_check},
     {"top", "watch the hottest functions of a running process", run_top},
+    {"dump", "show every thread's stack, once", run_dump},
 });
 
 std::string usage() {

@@ -75,6 +75,10 @@ void OutputOptions::declare_content(CommandLine& command_line) {
                       [this](const std::string& name) { filters.hidden_libraries.push_back(name); });
   command_line.flag("--collapse-recursion", "show a cycle of calls once",
                     [this] { filters.collapses_recursion = true; });
+  declare_names(command_line);
+}
+
+void OutputOptions::declare_names(CommandLine& command_line) {
   command_line.flag("--full-names", "keep parameter lists and hashes", [this] { full_names = true; });
   command_line.flag("--hide-runtime", "leave out the frames of interpreters and virtual machines",
                     [this] { hides_runtime = true; });

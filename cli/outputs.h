@@ -25,6 +25,7 @@ struct OutputOptions {
 
   /// Where the profile goes, and how it is shown there.
   void declare_files(CommandLine& command_line);
+  void declare_names(CommandLine& command_line);
   /// Its value, its filters and its names.
   void declare_content(CommandLine& command_line);
   /// The same with --pid, which while recording means to attach.

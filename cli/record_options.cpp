@@ -57,6 +57,7 @@ void parse_jit(std::string_view list, JitOptions& jit) {
 }  // namespace
 
 std::vector<ValueType> RecordOptions::sampled_types() const {
+  if (sampling.reports_switches) return {{"samples", "count"}, {"cpu", "nanoseconds"}, {"wall", "microseconds"}};
   return {{"samples", "count"}, {std::string(sampling.event->value_name), std::string(sampling.event->unit)}};
 }
 
@@ -73,7 +74,7 @@ void RecordOptions::declare_target(CommandLine& line) {
 void RecordOptions::declare_rate(CommandLine& line) {
   line.option("-F,--frequency", "HZ", "samples per second of CPU time (default 999)", [this](const std::string& text) {
     sampling.frequency = parse_count("-F", text, 1, kSecond);
-    has_frequency_ = true;
+    has_frequency = true;
   });
   line.option("--period", "COUNT", "take a sample every COUNT events, such as page faults",
               [this](const std::string& text) { sampling.period = parse_count("--period", text, 1, INT32_MAX); });
@@ -106,10 +107,16 @@ void RecordOptions::check() const {
   if (!stats_path.empty() && stats_path != "/dev/null" && std::ranges::any_of(output.paths, is_stats_path)) {
     throw UsageError(fmt::format("-o and --stats both name '{}'", stats_path), "give each a file of its own");
   }
-  if (sampling.period && (has_frequency_ || sampling.event->is_clock())) {
+  if (!sampling.event->is_clock() &&
+      (sampling.reports_switches || sampler == SamplerChoice::kPtrace || uses_libunwind)) {
+    throw UsageError("--wall, --off-cpu and the ptrace sampler go only with the CPU clock", "leave out -e");
+  }
+  if (uses_libunwind && sampler == SamplerChoice::kPerf)
+    throw UsageError("libunwind walks only stopped threads", "give --sampler ptrace");
+  if (sampling.period && (has_frequency || sampling.event->is_clock())) {
     throw UsageError("--period goes with neither -F nor the CPU clock", "use -F alone, or --period with another event");
   }
-  if (has_frequency_ && sampling.event->default_period != 0) {
+  if (has_frequency && sampling.event->default_period != 0) {
     throw UsageError(fmt::format("{} come in bursts, so -F would weigh them wrongly", sampling.event->name),
                      "use --period");
   }
@@ -117,6 +124,20 @@ void RecordOptions::check() const {
 }
 
 void RecordOptions::declare_event(CommandLine& line) {
+  line.flag("--wall", "record time on and off the CPU", [this] { sampling.reports_switches = true; });
+  line.flag("--off-cpu", "record only the time off the CPU",
+            [this] { sampling.reports_switches = is_off_cpu_only = true; });
+  line.option("--sampler", "NAME", "auto (default), perf or ptrace", [this](const std::string& name) {
+    if (name != "auto" && name != "perf" && name != "ptrace")
+      throw UsageError(fmt::format("--sampler '{}' makes no sense", name), "give auto, perf or ptrace");
+    sampler = name == "auto" ? SamplerChoice::kAuto : name == "perf" ? SamplerChoice::kPerf : SamplerChoice::kPtrace;
+  });
+  line.option("--unwinder", "NAME", "prof (default), or libunwind, which needs the ptrace sampler",
+              [this](const std::string& name) {
+                if (name != "prof" && name != "libunwind")
+                  throw UsageError(fmt::format("--unwinder '{}' makes no sense", name), "give prof or libunwind");
+                uses_libunwind = name == "libunwind";
+              });
   line.option("-e,--event", "EVENT",
               "cpu-clock (default), cycles, instructions, cache-misses, branch-misses, page-faults",
               [&](const std::string& name) { sampling.event = &find_event_kind(name); });
@@ -165,7 +186,7 @@ bool RecordOptions::parse_for_heap(Arguments arguments) {
   declare_summary(line);
   if (!parse_with_the_rest(line, arguments)) return false;
   if (pids.empty() || !command.empty()) {
-    if (has_frequency_ && !takes_samples)
+    if (has_frequency && !takes_samples)
       throw UsageError("-F has no CPU profile to apply to", "add --cpu, or use --interval");
     shim();
   } else {

@@ -9,6 +9,8 @@
 
 namespace prof {
 
+enum class SamplerChoice : uint8_t { kAuto, kPerf, kPtrace };
+
 struct RecordOptions {
   std::vector<std::string> command;
   std::vector<int32_t> pids;
@@ -17,6 +19,10 @@ struct RecordOptions {
   std::optional<HeapOptions> heap;  ///< If the command gets the shim.
   bool takes_samples = true;        ///< Of a perf event.
   SamplingOptions sampling;
+  bool has_frequency = false;
+  SamplerChoice sampler = SamplerChoice::kAuto;
+  bool uses_libunwind = false;
+  bool is_off_cpu_only = false;
   bool stitch = true;
   JitOptions jit;
   OutputOptions output;
@@ -30,7 +36,7 @@ struct RecordOptions {
   bool parse_for_record(Arguments arguments);
   bool parse_for_heap(Arguments arguments);
   bool parse_for_top(Arguments arguments);
-  /// What the two values of each sample of the perf event are.
+  /// What the values of each sample of the perf event are.
   std::vector<ValueType> sampled_types() const;
 
  private:
@@ -40,8 +46,6 @@ struct RecordOptions {
   void declare_summary(CommandLine& line);
   bool parse_with_the_rest(CommandLine& line, Arguments arguments);
   void check() const;
-
-  bool has_frequency_ = false;
 };
 
 }  // namespace prof

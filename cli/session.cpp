@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "cli/sampler_choice.h"
+#include "core/ptrace/ptrace_source.h"
 #include "formats/display_text.h"
 #include "symbolize/allocator_frames.h"
 
@@ -18,27 +20,16 @@ Session::Session(const RecordOptions& options, Target& target, JitSwitches& swit
       target_(target),
       console_(console),
       symbolizer_(with_progress(std::move(naming)), warnings_),
-      perf_(open_perf()),
-      heap_source_(ring == nullptr
-                       ? nullptr
-                       : std::make_unique<HeapSource>(*ring, target.pids().front(), perf_.get(), modules_, warnings_)),
+      sampler_(open_sampler(options, modules_, warnings_)),
+      heap_source_(ring == nullptr ? nullptr
+                                   : std::make_unique<HeapSource>(*ring, target.pids().front(), sampler_.get(),
+                                                                  modules_, warnings_)),
       heap_(ring == nullptr ? nullptr : std::make_unique<HeapBook>(options.heap->interval, start_)),
       jit_(switches, warnings_),
       collector_(host_architecture(), modules_, jit_,
-                 {options.stitch, perf_ ? perf_->stack_size() : 0,
-                  [this](const Module* module) { symbolizer_.prepare(module); }, heap_.get()}) {}
-
-std::unique_ptr<PerfSource> Session::open_perf() {
-  SamplingOptions sampling =
-      options_.takes_samples ? options_.sampling : SamplingOptions{.event = &kNoSamples, .stack_size = 64};
-  sampling.register_mask = host_architecture().sampled_register_mask;
-  try {
-    return std::make_unique<PerfSource>(sampling, modules_, warnings_);
-  } catch (const Error&) {
-    if (options_.takes_samples) throw;
-    return nullptr;
-  }
-}
+                 {options.stitch, sampler_ ? sampler_->stack_size() : 0,
+                  [this](const Module* module) { symbolizer_.prepare(module); }, heap_.get(),
+                  options.sampling.reports_switches}) {}
 
 NamingOptions Session::with_progress(NamingOptions naming) {
   naming.on_progress = [this](const std::string& activity) {
@@ -55,17 +46,23 @@ NamingOptions Session::with_progress(NamingOptions naming) {
 
 void Session::run(const Watchers& watchers) {
   has_view_ = watchers.is_done != nullptr;
-  console_.show(warnings_);
   if (!target_.is_command()) {
-    perf_->attach(target_.pids());
-  } else if (perf_) {
-    perf_->follow_from_exec(target_.pids().front());
+    sampler_->attach(target_.pids());
+  } else if (sampler_) {
+    sampler_->follow_from_exec(target_.pids().front());
   }
+  console_.show(warnings_);
   seen_until_ = start_ = now();
   for (const int32_t pid : target_.pids()) collector_.add_root(pid, !target_.is_command());
-  const int64_t frequency = perf_ ? perf_->frequency() : 0;
-  recorder_ = std::make_unique<Recorder>(heap_source_ ? static_cast<EventSource&>(*heap_source_) : *perf_, collector_,
-                                         frequency > 0 ? kSecond / frequency : kMillisecond);
+  const int64_t frequency = sampler_ ? sampler_->frequency() : 0;
+  EventSource* source = sampler_.get();
+  if (heap_source_) source = heap_source_.get();
+  if (options_.sampling.reports_switches) {
+    wait_source_ = std::make_unique<WaitSource>(*source, sampler_->period(),
+                                                target_.is_command() ? std::vector<int32_t>{} : target_.pids());
+    source = wait_source_.get();
+  }
+  recorder_ = std::make_unique<Recorder>(*source, collector_, frequency > 0 ? kSecond / frequency : kMillisecond);
   if (heap_)
     target_.on_user_signal([&] { watchers.on_snapshot(heap_profile(++snapshots_, recorder_->catch_up_and_pause())); });
   target_.start();
@@ -75,11 +72,11 @@ void Session::run(const Watchers& watchers) {
   duration_ = now() - start_;
   recorder_->stop();
   recorder_.reset();
-  if (target_.is_command() && target_.has_exited() && perf_ && !perf_->all_exited()) warn_of_survivors();
+  if (target_.is_command() && target_.has_exited() && sampler_ && !sampler_->all_exited()) warn_of_survivors();
 
   jit_.finish();
   collector_.retry_deferred();
-  if (options_.takes_samples) collector_.account_for(perf_->totals(), perf_->period());
+  if (options_.takes_samples) collector_.account_for(sampler_->totals(), sampler_->period());
   naming_started_ = now();
 }
 
@@ -90,7 +87,7 @@ void Session::wait_for_end(const std::function<bool()>& is_done) {
     if (has_view_ && is_done()) return true;
     if (!has_view_ && !target_.is_command()) show_progress();
     return target_.has_exited() &&
-           (!options_.wait_for_children || (perf_ ? perf_->all_exited() : heap_source_->all_exited()));
+           (!options_.wait_for_children || (sampler_ ? sampler_->all_exited() : heap_source_->all_exited()));
   };
   target_.wait(is_over, deadline, has_view_ || options_.wait_for_children ? kTick / 10 : kTick);
 }
@@ -150,19 +147,30 @@ Profile Session::sampled_profile() {
 
 Profile Session::name_samples(const Recording& recording, std::unique_lock<std::mutex> pause) {
   std::vector<std::string> hints = jit_.hints();
-  Profile profile = symbolizer_.name({recording, modules_, jit_, nullptr, [&] { pause = {}; }});
+  std::vector<std::vector<int64_t>> times;
+  for (const Recording::Tally& tally :
+       std::span(recording.tallies()).first(wait_source_ ? recording.tallies().size() : 0)) {
+    const bool is_kept = tally.key.is_waiting || tally.key.end == WalkEnd::kLost || !options_.is_off_cpu_only;
+    times.push_back(is_kept
+                        ? std::vector{tally.count, tally.key.is_waiting ? 0 : tally.weight, tally.weight / kMicrosecond}
+                        : std::vector<int64_t>{});
+  }
+  Profile profile = symbolizer_.name({recording, modules_, jit_, wait_source_ ? &times : nullptr, [&] { pause = {}; }});
+  std::erase_if(profile.samples, [](const Sample& sample) { return sample.values.empty(); });
   profile.value_types = options_.sampled_types();
-  profile.period = perf_->period();
+  profile.period = sampler_->period() / (wait_source_ ? kMicrosecond : 1);
   RunFacts facts{.event = std::string(options_.sampling.event->name),
-                 .frequency = perf_->frequency(),
-                 .stack_size = perf_->stack_size(),
-                 .kernel_sampled = perf_->samples_kernel(),
+                 .frequency = sampler_->frequency(),
+                 .stack_size = sampler_->stack_size(),
+                 .kernel_sampled = sampler_->samples_kernel(),
                  .hints = std::move(hints)};
+  facts.sampler = dynamic_cast<PtraceSource*>(sampler_.get()) != nullptr ? "ptrace" : "perf";
+  if (wait_source_) facts.event = options_.is_off_cpu_only ? "off-cpu" : "wall-clock";
   if (!options_.hint.empty()) facts.hints.push_back(options_.hint);
   if (options_.sampling.event->is_clock() && recorder_) {  // The kernel's own count is read only at the end.
     facts.cpu_time = total_of(profile, profile.value_index("cpu"));
   } else if (options_.sampling.event->is_clock()) {
-    for (const auto& [pid, total] : perf_->totals()) facts.cpu_time += total;
+    for (const auto& [pid, total] : sampler_->totals()) facts.cpu_time += total;
   }
   describe(profile, std::move(facts));
   return profile;

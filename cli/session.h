@@ -7,6 +7,7 @@
 #include "cli/record_options.h"
 #include "cli/target.h"
 #include "core/heap/heap_source.h"
+#include "core/process/wait_source.h"
 #include "core/recorder/recorder.h"
 #include "jit/jit_code.h"
 #include "symbolize/symbolizer.h"
@@ -38,7 +39,7 @@ class Session {
 
  private:
   NamingOptions with_progress(NamingOptions naming);
-  std::unique_ptr<PerfSource> open_perf();
+
   void wait_for_end(const std::function<bool()>& is_done);
   Profile name_samples(const Recording& recording, std::unique_lock<std::mutex> pause);
   void show_progress();
@@ -53,13 +54,14 @@ class Session {
   Warnings warnings_;
   ModuleTable modules_;
   Symbolizer symbolizer_;
-  std::unique_ptr<PerfSource> perf_;  ///< Null only for a heap profile where perf_event is refused.
+  std::unique_ptr<Sampler> sampler_;  ///< Null only for a heap profile where perf_event is refused.
   std::unique_ptr<HeapSource> heap_source_;
   const Nanoseconds start_time_ = now(CLOCK_REALTIME);
   Nanoseconds start_ = now();
   std::unique_ptr<HeapBook> heap_;
   JitCode jit_;
   Collector collector_;
+  std::unique_ptr<WaitSource> wait_source_;
   std::unique_ptr<Recorder> recorder_;  ///< While it runs.
   bool has_view_ = false;
   std::vector<Recording::Tally> seen_;

@@ -29,14 +29,8 @@ Target::Target(const Command::Options& command) : command_(std::in_place, comman
   witness_.emplace();
 }
 
-Target::Target(const std::vector<int32_t>& pids) {
-  for (const int32_t given : pids) {
-    const std::optional<int32_t> pid = parse_integer<int32_t>(status_field(given, "Tgid").value_or(""));
-    if (!pid) throw Error(fmt::format("there is no process {}", given), "check the pid with `ps`");
-    if (std::ranges::count(pids_, *pid) > 0) continue;
-    pids_.push_back(*pid);
-    running_.emplace_back(*pid, static_cast<int>(syscall(SYS_pidfd_open, *pid, 0)));
-  }
+Target::Target(const std::vector<int32_t>& pids) : pids_(processes_of(pids)) {
+  for (const int32_t pid : pids_) running_.emplace_back(pid, static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
   hold_signals();
 }
 

@@ -36,6 +36,9 @@ Advice advice_for(const Quality::WalkGap& gap, const RunFacts& facts) {
     case WalkEnd::kException:
       return {"an exception that was being caught had overwritten the frame pointer",
               "throw fewer, or omit frame pointers"};
+    case WalkEnd::kUnread:
+      return {"the thread was gone from there before its stack could be read",
+              "run prof with sudo, or leave a core free for it"};
     case WalkEnd::kUnstated: return {"the file does not say why", "store the recording as pprof"};
     case WalkEnd::kDepthLimit:
       return {"the stack is deeper than prof's limit of 16,384 frames", "look for runaway recursion"};
@@ -59,6 +62,8 @@ Advice advice_for_lost(const RunFacts& facts) {
 }
 
 Advice advice_for_unsampled(const RunFacts& facts) {
+  if (facts.sampler == "ptrace")
+    return {"tasks that ended, or ran only, between two looks", "raise -F, or allow perf_event"};
   if (facts.kernel_sampled) return {"tasks ended between samples", facts.frequency > 0 ? "raise -F" : "lower --period"};
   return {"system calls, or tasks that ended between samples", "run prof with sudo to sample the kernel"};
 }

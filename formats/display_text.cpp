@@ -18,6 +18,7 @@ std::string bytes_text(int64_t bytes) {
 std::string amount_text(int64_t amount, const ValueType& type) {
   if (type.unit == "bytes") return bytes_text(amount);
   if (type.unit == ValueType::kMillionths) return type.plain_text(amount);
+  if (type.unit == "microseconds") return fmt::format("{:.3f} s", static_cast<double>(amount) / 1e6);
   return type.unit == "nanoseconds" ? fmt::format("{:.3f} s", to_seconds(amount)) : with_separators(amount);
 }
 

@@ -64,6 +64,7 @@ Json to_json(const RunFacts& facts) {
                {"exit_status", facts.exit_status ? Json(*facts.exit_status) : Json()},
                {"warnings", all_printable(facts.warnings)},
                {"hints", all_printable(facts.hints)}};
+  if (!facts.sampler.empty()) json["sampler"] = facts.sampler;
   if (facts.heap) json["heap"] = to_json(*facts.heap);
   return json;
 }
@@ -91,6 +92,7 @@ std::optional<RunFacts> read_facts(std::string_view comment) {
                    .warnings = all_printable(json.at("warnings")),
                    .hints = all_printable(json.value("hints", std::vector<std::string>{}))};
     if (!json.at("exit_status").is_null()) facts.exit_status = json.at("exit_status");
+    facts.sampler = printable(json.value("sampler", ""));
     if (json.contains("heap")) facts.heap = heap_facts_from(json.at("heap"));
     return facts;
   } catch (const Json::exception&) {

@@ -23,7 +23,7 @@ std::string why_empty(const Profile& profile) {
   }
   if (profile.period_type.name != "cpu") return "no samples: too few events happened; run it for longer";
   if (profile.duration / 50 > profile.period && profile.facts.cpu_time < profile.duration / 10) {
-    return "no samples: it was waiting, not running; record while it has work to do";
+    return "no samples: it was waiting, not running; --wall shows where";
   }
   return "no samples: it ran too briefly; run it for longer, or raise -F";
 }
@@ -82,9 +82,11 @@ std::vector<std::string> remarks(const Profile& profile, const Quality& quality)
   mention(quality.lost, all, "was lost", advice_for_lost(profile.facts));
   if (quality.walked > 0) mention(quality.unsampled, all, "is unsampled", advice_for_unsampled(profile.facts));
   const Nanoseconds cpu = profile.facts.cpu_time;
-  if (quality.walked > 0 && cpu > 0 && cpu < profile.duration / 2 && profile.duration > kSecond / 4) {
-    lines.push_back(fmt::format("it was on a CPU for only {} of the time, and waiting is not in this profile",
-                                percent_text(cpu, profile.duration)));
+  if (quality.walked > 0 && profile.period_type.name == "cpu" && cpu > 0 && cpu < profile.duration / 2 &&
+      profile.duration > kSecond / 4) {
+    lines.push_back(
+        fmt::format("it was on a CPU for only {} of the time, and waiting is not in this profile; --wall shows it",
+                    percent_text(cpu, profile.duration)));
   }
   return lines;
 }

@@ -92,6 +92,7 @@ class Naming {
   void add_tally(uint32_t index) {
     const Recording::Tally& tally = recording_.tallies()[index];
     std::vector<int64_t> rest = values_ != nullptr ? (*values_)[index] : std::vector{tally.count, tally.weight};
+    if (tally.count == 0 && tally.weight == 0) return;  // It only marked where a thread was about to wait.
     std::vector<Nanoseconds> times(recording_.times_of(index).begin(), recording_.times_of(index).end());
     if (times.empty()) return add_sample(tally.key, std::move(rest), 0);
     std::ranges::sort(times);
@@ -114,9 +115,13 @@ class Naming {
   }
 
   void add_sample(const Recording::Key& key, std::vector<int64_t> values, Nanoseconds time) {
-    Sample sample{
-        .values = std::move(values), .thread = key.thread, .end = key.end, .stitch = key.stitch, .seam = key.seam};
+    Sample sample{.values = std::move(values),
+                  .thread = key.thread,
+                  .end = key.end,
+                  .stitch = key.stitch,
+                  .seam = key.seam + uint32_t{key.is_waiting && key.seam > 0}};
     stack_.clear();
+    if (key.is_waiting) stack_.push_back(table_.label(kWaitingLabel));
     for (uint32_t node = key.leaf; node != Recording::kRoot; node = recording_.nodes()[node].parent) {
       const uint32_t frame = recording_.nodes()[node].frame;
       stack_.push_back(location_of_frame_[frame] != kNoIndex ? location_of_frame_[frame]

@@ -22,16 +22,17 @@ enum class WalkEnd : uint8_t {
   kDepthLimit,
   kUnsupportedAbi,  ///< A 32-bit program.
   kOverload,        ///< prof fell behind and kept only the sampled instruction.
+  kUnread,          ///< The thread was off the CPU, and woke before its stack could be read.
   kUnstated,        ///< The profile came from a format that does not say.
   kLost,            ///< Not a walk: samples that were dropped.
   kUnsampled,       ///< Not a walk: time that no sample covers.
 };
 
 /// As stored in profiles and in --stats. Indexed by WalkEnd.
-constexpr std::array<std::string_view, 17> kWalkEndNames = {
+constexpr std::array<std::string_view, 18> kWalkEndNames = {
     "whole",           "snapshot-ended",     "stack-unreadable", "other-stack",  "below-stack", "no-unwind-info",
     "bad-unwind-info", "bad-return-address", "file-unavailable", "unknown-code", "exception",   "depth-limit",
-    "unsupported-abi", "overload",           "unstated",         "lost",         "unsampled"};
+    "unsupported-abi", "overload",           "unread",           "unstated",     "lost",        "unsampled"};
 
 constexpr std::string_view name_of(WalkEnd end) { return kWalkEndNames[static_cast<size_t>(end)]; }
 constexpr bool is_walk(WalkEnd end) { return end != WalkEnd::kLost && end != WalkEnd::kUnsampled; }

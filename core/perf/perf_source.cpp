@@ -34,6 +34,19 @@ perf_event_attr sampling_attributes(const SamplingOptions& options) {
   attributes.inherit = attributes.sample_id_all = 1;
   attributes.mmap = attributes.mmap2 = attributes.build_id = 1;
   attributes.comm = attributes.comm_exec = attributes.task = 1;
+  attributes.context_switch = options.reports_switches;
+  return attributes;
+}
+
+// A thread that switches more often than this has some of its switches sampled, since each would flood the ring.
+perf_event_attr switch_attributes(perf_event_attr attributes) {
+  constexpr uint64_t kMostPerSecond = 1000;
+  attributes.config = PERF_COUNT_SW_CONTEXT_SWITCHES;
+  attributes.freq = 1;
+  attributes.sample_freq =
+      std::min(kMostPerSecond, static_cast<uint64_t>(kernel_setting("perf_event_max_sample_rate").value_or(1)));
+  attributes.mmap = attributes.mmap2 = attributes.build_id = attributes.context_switch = 0;
+  attributes.comm = attributes.comm_exec = attributes.task = 0;
   return attributes;
 }
 
@@ -47,7 +60,10 @@ PerfSource::PerfSource(const SamplingOptions& options, ModuleTable& modules, War
 
   constexpr int64_t kAssumedEventRate = 4000;
   const uint32_t wanted_snapshot = options.stack_size.value_or(kLargestSnapshot) & ~7U;
-  size_t ring_size = preferred_ring_size(cpus.size(), frequency_ > 0 ? frequency_ : kAssumedEventRate, wanted_snapshot);
+  size_t ring_size = preferred_ring_size(
+      cpus.size(),
+      frequency_ == 0 ? kAssumedEventRate : frequency_ + (options.reports_switches ? kAssumedEventRate : 0),
+      wanted_snapshot);
   while (!map_rings(cpus, ring_size)) {
     ring_size /= 2;
     if (ring_size < std::max(kSmallestRing, page_size())) {
@@ -128,6 +144,13 @@ bool PerfSource::open_thread(int32_t pid, int32_t tid, const perf_event_attr& at
     if (!event && errno == ESRCH) return false;
     if (!event) throw explain_refusal(errno, pid);
     counters_.push_back({std::move(event), pid, buffer.owner.get()});
+    // An ordinary user may open this too, but gets no samples from it.
+    if (attributes.context_switch == 0 || !samples_kernel()) continue;
+    event = open_perf_event(switch_attributes(attributes), tid, buffer.cpu);
+    if (uint64_t id = 0; event && ioctl(event.get(), PERF_EVENT_IOC_ID, &id) == 0) {
+      switch_events_.insert(id);
+      counters_.push_back({std::move(event), pid, buffer.owner.get(), true});
+    }
   }
   return true;
 }
@@ -170,7 +193,7 @@ void PerfSource::attach(std::span<const int32_t> pids) {
   for (const Counter& counter : counters_) {
     uint64_t id = 0;
     if (ioctl(counter.event.get(), PERF_EVENT_IOC_ID, &id) == 0) pid_of_event_[id] = counter.pid;
-    totals_[counter.pid] -= read_count_and_losses(counter.event)[0];
+    if (!counter.samples_switches) totals_[counter.pid] -= read_count_and_losses(counter.event)[0];
     connect(counter);
   }
 }
@@ -188,6 +211,7 @@ bool PerfSource::is_duplicate(const RecordView& record, size_t ring) {
   const uint32_t type = record.header().type;
   if (pid_of_event_.empty() || type == PERF_RECORD_LOST) return false;
   const RecordOrigin origin = RecordDecoder::origin_of(record);
+  if (switch_events_.contains(origin.event_id)) return false;  // It has no weight, so a second does no harm.
   if (type == PERF_RECORD_EXIT) {
     for (size_t index = 0; index < rings_.size(); ++index) event_of_thread_.erase({origin.tid, index});
     return false;
@@ -204,6 +228,9 @@ void PerfSource::drain(Sink& sink) {
   merge_rings(rings_, time_of, [&](const RecordView& record, size_t ring) {
     std::optional<Event> event = is_duplicate(record, ring) ? std::nullopt : decoder_->decode(record);
     if (!event) return;
+    auto* sample = switch_events_.empty() ? nullptr : std::get_if<SampleEvent>(&event->what);
+    if (sample != nullptr && switch_events_.contains(RecordDecoder::origin_of(record).event_id))
+      sample->count = sample->weight = 0;
     if (const auto* loss = std::get_if<LossEvent>(&event->what)) reported_losses_ += loss->count;
     sink.take(std::move(*event));
   });
@@ -215,7 +242,7 @@ void PerfSource::finish(Sink& sink) {
   int64_t losses = 0;
   for (const Counter& counter : counters_) {
     const auto [count, lost] = read_count_and_losses(counter.event);
-    totals_[counter.pid] += count;
+    if (!counter.samples_switches) totals_[counter.pid] += count;
     losses += lost;
   }
   // The kernel reports a loss only when a later record fits, so the last one may have gone unreported.

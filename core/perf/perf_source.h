@@ -2,6 +2,7 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
 #include <poll.h>
 
 #include <map>
@@ -11,6 +12,7 @@
 #include "core/base/warnings.h"
 #include "core/perf/event_kinds.h"
 #include "core/perf/record_decoder.h"
+#include "core/process/sampler.h"
 
 namespace prof {
 
@@ -20,34 +22,30 @@ struct SamplingOptions {
   std::optional<int64_t> period;  ///< Events per sample, in place of a frequency.
   std::optional<uint32_t> stack_size;
   uint64_t register_mask = 0;
+  bool reports_switches = false;
 };
 
-/// Set it up on one thread; from then on it is the reader's, except where noted.
-class PerfSource final : public EventSource {
+class PerfSource final : public Sampler {
  public:
   /// Throws Error if perf_event cannot be used.
   PerfSource(const SamplingOptions& options, ModuleTable& modules, Warnings& warnings);
 
-  /// Samples `pid`, which has one thread, from its next exec on.
-  void follow_from_exec(int32_t pid);
-  /// Samples every thread of the running processes, each exactly once.
-  void attach(std::span<const int32_t> pids);
+  void follow_from_exec(int32_t pid) override;
+  void attach(std::span<const int32_t> pids) override;
 
   void wait(Nanoseconds timeout) override;
   void wake() override;
   void drain(Sink& sink) override;
   void finish(Sink& sink) override;
 
-  // Any thread may call these.
-  /// Whether every thread that was sampled, or was started by one, has exited.
-  bool all_exited() const;
-  int64_t frequency() const { return frequency_; }  ///< 0 if sampling by period.
-  int64_t period() const { return attributes_.freq != 0 ? 0 : static_cast<int64_t>(attributes_.sample_period); }
-  uint32_t stack_size() const { return attributes_.sample_stack_user; }
-  bool samples_kernel() const { return attributes_.exclude_kernel == 0; }
-
-  /// After finish(): the events counted in each followed process and its descendants, sampled or not.
-  const std::map<int32_t, int64_t>& totals() const { return totals_; }
+  bool all_exited() const override;
+  int64_t frequency() const override { return frequency_; }
+  int64_t period() const override {
+    return attributes_.freq != 0 ? 0 : static_cast<int64_t>(attributes_.sample_period);
+  }
+  uint32_t stack_size() const override { return attributes_.sample_stack_user; }
+  bool samples_kernel() const override { return attributes_.exclude_kernel == 0; }
+  const std::map<int32_t, int64_t>& totals() const override { return totals_; }
 
  private:
   struct Buffer {
@@ -59,6 +57,7 @@ class PerfSource final : public EventSource {
     Descriptor event;
     int32_t pid = 0;
     int ring = -1;  ///< The descriptor of its CPU's Buffer.
+    bool samples_switches = false;
   };
 
   void choose_rate(const SamplingOptions& options, Warnings& warnings);
@@ -81,6 +80,7 @@ class PerfSource final : public EventSource {
   /// A thread born during an attach may both inherit an event and be given one. Only the first to speak is heard.
   absl::flat_hash_map<std::pair<int32_t, size_t>, uint64_t> event_of_thread_;
   absl::flat_hash_map<uint64_t, int32_t> pid_of_event_;  ///< Filled only by an attach.
+  absl::flat_hash_set<uint64_t> switch_events_;          ///< Those that sample a thread as it leaves a CPU.
   int64_t reported_losses_ = 0;
   std::map<int32_t, int64_t> totals_;
 };

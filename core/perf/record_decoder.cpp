@@ -108,6 +108,9 @@ std::optional<Event> RecordDecoder::decode(const RecordView& record) {
       return header.type == PERF_RECORD_EXIT ? stamped(ExitEvent{pid, tid})
                                              : stamped(ForkEvent{pid, tid, parent_pid, parent_tid});
     }
+    case PERF_RECORD_SWITCH:
+      return stamped(SwitchEvent{origin.pid, origin.tid, (header.misc & PERF_RECORD_MISC_SWITCH_OUT) != 0,
+                                 (header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) != 0});
     case PERF_RECORD_LOST: {
       body.u64();  // The event's id.
       const int64_t count = bounded(body.u64());

@@ -56,7 +56,11 @@ Command::Command(const Options& options) : program_(options.arguments.at(0)) {
     channel_.close();
     run_child(options, childs_end.get());
   }
-  signal(SIGCHLD, SIG_DFL);  // If it were ignored, the kernel would discard the child's status.
+  // If it were ignored, the kernel would discard the child's status. Its stops are of no interest.
+  struct sigaction action {};
+  action.sa_handler = SIG_DFL;
+  action.sa_flags = SA_NOCLDSTOP;
+  sigaction(SIGCHLD, &action, nullptr);
 }
 
 Command::~Command() {
@@ -75,7 +79,13 @@ void Command::release() {
 
 std::optional<int> Command::status() {
   int raw = 0;
-  if (!status_ && waitpid(pid_, &raw, WNOHANG) == pid_) {
+  // A stop for another of prof's threads, which is tracing it, would be reported here too, and must be left to that.
+  siginfo_t change{};
+  const bool has_changed = !status_ &&
+                           waitid(P_PID, static_cast<id_t>(pid_), &change, WEXITED | WNOHANG | WNOWAIT) == 0 &&
+                           change.si_pid == pid_;
+  if (has_changed && change.si_code != CLD_TRAPPED && change.si_code != CLD_STOPPED &&
+      waitpid(pid_, &raw, WNOHANG) == pid_) {
     status_ = WIFSIGNALED(raw) ? 128 + WTERMSIG(raw) : WEXITSTATUS(raw);
   }
   return status_;

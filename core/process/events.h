@@ -8,6 +8,7 @@
 
 #include "core/base/byte_reader.h"
 #include "core/base/clock.h"
+#include "core/base/walk_end.h"
 #include "core/process/address_space.h"
 
 namespace prof {
@@ -57,16 +58,37 @@ struct SampleEvent {
   int32_t pid = 0;
   int32_t tid = 0;
   int64_t weight = 0;
+  int64_t count = 1;  ///< 0 if it only says where the thread is about to wait.
   Abi abi = Abi::kNone;
   bool in_kernel = false;
   /// The snapshot is as long as was asked for, so the stack probably goes on.
   bool stack_is_full = false;
   /// The stack was left out because the consumer had fallen behind.
   bool stack_dropped = false;
-  Bytes kernel_frames;         ///< 64-bit addresses, leaf first.
-  Bytes registers;             ///< The user-mode registers as 64-bit words, in perf_event's order for the machine.
-  Bytes stack;                 ///< From the stack pointer up.
+  bool has_only_sp_and_pc = false;  ///< `registers` are those two, in that order.
+  Bytes kernel_frames;              ///< 64-bit addresses, leaf first.
+  Bytes registers;                  ///< The user-mode registers as 64-bit words, in perf_event's order for the machine.
+  Bytes stack;                      ///< From the stack pointer up.
+  Bytes callers;  ///< In place of a stack, another unwinder's walk: an address within each frame's instruction.
+  WalkEnd callers_end = WalkEnd::kWhole;
   std::optional<Block> block;  ///< If the sample is of an allocation.
+};
+
+/// A thread has left a CPU, or has got one.
+struct SwitchEvent {
+  int32_t pid = 0;
+  int32_t tid = 0;
+  bool is_out = false;
+  bool is_preempted = false;
+};
+
+/// Time that a thread has spent off the CPU.
+struct WaitEvent {
+  int32_t pid = 0;
+  int32_t tid = 0;
+  int64_t count = 0;
+  Nanoseconds weight = 0;
+  bool has_stack = false;  ///< That of the thread's latest sample.
 };
 
 struct ReleaseEvent {
@@ -95,7 +117,9 @@ struct LossEvent {
 
 struct Event {
   Nanoseconds time = 0;
-  std::variant<SampleEvent, MapEvent, ForkEvent, NameEvent, ExitEvent, LossEvent, ReleaseEvent, HeapLossEvent> what;
+  std::variant<SampleEvent, MapEvent, ForkEvent, NameEvent, ExitEvent, LossEvent, ReleaseEvent, HeapLossEvent,
+               SwitchEvent, WaitEvent>
+      what;
 };
 
 /// Used by the reader thread alone, except where noted.

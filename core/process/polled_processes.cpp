@@ -10,7 +10,7 @@ void PolledProcesses::look_at(int32_t pid, Nanoseconds time, bool has_just_start
   Known& known = entry->second;
   if (time < known.read_at) return;
   known.read_at = now();
-  if (is_new) sink.take({time, NameEvent{pid, pid, thread_name(pid, pid), true}});
+  if (is_new) sink.take({time, NameEvent{pid, pid, thread_name(pid, pid), has_just_started}});
   decltype(known.mappings) current;
   for (const MappedFile& mapped : executable_mappings(pid)) {
     const auto key =

@@ -14,6 +14,7 @@ struct Process {
     std::string name;
     /// Free for the table's user. It is cleared when the thread or its process gets a new name.
     std::optional<uint32_t> label;
+    std::optional<uint32_t> latest;  ///< Also free: what its latest sample was counted as.
   };
 
   int32_t pid = 0;

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <sys/uio.h>
 
+#include "core/base/error.h"
 #include "core/base/text.h"
 
 namespace prof {
@@ -32,6 +33,16 @@ std::optional<std::string> status_field(int32_t pid, std::string_view field) {
     if (take_until(line, ':') == field) return std::string(trimmed(line));
   }
   return std::nullopt;
+}
+
+std::vector<int32_t> processes_of(std::span<const int32_t> ids) {
+  std::vector<int32_t> pids;
+  for (const int32_t id : ids) {
+    const std::optional<int32_t> pid = parse_integer<int32_t>(status_field(id, "Tgid").value_or(""));
+    if (!pid) throw Error(fmt::format("there is no process {}", id), "check the pid with `ps`");
+    if (std::ranges::count(pids, *pid) == 0) pids.push_back(*pid);
+  }
+  return pids;
 }
 
 bool has_ended(int32_t tid) { return status_field(tid, "State").value_or("Z").starts_with('Z'); }

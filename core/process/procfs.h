@@ -16,6 +16,8 @@ std::string thread_name(int32_t pid, int32_t tid);
 /// The value of one line of /proc/PID/status, such as "Tgid".
 std::optional<std::string> status_field(int32_t pid, std::string_view field);
 
+/// The processes that have those ids, or threads of those ids, each once. Throws Error if one does not exist.
+std::vector<int32_t> processes_of(std::span<const int32_t> ids);
 /// Whether the thread is gone, or a zombie.
 bool has_ended(int32_t tid);
 

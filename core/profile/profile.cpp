@@ -34,7 +34,7 @@ bool Profile::is_remark(const Location& location) const {
   if (location.binary != kNoIndex) return false;
   const std::string& name = functions[location.lines.back().function].name;
   return name == kIncompleteLabel || name == kLostLabel || name == kUnsampledLabel || name == kHiddenLabel ||
-         name == kOtherLabel || name == kStitchedLabel;
+         name == kOtherLabel || name == kStitchedLabel || name == kWaitingLabel;
 }
 
 }  // namespace prof

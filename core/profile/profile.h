@@ -17,6 +17,7 @@ namespace prof {
 constexpr std::string_view kIncompleteLabel = "[incomplete]";
 constexpr std::string_view kUnknownMappingLabel = "[unknown mapping]";
 constexpr std::string_view kStitchedLabel = "[stitched]";
+constexpr std::string_view kWaitingLabel = "[waiting]";
 constexpr std::string_view kLostLabel = "[lost]";
 constexpr std::string_view kUnsampledLabel = "[unsampled]";
 
@@ -108,6 +109,7 @@ struct RunFacts {
   std::optional<int32_t> exit_status;
   std::vector<std::string> warnings;
   std::vector<std::string> hints;  ///< How to get more out of another run.
+  std::string sampler;
   std::optional<HeapFacts> heap;
 };
 

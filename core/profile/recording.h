@@ -51,11 +51,13 @@ class Recording {
     uint32_t seam = 0;      ///< For a stitched stack, how many frames came from the sample itself.
     WalkEnd end = WalkEnd::kWhole;
     Stitch stitch = Stitch::kNone;
+    bool is_waiting = false;
 
     friend bool operator==(const Key&, const Key&) = default;
     template <class H>
     friend H AbslHashValue(H hash, const Key& key) {
-      return H::combine(std::move(hash), uint64_t{key.leaf} << 32 | key.thread, key.seam, key.end, key.stitch);
+      return H::combine(std::move(hash), uint64_t{key.leaf} << 32 | key.thread, key.seam, key.end, key.stitch,
+                        key.is_waiting);
     }
   };
 

@@ -6,6 +6,14 @@ namespace prof {
 
 namespace {
 
+Registers registers_of(const SampleEvent& sample, const Architecture& architecture) {
+  if (!sample.has_only_sp_and_pc) return sampled_registers(architecture, sample.registers);
+  Registers registers;
+  ByteReader words(sample.registers);
+  for (const Register reg : {architecture.stack_pointer, architecture.program_counter}) registers.set(reg, words.u64());
+  return registers;
+}
+
 StackMemory stack_of(const SampleEvent& sample, const Registers& registers, const Architecture& architecture) {
   return {{registers.get(architecture.stack_pointer).value_or(0)}, sample.stack, sample.stack_is_full};
 }
@@ -102,8 +110,45 @@ void Collector::account_for(const std::map<int32_t, int64_t>& totals, int64_t pe
   }
 }
 
+uint32_t Collector::label_of(const Process& process, int32_t tid, Process::Thread& thread) {
+  if (!thread.label) thread.label = recording_.add_thread({process.pid, tid, process.name, thread.name});
+  return *thread.label;
+}
+
+void Collector::handle(const WaitEvent& wait, Nanoseconds time) {
+  if (!processes_.all().contains(wait.pid)) return;
+  Process& process = processes_.get(wait.pid);
+  Process::Thread& thread = processes_.thread(process, wait.tid);
+  const bool has_stack = wait.has_stack && thread.latest;
+  Recording::Key key = has_stack ? recording_.tallies()[*thread.latest].key : Recording::Key{.end = WalkEnd::kUnread};
+  key.thread = label_of(process, wait.tid, thread);
+  key.is_waiting = true;
+  const uint32_t tally = recording_.add(key, wait.count, wait.weight);
+  if (has_stack && !recording_.times_of(*thread.latest).empty() &&
+      (wait.count > 0 || recording_.times_of(tally).empty()))
+    recording_.add_time(tally, time);
+}
+
+void Collector::take_callers(const SampleEvent& sample, const Process& process) {
+  walk_.end = sample.callers_end;
+  for (ByteReader addresses(sample.callers); addresses.remaining() > 0;) {
+    const ProcessAddress address{addresses.u64()};
+    const Mapping* mapping = process.space.find(address);
+    if (mapping == nullptr && !walk_.frames.empty()) {
+      walk_.end = WalkEnd::kBadReturnAddress;
+      return;
+    }
+    walk_.frames.push_back({.pc = address, .mapping = mapping});
+  }
+}
+
+const Walk& Collector::try_walk(const SampleEvent& sample) {
+  walk_user_stack(sample, now(), processes_.get(sample.pid));
+  return walk_;
+}
+
 void Collector::walk_user_stack(const SampleEvent& sample, Nanoseconds time, Process& process) {
-  const Registers registers = sampled_registers(architecture_, sample.registers);
+  const Registers registers = registers_of(sample, architecture_);
   const ProcessAddress pc{registers.get(architecture_.program_counter).value_or(0)};
   const Mapping* mapping = process.space.find(pc);
   walk_.frames.clear();
@@ -112,10 +157,11 @@ void Collector::walk_user_stack(const SampleEvent& sample, Nanoseconds time, Pro
   walk_.seam = 0;
   // In the midst of exec or exit the kernel works for a thread that has no program, and its frames are all there is.
   if (sample.abi == SampleEvent::Abi::kNone || (sample.in_kernel && process.in_exec && mapping == nullptr)) {
-    if (sample.kernel_frames.empty()) walk_.end = WalkEnd::kStackUnreadable;
+    if (sample.kernel_frames.empty()) walk_.end = WalkEnd::kUnread;
     return;
   }
   process.in_exec = false;
+  if (!sample.callers.empty()) return take_callers(sample, process);
   if (sample.abi == SampleEvent::Abi::k32Bit || sample.stack_dropped) {
     walk_.frames.push_back({.pc = pc, .mapping = mapping});
     walk_.end = sample.stack_dropped ? WalkEnd::kOverload : WalkEnd::kUnsupportedAbi;
@@ -159,19 +205,23 @@ RawFrame Collector::raw_frame(const Frame& frame, uint32_t image) {
   return {frame.mapping->to_elf(frame.address()).value, module->id, RawFrame::Kind::kFile};
 }
 
-void Collector::record_walk(const SampleEvent& sample, Nanoseconds time, uint32_t thread, uint32_t image) {
+uint32_t Collector::record_walk(const SampleEvent& sample, Nanoseconds time, uint32_t thread, uint32_t image) {
   stack_.clear();
   add_kernel_frames(sample.kernel_frames);
   const uint32_t seam = walk_.stitch == Stitch::kNone ? 0 : walk_.seam + static_cast<uint32_t>(stack_.size());
   for (const Frame& frame : walk_.frames) stack_.push_back(raw_frame(frame, image));
-  const uint32_t tally =
-      recording_.add({recording_.add_stack(stack_), thread, seam, walk_.end, walk_.stitch}, 1, sample.weight);
-  if (std::ranges::any_of(walk_.frames, &Frame::is_generated)) recording_.add_time(tally, time);
+  const uint32_t tally = recording_.add({recording_.add_stack(stack_), thread, seam, walk_.end, walk_.stitch},
+                                        sample.count, sample.weight);
+  const bool is_timed = sample.count > 0 || recording_.times_of(tally).empty();
+  if (is_timed && std::ranges::any_of(walk_.frames, &Frame::is_generated)) recording_.add_time(tally, time);
+  return tally;
 }
 
 bool Collector::defer(const SampleEvent& sample, Nanoseconds time, uint32_t thread, const Process& process) {
   constexpr size_t kMostDeferredBytes = 32 << 20;
-  if (walk_.end != WalkEnd::kUnknownCode || deferred_bytes_ > kMostDeferredBytes) return false;
+  if (walk_.end != WalkEnd::kUnknownCode || deferred_bytes_ > kMostDeferredBytes || options_.has_waits ||
+      !sample.callers.empty())
+    return false;
   Deferred& held = deferred_.emplace_back(Deferred{sample, {}, time, thread, process.image, process.space, walk_});
   held.bytes.reserve(sample.kernel_frames.size() + sample.registers.size() + sample.stack.size());
   for (Bytes* part : {&held.sample.kernel_frames, &held.sample.registers, &held.sample.stack}) {
@@ -186,7 +236,7 @@ bool Collector::defer(const SampleEvent& sample, Nanoseconds time, uint32_t thre
 void Collector::retry_deferred() {
   for (; !deferred_.empty(); deferred_.pop_front()) {
     Deferred& held = deferred_.front();
-    const Registers registers = sampled_registers(architecture_, held.sample.registers);
+    const Registers registers = registers_of(held.sample, architecture_);
     unwinder_.walk({held.space, held.image, held.time, {}, &jit_}, registers,
                    stack_of(held.sample, registers, architecture_), walk_);
     // The first walk could read the code, so it stands unless a record carries this one past its end.
@@ -214,12 +264,12 @@ void Collector::handle(const SampleEvent& sample, Nanoseconds time) {
   if (has_generated_code) progress_.needed_process.store(time, std::memory_order_relaxed);
   if (sample.block) return record_allocation(sample, time, process, thread.name);
 
-  if (!thread.label) thread.label = recording_.add_thread({sample.pid, sample.tid, process.name, thread.name});
-  if (!defer(sample, time, *thread.label, process)) record_walk(sample, time, *thread.label, process.image);
+  const uint32_t label = label_of(process, sample.tid, thread);
+  if (!defer(sample, time, label, process)) thread.latest = record_walk(sample, time, label, process.image);
 
   root_of(sample.pid).sampled_weight += sample.weight;
-  progress_.samples.fetch_add(1, std::memory_order_relaxed);
-  if (walk_.end == WalkEnd::kWhole) progress_.whole.fetch_add(1, std::memory_order_relaxed);
+  progress_.samples.fetch_add(sample.count, std::memory_order_relaxed);
+  if (walk_.end == WalkEnd::kWhole) progress_.whole.fetch_add(sample.count, std::memory_order_relaxed);
 }
 
 }  // namespace prof

@@ -22,6 +22,7 @@ class Collector {
     /// Told of each file when a stack first passes through it, and with null of the first kernel frame.
     std::function<void(const Module*)> on_first_use;
     HeapBook* heap = nullptr;  ///< Where allocations go.
+    bool has_waits = false;
   };
 
   /// Running totals, which any thread may read.
@@ -40,6 +41,8 @@ class Collector {
   /// Announces a process that the recording is of. One that is already running is read from /proc.
   void add_root(int32_t pid, bool is_running);
   void take(std::span<const Event> events);
+  /// Walks a sample without recording it. The result lasts until the next call.
+  const Walk& try_walk(const SampleEvent& sample);
   /// Walks the samples that were waiting for a runtime's unwinding records. Call it when the JIT files have been read.
   void retry_deferred();
   /// Given the kernel's count of events under each root, adds [unsampled] where over 1% is in no sample.
@@ -71,6 +74,8 @@ class Collector {
   void handle(const LossEvent& loss, Nanoseconds time);
   void handle(const ReleaseEvent& release, Nanoseconds time) { options_.heap->ledger().release(release, time); }
   void handle(const HeapLossEvent& losses, Nanoseconds time) { options_.heap->note_losses(losses, time); }
+  void handle(const WaitEvent& wait, Nanoseconds time);
+  void handle(const SwitchEvent& /*change*/, Nanoseconds /*time*/) {}
   void handle(const MapEvent& mapping, Nanoseconds time);
   void handle(const ForkEvent& fork, Nanoseconds time);
   void handle(const NameEvent& name, Nanoseconds time);
@@ -82,7 +87,10 @@ class Collector {
   void add_kernel_frames(Bytes addresses);
   RawFrame raw_frame(const Frame& frame, uint32_t image);
   bool defer(const SampleEvent& sample, Nanoseconds time, uint32_t thread, const Process& process);
-  void record_walk(const SampleEvent& sample, Nanoseconds time, uint32_t thread, uint32_t image);
+  uint32_t label_of(const Process& process, int32_t tid, Process::Thread& thread);
+  void take_callers(const SampleEvent& sample, const Process& process);
+  /// Returns the tally.
+  uint32_t record_walk(const SampleEvent& sample, Nanoseconds time, uint32_t thread, uint32_t image);
   void add_remark(int32_t pid, const std::string& name, WalkEnd remark, int64_t count, int64_t weight);
   Root& root_of(int32_t pid);
 

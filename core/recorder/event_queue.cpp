@@ -13,7 +13,7 @@ bool is_urgent(const Event& event) {
     if (sample->block) return false;
     // A thread's snapshot often runs on into whatever lies above its stack, so being full tells little there.
     return (sample->stack_is_full && sample->tid == sample->pid) ||
-           (sample->stack.empty() && !sample->registers.empty());
+           (sample->stack.empty() && sample->callers.empty() && !sample->registers.empty());
   }
   const auto* map = std::get_if<MapEvent>(&event.what);
   return map != nullptr ? map->mapping.elf() == nullptr : std::holds_alternative<LossEvent>(event.what);
@@ -42,7 +42,7 @@ void EventQueue::take(Event&& event) {
     if (queued_.bytes > limits_.keep_samples && !sample->block) {
       auto* loss = std::get_if<LossEvent>(&queued_.events.back().what);
       if (loss == nullptr) loss = &queued_.events.emplace_back(event.time).what.emplace<LossEvent>(sample->pid);
-      ++loss->count;
+      loss->count += sample->count;
       loss->weight += sample->weight;
       return;
     }
@@ -50,6 +50,7 @@ void EventQueue::take(Event&& event) {
     sample->stack = sample->stack_dropped ? Bytes{} : keep(sample->stack);
     sample->registers = keep(sample->registers);
     sample->kernel_frames = keep(sample->kernel_frames);
+    sample->callers = keep(sample->callers);
   }
   queued_.bytes += sizeof event;
   queued_.events.push_back(std::move(event));

@@ -28,6 +28,7 @@ class Cursor {
     pc_ = pc;
     sp_ = sp;
     fp_ = fp;
+    has_fp_ = true;
   }
 
   /// Moves to the caller of the last of `frames`, which are all the frames so far. Its rule must describe a step.

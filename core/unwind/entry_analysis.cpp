@@ -210,7 +210,7 @@ bool EntryAnalysis::reaches(ElfAddress pc) const {
   return after != nodes_.begin() && pc.value - std::prev(after)->first < std::prev(after)->second.instruction.length;
 }
 
-std::optional<Rule> EntryAnalysis::rule_at(ElfAddress pc, bool is_return_address) const {
+std::optional<SymbolicState> EntryAnalysis::state_at(ElfAddress pc, bool is_return_address) const {
   const auto after = blocks_.upper_bound(is_return_address ? pc.value - 1 : pc.value);
   if (contradicted_ || budget_ <= 0 || after == blocks_.begin()) return std::nullopt;
   auto [address, state] = *std::prev(after);
@@ -220,6 +220,19 @@ std::optional<Rule> EntryAnalysis::rule_at(ElfAddress pc, bool is_return_address
     state.apply(node->second.instruction, node->second.place);
     next += node->second.instruction.length;
   }
+  return state;
+}
+
+std::optional<int32_t> EntryAnalysis::frame_pointer_height(ElfAddress pc, bool is_return_address) const {
+  const std::optional<SymbolicState> state = state_at(pc, is_return_address);
+  if (!state || (*state)[architecture_.frame_pointer].symbol != state->stack_pointer().symbol) return std::nullopt;
+  return (*state)[architecture_.frame_pointer].offset - state->stack_pointer().offset;
+}
+
+std::optional<Rule> EntryAnalysis::rule_at(ElfAddress pc, bool is_return_address) const {
+  const std::optional<SymbolicState> found = state_at(pc, is_return_address);
+  if (!found) return std::nullopt;
+  const SymbolicState& state = *found;
   // A stub that adapts its arguments moves them, and its return address with them, before its tail call. Where that
   // path joins the one that moves nothing, the stack pointer is unknown, but the return address is again on top.
   const Register frame_pointer = architecture_.frame_pointer;

@@ -18,6 +18,8 @@ class EntryAnalysis {
   /// The rule just before the instruction at `pc`; or, for a return address, during the call that ends there.
   std::optional<Rule> rule_at(ElfAddress pc, bool is_return_address) const;
 
+  /// How far the frame pointer lies above the stack pointer there, if that is always the same.
+  std::optional<int32_t> frame_pointer_height(ElfAddress pc, bool is_return_address) const;
   bool reaches(ElfAddress pc) const;
   bool has_return() const { return has_return_; }
 
@@ -32,6 +34,7 @@ class EntryAnalysis {
     SymbolicState state;
   };
 
+  std::optional<SymbolicState> state_at(ElfAddress pc, bool is_return_address) const;
   void decode_from(CodeReader code, uint64_t start);
   void propagate(Edge first);
   void arrive(const Edge& edge);

@@ -141,6 +141,17 @@ bool FileRules::audit(ElfAddress pc, bool is_return_address) {
   return rule != before.rule;
 }
 
+std::optional<int32_t> FileRules::frame_pointer_height(ElfAddress pc, bool is_return_address) {
+  const auto [known, is_new] = heights_.try_emplace(key(pc, is_return_address));
+  const std::optional<FunctionBounds> function = is_new ? functions_.find(within(pc, is_return_address)) : std::nullopt;
+  if (!function) return known->second;
+  // A cold piece starts with its function's frame already built.
+  const std::optional<CfiRow> first = cfi_.row_at(architecture_, function->range.start);
+  if (first ? is_entry_rule(first->rule) : !function->is_fragment)
+    known->second = analysis_of(*function).frame_pointer_height(pc, is_return_address);
+  return known->second;
+}
+
 const EntryAnalysis& FileRules::analysis_of(const FunctionBounds& function) {
   constexpr uint64_t kMostKeptBytes = 256 << 10;  // Of code; its analysis is some fifty times as large.
   if (const auto known = analyses_.find(function.range.start); known != analyses_.end()) return known->second;

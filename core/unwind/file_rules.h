@@ -26,6 +26,9 @@ class FileRules {
   /// Returns whether the rule has changed.
   bool audit(ElfAddress pc, bool is_return_address);
 
+  /// For a walk that has lost the frame pointer. See EntryAnalysis.
+  std::optional<int32_t> frame_pointer_height(ElfAddress pc, bool is_return_address);
+
   /// The target of the call that ends at `return_address`: 0 if it is indirect, empty if there is no call.
   std::optional<uint64_t> call_before(ElfAddress return_address) const;
 
@@ -70,6 +73,7 @@ class FileRules {
   absl::flat_hash_map<uint64_t, uint64_t> frameless_until_;
   absl::flat_hash_map<std::pair<uint64_t, uint64_t>, bool> links_;
   std::map<ElfAddress, Exits> exits_;
+  absl::flat_hash_map<uint64_t, std::optional<int32_t>> heights_;
 };
 
 }  // namespace prof

@@ -157,6 +157,10 @@ WalkEnd Unwinder::follow(const WalkTarget& target, Cursor& cursor, const StackMe
     if ((rule.interrupts && rule.switches_stack) || site.arrival == Site::Arrival::kPlanted) is_return_address = false;
     frames.push_back({pc, cursor.sp(), mapping, &rule, is_return_address});
     if (file != nullptr) plain_.remember(frames.back(), site);
+    if (file != nullptr && rule.kind == Rule::Kind::kFromFramePointer && !cursor.fp()) [[unlikely]] {
+      const std::optional<int32_t> height = file->frame_pointer_height(mapping->to_elf(pc), is_return_address);
+      if (height) cursor.move_to(pc.value, cursor.sp(), cursor.sp() + static_cast<uint64_t>(*height));
+    }
     if (const std::optional<WalkEnd> end = leave_frame(target, cursor, memory, frames)) return *end;
     is_return_address = !rule.interrupts;
   }

@@ -58,7 +58,7 @@ TEST_F(Refusals, ProcessOfAnotherUser) {
 
 TEST_F(Refusals, PerfEventForbiddenBySeccomp) {
   build("refuse_perf.c");
-  expect_refusal("./app prof record -- touch ran", 125, "seccomp");
+  expect_refusal("./app prof record --sampler perf -- touch ran", 125, "seccomp");
   EXPECT_FALSE(has("ran"));
 }
 

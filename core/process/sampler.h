@@ -1,0 +1,31 @@
+// A source of samples of running threads, whichever way it takes them.
+#pragma once
+
+#include <map>
+#include <span>
+
+#include "core/process/events.h"
+
+namespace prof {
+
+/// Set it up on one thread; from then on it is the reader's, except where noted.
+class Sampler : public EventSource {
+ public:
+  /// Samples `pid`, which has one thread, from its next exec on.
+  virtual void follow_from_exec(int32_t pid) = 0;
+  /// Samples every thread of the running processes, each exactly once.
+  virtual void attach(std::span<const int32_t> pids) = 0;
+
+  // Any thread may call these.
+  /// Whether every thread that was sampled, or was started by one, has exited.
+  virtual bool all_exited() const = 0;
+  virtual int64_t frequency() const = 0;  ///< 0 if sampling by period.
+  virtual int64_t period() const = 0;
+  virtual uint32_t stack_size() const = 0;
+  virtual bool samples_kernel() const = 0;
+
+  /// After finish(): the events counted in each followed process and its descendants, sampled or not.
+  virtual const std::map<int32_t, int64_t>& totals() const = 0;
+};
+
+}  // namespace prof

@@ -1,0 +1,33 @@
+// A thread's registers and stack at one moment, got without perf_event.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "core/process/events.h"
+
+namespace prof {
+
+struct ThreadCapture {
+  static constexpr uint32_t kStackLimit = 256 << 10;
+
+  /// Copies from `stack_pointer` up, to the limit or the first page that cannot be read.
+  void read_stack(int32_t tid, uint64_t stack_pointer, size_t limit);
+  /// It points into this.
+  SampleEvent as_sample(int32_t pid, int32_t tid) const;
+
+  SampleEvent::Abi abi = SampleEvent::Abi::k64Bit;
+  bool has_only_sp_and_pc = false;
+  std::vector<uint64_t> registers;
+  std::vector<uint64_t> callers;  ///< If another unwinder has walked it: every pc, from the leaf.
+  WalkEnd callers_end = WalkEnd::kWhole;
+
+ private:
+  std::vector<uint8_t> room_;
+  size_t stack_size_ = 0;
+};
+
+/// Reads a thread that is asleep or stopped, and does not disturb it. False if it is running, or may not be read.
+bool capture_blocked(int32_t pid, int32_t tid, size_t stack_limit, ThreadCapture& capture);
+
+}  // namespace prof

@@ -1,0 +1,57 @@
+#include "core/ptrace/thread_status.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "core/base/descriptor.h"
+#include "core/base/text.h"
+#include "core/process/procfs.h"
+
+namespace prof {
+namespace {
+
+std::optional<std::string> thread_file(int32_t pid, int32_t tid, const char* name) {
+  return read_file(fmt::format("/proc/{}/task/{}/{}", pid, tid, name));
+}
+
+}  // namespace
+
+std::optional<ThreadStatus> thread_status(int32_t pid, int32_t tid) {
+  const std::string stat = thread_file(pid, tid, "stat").value_or("");
+  std::string_view rest = std::string_view(stat).substr(stat.rfind(')') + 1);
+  const std::string_view state = take_word(rest);
+  if (state.empty()) return std::nullopt;
+  std::array<uint64_t, 29> fields{};  // Numbered as in proc(5).
+  for (size_t number = 4; number < fields.size(); ++number)
+    fields[number] = parse_integer<uint64_t>(take_word(rest)).value_or(0);
+  return ThreadStatus{state.front(),
+                      {fields[26], fields[27], fields[28]},
+                      fields[23],
+                      static_cast<Nanoseconds>(fields[14] + fields[15]) * (kSecond / sysconf(_SC_CLK_TCK))};
+}
+
+Nanoseconds thread_cpu_time(int32_t pid, int32_t tid, const ThreadStatus& status) {
+  const std::string statistics = thread_file(pid, tid, "schedstat").value_or("");
+  std::string_view rest = statistics;
+  const Nanoseconds exact = parse_integer<Nanoseconds>(take_word(rest)).value_or(0);
+  return exact > 0 ? exact : status.ticked_cpu;
+}
+
+std::vector<int32_t> children_of(int32_t pid, int32_t tid) {
+  static const bool is_listed = thread_file(getpid(), gettid(), "children").has_value();
+  std::vector<int32_t> children;
+  const std::string list = is_listed ? thread_file(pid, tid, "children").value_or("") : "";
+  for (std::string_view rest = list; const auto child = parse_integer<int32_t>(take_word(rest));)
+    children.push_back(*child);
+  if (is_listed || tid != pid) return children;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry("/proc", error), end; !error && entry != end; entry.increment(error)) {
+    const std::optional<int32_t> other = parse_integer<int32_t>(entry->path().filename().string());
+    if (other && status_field(*other, "PPid") == std::to_string(pid)) children.push_back(*other);
+  }
+  return children;
+}
+
+}  // namespace prof

@@ -1,0 +1,27 @@
+// What /proc says of one thread, read again and again.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <vector>
+
+#include "core/base/clock.h"
+
+namespace prof {
+
+struct ThreadStatus {
+  char state = 0;  ///< As `ps` shows it.
+  /// Where its program's code and first stack lie. An exec changes them.
+  std::array<uint64_t, 3> layout{};
+  uint64_t mapped_bytes = 0;
+  Nanoseconds ticked_cpu = 0;
+};
+
+/// Empty if it has gone.
+std::optional<ThreadStatus> thread_status(int32_t pid, int32_t tid);
+/// Exact for a thread that is not running, where the kernel keeps such statistics.
+Nanoseconds thread_cpu_time(int32_t pid, int32_t tid, const ThreadStatus& status);
+/// The processes that the thread has started.
+std::vector<int32_t> children_of(int32_t pid, int32_t tid);
+
+}  // namespace prof

@@ -1,0 +1,111 @@
+// The ptrace sampler, and `prof dump`.
+#include <fmt/format.h>
+
+#include "tests/e2e/recording_test.h"
+
+namespace prof::test {
+namespace {
+
+class Ptrace : public RecordingTest {
+ protected:
+  Ptrace() { must("gcc $W/refuse_perf.c -o refuse"); }
+};
+
+TEST_F(Ptrace, TakesOverWherePerfEventIsRefused) {
+  build("shares.c");
+  const Stacks stacks = record("-- sh -c './app 1; true'", "./refuse " + ordinary_prof());
+  expect_shares(stacks);
+  EXPECT_NEAR(stacks.total(), 249, 25);
+  EXPECT_THAT(messages, ContainsRegex("^prof: warning: [^\n]*seccomp[^\n]*ptrace instead[^\n]*\nprof: [0-9]"));
+}
+
+TEST_F(Ptrace, AttachesAndWalksWithEitherUnwinder) {
+  build("shares.c");
+  const Job target = start("exec ./app 600");
+  await(fmt::format("grep -q app /proc/{}/comm", target.pid()));
+  for (const char* options : {"--sampler ptrace", "--unwinder libunwind"}) {
+    const Stacks stacks = record(fmt::format("{} -F 499 -p {} -d 1.5", options, target.pid()));
+    EXPECT_TRUE(stacks.mostly(kToMain + "work;")) << options;
+    EXPECT_GT(stacks.count(";heavy;"), stacks.count(";light;")) << options;
+  }
+}
+
+TEST_F(Ptrace, InterruptedWaitsAreRestarted) {
+  build("waits.c");
+  record("--sampler ptrace -F 10000 -- ./app hurried 0.05");
+  EXPECT_EQ(statistic("exit_status"), 0);
+}
+
+TEST_F(Ptrace, SignalsAndStatusPassThrough) {
+  write("script",
+        "n=0; trap 'n=$((n + 1))' USR1; i=0; while [ $i -lt 20000 ]; do kill -USR1 $$; i=$((i + 1)); done; echo $n\n"
+        "for i in $(seq 100); do sh -c 'exit 5'; [ $? = 5 ] || echo wrong; done; kill -TERM $$");
+  const Outcome outcome = run("prof record -q --sampler ptrace -F 10000 -- sh script");
+  EXPECT_EQ(outcome.out, "20000\n");
+  EXPECT_EQ(outcome.status, 128 + SIGTERM);
+}
+
+TEST_F(Ptrace, StoppedTargetStaysSoAndNoneIsLeftStoppedByAKilledProf) {
+  build("shares.c");
+  const Job target = start("exec ./app 600");
+  const auto await_state = [&](const char* state) {
+    await(fmt::format("grep -q 'State:.{}' /proc/{}/status", state, target.pid()));
+  };
+  for (int round = 0; round < 5; ++round) {
+    Job prof = start(fmt::format("exec prof record --sampler ptrace -F 10000 -p {}", target.pid()));
+    await(fmt::format("grep -qs prof-reader /proc/{}/task/*/comm", prof.pid()));
+    must(fmt::format("kill -STOP {}", target.pid()));
+    await_state("T");
+    must(fmt::format("sleep 0.05; grep -q 'State:.T' /proc/{0}/status; kill -CONT {0}; sleep 0.02; kill -9 {1}",
+                     target.pid(), prof.pid()));
+    prof.wait();
+    await_state("R");
+  }
+}
+
+TEST_F(Ptrace, IsNotChosenForLeakSanitizer) {
+  build("shares.c", "-fsanitize=address");
+  expect_refusal("./refuse prof record -- ./app", 125, "LeakSanitizer");
+  EXPECT_THAT(must("./refuse prof record -- sh -c './app 0.2; true'").err, HasSubstr("app was not sampled"));
+}
+
+class Dump : public RecordingTest {
+ protected:
+  std::string switches_of(int pid, const std::string& thread) const {
+    return must(fmt::format("grep ctxt $(dirname $(grep -lx {} /proc/{}/task/*/comm))/status", thread, pid)).out;
+  }
+};
+
+TEST_F(Dump, ShowsEveryThreadAndStopsOnlyThoseThatItMust) {
+  build("waits.c", "-g -fno-omit-frame-pointer");
+  const Job target = start("exec ./app hung");
+  await(fmt::format("test $(cat /proc/{}/task/*/wchan | grep -o poll | wc -l) = 2 || ((SECONDS > 1))", target.pid()));
+  const std::string before = switches_of(target.pid(), "idle");
+  const std::string text = must(fmt::format("prof dump -p {}", target.pid())).out;
+  EXPECT_THAT(text, ContainsRegex("\"app\" of app [^\n]*running\n(  #[^\n]*\n)*  #[0-9] +compute  at "
+                                  "[^\n]*waits.c:[0-9]+  in app\n  #[0-9] +main "));
+  EXPECT_THAT(text,
+              ContainsRegex("\"idle\"[^\n]*sleeping\n  #0 +epoll_wait[^\n]*\n  #1 +await_event[^\n]*\n  #2 +idler "));
+  EXPECT_THAT(text, ContainsRegex("idler_with_alloca[^\n]*\n  #3 +start_thread"));
+  EXPECT_THAT(text, Not(HasSubstr("[incomplete]")));
+  EXPECT_EQ(switches_of(target.pid(), "idle"), before);
+  EXPECT_TRUE(target.is_running());
+  EXPECT_EQ(
+      must(
+          fmt::format(
+              R"(prof dump --json --no-stop -p {} | python3 -c 'import json, sys; print([t["walk"] == "whole" for t in json.load(sys.stdin)["threads"]][:2])')",
+              target.pid()))
+          .out,
+      "[False, True]\n");
+}
+
+TEST_F(Dump, NamesGeneratedCode) {
+  build("stand_in_jit.c");
+  const Job target = start("exec ./app reuse 400");
+  await("test -s jit-*.dump");
+  await(fmt::format("prof dump -p {} | grep -q 'generated_heavy  at source.tiny:41'", target.pid()));
+  expect_refusal("prof dump -p 2147483647", 1, "no process");
+}
+
+}  // namespace
+}  // namespace prof::test
