@@ -19,7 +19,7 @@ std::string find_shim() {
   const std::filesystem::path home = std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path();
   const std::filesystem::path installed = (home / PROF_SHIM_FOLDER).lexically_normal();
   for (const std::filesystem::path& folder : {home, installed}) {
-    const std::string path = folder / wire::kShimName;
+    std::string path = folder / wire::kShimName;
     // The loader splits LD_PRELOAD at these, and has no escape for them. The descriptor stays open until prof exits.
     const bool is_spellable = path.find_first_of(" :$") == std::string::npos;
     if (is_spellable && access(path.c_str(), R_OK) == 0) return path;

@@ -26,7 +26,8 @@ std::optional<Count> parse_count(std::string_view text) {
     return *whole < 0 ? std::nullopt : std::optional(Count{*whole});
   double number = -1;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc{} || end != text.data() + text.size() || !(number >= 0 && number < 9e18)) return std::nullopt;
+  if (error != std::errc{} || end != text.data() + text.size() || std::isnan(number) || number < 0 || number >= 9e18)
+    return std::nullopt;
   return Count{static_cast<int64_t>(number), std::llround((number - std::floor(number)) * 1e6)};
 }
 

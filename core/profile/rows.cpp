@@ -9,6 +9,17 @@
 
 namespace prof {
 
+namespace {
+
+/// A label has no module, and stands for itself.
+std::string_view module_row(const Profile& profile, const Location& location) {
+  if (location.binary != kNoIndex) return base_name(profile.path_of(location));
+  return profile.is_named(location) ? "[no module]"
+                                    : std::string_view(profile.functions[location.lines.back().function].name);
+}
+
+}  // namespace
+
 Rows::Rows(const Profile& profile, Choice choice) : profile_(profile) {
   choice.grouping == Grouping::kThread || choice.grouping == Grouping::kProcess ? group_tasks(choice)
                                                                                 : group_code(choice);
@@ -22,8 +33,7 @@ void Rows::group_code(Choice choice) {
     const std::string_view module = base_name(profile_.path_of(location));
     for (const Line& line : std::span(location.lines).last(choice.inlines && !by_module ? location.lines.size() : 1)) {
       const Function& function = profile_.functions[line.function];
-      std::string_view name = function.name;
-      if (by_module && (!module.empty() || profile_.is_named(location))) name = module.empty() ? "[no module]" : module;
+      const std::string_view name = by_module ? module_row(profile_, location) : function.name;
       const uint32_t number = choice.grouping == Grouping::kLine ? line.number : 0;
       const std::string_view file = number == 0 ? std::string_view{} : function.file;
       const auto [row, is_new] = known.try_emplace(

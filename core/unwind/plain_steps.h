@@ -16,7 +16,7 @@ class PlainSteps {
     const Rule& rule = *site.rule;
     const bool from_fp = rule.kind == Rule::Kind::kFromFramePointer;
     if (!frame.is_return_address || site.arrival != Site::Arrival::kCall || site.is_landing || rule.interrupts ||
-        rule.origin == Rule::Origin::kFramePointer || !(from_fp || rule.kind == Rule::Kind::kFromStackPointer) ||
+        rule.origin == Rule::Origin::kFramePointer || (!from_fp && rule.kind != Rule::Kind::kFromStackPointer) ||
         !std::in_range<int16_t>(rule.fp_offset) || !std::in_range<int8_t>(rule.return_offset) ||
         frame.mapping->to_elf(frame.pc).value >> kAddressBits != 0) {
       return;
