@@ -17,6 +17,7 @@ int run_report(Arguments arguments, Console& console);
 int run_diff(Arguments arguments, Console& console);
 int run_check(Arguments arguments, Console& console);
 int run_dump(Arguments arguments, Console& console);
+int run_doctor(Arguments arguments, Console& console);
 int run_top(Arguments arguments, Console& console);
 
 struct RecordOptions;

@@ -24,6 +24,7 @@ constexpr auto kCommands = std::to_array<CommandEntry>({
     {"check", "hold a profile to expectations, for CI", run_check},
     {"top", "watch the hottest functions of a running process", run_top},
     {"dump", "show every thread's stack, once", run_dump},
+    {"doctor", "say what works here, and how to fix what does not", run_doctor},
 });
 
 std::string usage() {

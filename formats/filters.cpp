@@ -35,6 +35,7 @@ void choose_samples(const Filters& filters, Profile& profile) {
     thread_is_kept.push_back((filters.pids.empty() || std::ranges::count(filters.pids, thread.pid) > 0) &&
                              (filters.threads.empty() || std::ranges::any_of(filters.threads, is_named)));
   }
+  is_kept.reserve(profile.samples.size());
   for (const Sample& sample : profile.samples) is_kept.push_back(thread_is_kept[sample.thread]);
   for (const auto& [patterns, wanted] : {std::pair(&filters.focus, true), std::pair(&filters.ignore, false)}) {
     for (const Pattern& pattern : *patterns) {

@@ -85,8 +85,9 @@ void FrameTable::find_lines(const Profile& profile) {
     auto line = profile.locations[location].lines.rbegin();
     for (const uint32_t frame : frames_of(location)) {
       const uint32_t number = line++->number;
-      if (number == 0 || (sums[{frame, number}] += uses[location]) <= most[frame]) continue;
-      most[frame] = sums[{frame, number}];
+      const double sum = sums[{frame, number}] += uses[location];
+      if (number == 0 || sum <= most[frame]) continue;
+      most[frame] = sum;
       frames_[frame].line = number;
     }
   }

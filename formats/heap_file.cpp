@@ -92,8 +92,8 @@ class Reader {
       const auto bytes = static_cast<double>(require(parse_integer<uint64_t>(take_word(rest))));
       const bool is_sampled = profile_.period > 1 && objects > 0 && bytes > 0;
       const double scale = is_sampled ? -1 / std::expm1(-bytes / objects / static_cast<double>(profile_.period)) : 1;
-      if ((sum_ += scale * (objects + bytes)) > 1e17)
-        throw Error("its counts overflow at " + lines_.place(), "copy the file again");
+      sum_ += scale * (objects + bytes);
+      if (sum_ > 1e17) throw Error("its counts overflow at " + lines_.place(), "copy the file again");
       profile_.samples.back().values[first] = rounded(scale * objects);
       profile_.samples.back().values[first + 1] = rounded(scale * bytes);
     }

@@ -59,9 +59,11 @@ std::vector<HeapFigure> heap_figures(const Profile& profile) {
   if (!profile.facts.heap) return {};
   const HeapFacts& facts = *profile.facts.heap;
   std::vector<bool> is_skipped;
+  is_skipped.reserve(profile.functions.size());
   for (const Function& function : profile.functions)
     is_skipped.push_back(is_library(function.name) || function.name == kIncompleteLabel);
   std::vector<Line> sites;
+  sites.reserve(profile.samples.size());
   for (const Sample& sample : profile.samples)
     sites.push_back(sample.locations.empty() ? Line{kNoIndex} : site_of(profile, sample, is_skipped));
 

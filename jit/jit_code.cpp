@@ -163,10 +163,11 @@ std::vector<CodeTimeline> JitCode::timelines(uint32_t image, std::span<const Pro
   const CodeMap nothing;
   std::vector<CodeTimeline> timelines = nothing.timelines(addresses);
   std::vector<const Code*> inherited(addresses.size());
-  for (auto heir = lineage.rbegin(); heir != lineage.rend(); ++heir) {
+  std::ranges::reverse(lineage);
+  for (const Image* heir : lineage) {
     std::ranges::transform(timelines, inherited.begin(),
-                           [&](const CodeTimeline& line) { return code_at(line, (*heir)->born); });
-    timelines = ((*heir)->contents ? (*heir)->contents->map : nothing).timelines(addresses, inherited);
+                           [&](const CodeTimeline& line) { return code_at(line, heir->born); });
+    timelines = (heir->contents ? heir->contents->map : nothing).timelines(addresses, inherited);
   }
   return timelines;
 }

@@ -42,6 +42,14 @@ bool may_stand_still(const Frame& frame, const Cursor& cursor, const StackMemory
   return (frame.rule->switches_stack || !memory.range().contains({cursor.sp()})) && ++switches <= kMostStackSwitches;
 }
 
+/// A sleeping thread shows no frame pointer, and an exception may have overwritten it.
+void recover_frame_pointer(FileRules& file, const Frame& frame, Cursor& cursor) {
+  if (frame.rule->kind != Rule::Kind::kFromFramePointer || cursor.fp()) return;
+  const std::optional<int32_t> height =
+      file.frame_pointer_height(frame.mapping->to_elf(frame.pc), frame.is_return_address);
+  if (height) cursor.move_to(frame.pc.value, frame.sp, frame.sp + static_cast<uint64_t>(*height));
+}
+
 bool may_be_wrong_cfi(WalkEnd end) {
   return end == WalkEnd::kBadReturnAddress || end == WalkEnd::kBadUnwindInfo || end == WalkEnd::kBelowStack ||
          end == WalkEnd::kOtherStack;
@@ -156,10 +164,9 @@ WalkEnd Unwinder::follow(const WalkTarget& target, Cursor& cursor, const StackMe
     // A signal handler or a fiber returns to the first byte of a function, not to just after a call.
     if ((rule.interrupts && rule.switches_stack) || site.arrival == Site::Arrival::kPlanted) is_return_address = false;
     frames.push_back({pc, cursor.sp(), mapping, &rule, is_return_address});
-    if (file != nullptr) plain_.remember(frames.back(), site);
-    if (file != nullptr && rule.kind == Rule::Kind::kFromFramePointer && !cursor.fp()) [[unlikely]] {
-      const std::optional<int32_t> height = file->frame_pointer_height(mapping->to_elf(pc), is_return_address);
-      if (height) cursor.move_to(pc.value, cursor.sp(), cursor.sp() + static_cast<uint64_t>(*height));
+    if (file != nullptr) {
+      plain_.remember(frames.back(), site);
+      recover_frame_pointer(*file, frames.back(), cursor);
     }
     if (const std::optional<WalkEnd> end = leave_frame(target, cursor, memory, frames)) return *end;
     is_return_address = !rule.interrupts;

@@ -27,6 +27,11 @@
 #include <jemalloc/jemalloc.h>
 #endif
 
+// Clang declares the sized forms only on request.
+void operator delete(void* block, size_t size) noexcept;
+void operator delete[](void* block, size_t size) noexcept;
+void operator delete[](void* block, size_t size, std::align_val_t alignment) noexcept;
+
 constexpr size_t kMebibyte = 1 << 20;
 
 template <class T>

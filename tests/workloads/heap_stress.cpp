@@ -11,7 +11,7 @@
 #include <thread>
 #include <vector>
 
-extern "C" void __register_frame(const void* frames);
+extern "C" void __register_frame(const void* frames);  // NOLINT(readability-identifier-naming)
 
 namespace {
 

@@ -1,0 +1,38 @@
+// `prof doctor` tells what is really so.
+#include <fmt/format.h>
+
+#include "tests/e2e/recording_test.h"
+
+namespace prof::test {
+namespace {
+
+using Doctor = RecordingTest;
+
+TEST_F(Doctor, FindsWhatTheMachineRefusesAndChangesNothing) {
+  EXPECT_THAT(must("prof doctor").out,
+              testing::AllOf(HasSubstr("ok   perf_event"), ContainsRegex("(ok  |note) ptrace")));
+  EXPECT_EQ(must("ls -A").out, "");
+  build("refuse_perf.c");
+  EXPECT_THAT(must("./app prof doctor").out,
+              ContainsRegex("note perf_event: [^\n]*seccomp[^\n]*\n     fix: [^\n]*PERFMON"));
+  EXPECT_THAT(must("ulimit -l 64; " + ordinary_prof() + " doctor").out,
+              ContainsRegex("note locked memory[^\n]*\n     fix: run `ulimit -l"));
+}
+
+TEST_F(Doctor, LooksAtProgramsAndProcesses) {
+  build("shares.c", "-g");
+  must("strip app -o bare; gcc -static $W/shares.c -o alone; mkdir debug; cp app debug");
+  EXPECT_THAT(must("prof doctor app bare alone").out,
+              testing::AllOf(HasSubstr("ok   app: CFI, all symbols, source lines\n"),
+                             HasSubstr("note bare: CFI, only exported symbols, no source lines\n"),
+                             HasSubstr("note allocator: a static program")));
+  EXPECT_THAT(must("prof doctor --debug-dir debug bare").out, HasSubstr("ok   bare"));
+  const Job node = start("exec node -e 'require(\"fs\").writeFileSync(\"ready\", \"\"); setInterval(() => 0, 1000)'");
+  await("test -e ready");
+  EXPECT_THAT(
+      must(fmt::format("prof doctor -p {}", node.pid())).out,
+      ContainsRegex("libc.so.6: CFI.*note node: it gives no names[^\n]*\n     fix: start it with NODE_OPTIONS="));
+}
+
+}  // namespace
+}  // namespace prof::test
