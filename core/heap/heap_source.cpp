@@ -18,6 +18,9 @@ class HeapSource::Interleaver final : public EventSource::Sink {
 
   void take(Event&& event) override {
     source_.pass_on(event.time, sink_);
+    // What a process leaves behind is settled as it exits or execs, so its losses must be known by then.
+    if (std::holds_alternative<ExitEvent>(event.what) || std::holds_alternative<NameEvent>(event.what))
+      source_.report_losses(sink_);
     source_.observe(event);
     sink_.take(std::move(event));
   }
@@ -127,13 +130,13 @@ void HeapSource::gather(Sink& sink, void (EventSource::*read)(Sink&)) {
   Interleaver interleaver(*this, sink);
   if (processes_ != nullptr) (processes_->*read)(interleaver);
   pass_on(start, sink);
+  report_losses(sink);
   for (const int32_t pid : gone) {
     members_.erase(pid);
     polled_.forget(pid);
     sink.take({start, ExitEvent{pid, ExitEvent::kAllThreads}});
   }
   all_exited_ = polled_.is_empty();
-  report_losses(sink);
 }
 
 // A program can allocate faster than its stacks can be walked. It is then slowed down, and nothing is lost.
