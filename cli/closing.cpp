@@ -15,7 +15,7 @@ namespace prof {
 namespace {
 
 /// A recording may not be repeatable, so it is not given up because its destination has failed.
-std::optional<std::string> rescue(const Profile& profile) {
+std::optional<std::string> save_in_temporary_folder(const Profile& profile) {
   constexpr std::string_view kExtension = ".pb.gz";
   const char* folder = std::getenv("TMPDIR");
   std::string path = fmt::format("{}/prof-XXXXXX{}", folder != nullptr ? folder : "/tmp", kExtension);
@@ -59,26 +59,47 @@ void summarise(const Profile& profile, const Quality& quality, const std::vector
   console.say("wrote " + files + (files == kDefaultProfile ? "; see it with `prof report`" : ""));
 }
 
-}  // namespace
-
-bool deliver(const Profile& profile, Outputs& outputs, OutputFile* stats, Console& console) {
+std::vector<FunctionCost> hottest_of(const Profile& profile) {
   constexpr size_t kHottest = 10;
-  console.clear_status();
-  Outputs::Outcome outcome = outputs.write(profile);
-  if (const auto saved = outcome.written.empty() ? rescue(profile) : std::nullopt) {
-    outcome.failures.back() += fmt::format(" (the profile is saved in {})", *saved);
-  }
-
-  const Quality quality = quality_of(profile);
   std::vector<FunctionCost> hottest = function_costs(profile, profile.value_index({}), true);
   std::erase_if(hottest, [](const FunctionCost& cost) { return cost.self == 0; });
   hottest.resize(std::min(hottest.size(), kHottest));
+  return hottest;
+}
+
+void write_or_note_failure(OutputFile& file, const std::string& content, Outputs::Outcome& outcome) {
   try {
-    if (stats != nullptr) stats->write(write_stats(profile, quality, hottest, outcome.written));
+    file.write(content);
   } catch (const Error& error) {
     outcome.failures.emplace_back(error.what());
   }
+}
+
+}  // namespace
+
+void rescue(const Profile& profile, Outputs::Outcome& outcome) {
+  if (const auto saved = save_in_temporary_folder(profile))
+    outcome.failures.back() += fmt::format(" (the profile is saved in {})", *saved);
+}
+
+Outputs::Outcome deliver(const Profile& profile, Outputs& outputs, OutputFile* stats, Console& console) {
+  console.clear_status();
+  Outputs::Outcome outcome = outputs.write(profile);
+  if (outcome.written.empty()) rescue(profile, outcome);
+  const Quality quality = quality_of(profile);
+  const std::vector<FunctionCost> hottest = hottest_of(profile);
+  if (stats != nullptr) write_or_note_failure(*stats, write_stats(profile, quality, hottest, outcome.written), outcome);
   if (!outcome.written.empty()) summarise(profile, quality, hottest, outcome.written, console);
+  for (const std::string& failure : outcome.failures) console.error(failure);
+  return outcome;
+}
+
+bool announce_period(const Profile& profile, Outputs::Outcome outcome, OutputFile* stats, Console& console) {
+  const Quality quality = quality_of(profile);
+  if (stats != nullptr)
+    write_or_note_failure(*stats, write_stats(profile, quality, hottest_of(profile), outcome.written), outcome);
+  if (!outcome.written.empty())
+    console.say(fmt::format("{}; wrote {}", headline(profile, quality), list_of(outcome.written)));
   for (const std::string& failure : outcome.failures) console.error(failure);
   return outcome.failures.empty();
 }
@@ -86,7 +107,7 @@ bool deliver(const Profile& profile, Outputs& outputs, OutputFile* stats, Consol
 bool deliver_beside(const Profile& profile, const Outputs& outputs, const std::string& tag, Console& console) {
   try {
     Outputs beside = outputs.tagged(tag);
-    return deliver(profile, beside, nullptr, console);
+    return deliver(profile, beside, nullptr, console).failures.empty();
   } catch (const Error& error) {
     console.error(error.what());
     return false;

@@ -18,6 +18,7 @@ std::string fix_for(int error) {
   switch (error) {
     case ENOSPC:
     case EDQUOT: return "free some space, or choose a path on another disk";
+    case EMFILE: return "raise `ulimit -n`";
     case EFBIG: return "raise `ulimit -f`";
     case ENOENT:
     case ENOTDIR: return "create its folder, or choose another path";
@@ -37,7 +38,28 @@ std::string followed(const std::string& path) {
   return target;
 }
 
+Descriptor& reserved() {
+  static Descriptor descriptor;
+  return descriptor;
+}
+
+/// Frees the reserved descriptor for as long as it lasts.
+class Loan {
+ public:
+  Loan() : is_lent_(reserved()) { reserved().close(); }
+  Loan(const Loan&) = delete;
+  Loan& operator=(const Loan&) = delete;
+  ~Loan() {
+    if (is_lent_) OutputFile::reserve_descriptor();
+  }
+
+ private:
+  bool is_lent_;
+};
+
 }  // namespace
+
+void OutputFile::reserve_descriptor() { reserved() = Descriptor(open("/", O_PATH | O_CLOEXEC)); }
 
 bool OutputFile::is_stream(const std::string& path) {
   struct stat status {};
@@ -60,6 +82,7 @@ OutputFile::OutputFile(std::string path, bool keep_previous) : path_(std::move(p
   if (is_stream(path_)) return;
   target_ = followed(path_);
   // A byte is written, so that a disk that is already full is found out now.
+  const Loan loan;
   std::string probe;
   const bool has_room = write_all(create_beside(probe).get(), "\n");
   const int error = errno;
@@ -83,6 +106,7 @@ void OutputFile::write_to(int fd, const Producer& produce) const {
 
 void OutputFile::write(const Producer& produce) {
   if (path_ == "-") return write_to(STDOUT_FILENO, produce);
+  const Loan loan;
   if (target_.empty()) {
     const Descriptor stream(open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY));
     if (!stream) fail(errno);
@@ -94,7 +118,7 @@ void OutputFile::write(const Producer& produce) {
     if (struct stat old{}; stat(target_.c_str(), &old) == 0) fchmod(file.get(), old.st_mode & 0777);
     write_to(file.get(), produce);
     if (!file.close()) fail(errno);
-    if (keep_previous_) rename(target_.c_str(), (target_ + ".old").c_str());
+    if (std::exchange(keep_previous_, false)) rename(target_.c_str(), (target_ + ".old").c_str());
     if (rename(temporary.c_str(), target_.c_str()) != 0) fail(errno);
   } catch (...) {
     unlink(temporary.c_str());

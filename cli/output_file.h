@@ -11,7 +11,7 @@ namespace prof {
 class OutputFile {
  public:
   /// "-" is standard output. Throws Error if the path cannot be written; nothing is changed yet.
-  /// With `keep_previous`, a file that is replaced stays as PATH.old.
+  /// With `keep_previous`, the file that the first write replaces stays as PATH.old.
   explicit OutputFile(std::string path, bool keep_previous = false);
 
   using Producer = std::function<void(const ByteSink&)>;
@@ -23,6 +23,9 @@ class OutputFile {
   }
 
   const std::string& path() const { return path_; }
+
+  /// Sets a descriptor aside, so that files can be written when the target's have taken all the others.
+  static void reserve_descriptor();
 
   /// Whether `path` is written to as it is, and not replaced.
   static bool is_stream(const std::string& path);

@@ -123,14 +123,21 @@ Outputs::Outputs(const OutputOptions& options, bool use_default) : options_(opti
   }
 }
 
+std::string with_tag(std::string path, const std::string& tag, const Format* format) {
+  if (format != nullptr) {
+    for (const std::string_view extension : format->extensions) {
+      if (!extension.empty() && path.ends_with(extension))
+        return path.insert(path.size() - extension.size(), '.' + tag);
+    }
+  }
+  return path + '.' + tag;
+}
+
 Outputs Outputs::tagged(const std::string& tag) const {
   Outputs other = *this;
   other.outputs_.clear();
-  const auto add = [&](std::string path, const Format* format) {
-    const auto extension =
-        std::ranges::find_if(format->extensions, [&](std::string_view end) { return path.ends_with(end); });
-    path.insert(path.size() - (extension == format->extensions.end() ? 0 : extension->size()), '.' + tag);
-    other.outputs_.push_back({OutputFile(path), format});
+  const auto add = [&](const std::string& path, const Format* format) {
+    other.outputs_.push_back({OutputFile(with_tag(path, tag, format)), format});
   };
   for (const Output& output : outputs_) {
     if (!OutputFile::is_stream(output.file.path())) add(output.file.path(), output.format);
@@ -152,9 +159,15 @@ bool Outputs::uses_stdout() const {
   return std::ranges::any_of(outputs_, [](const Output& output) { return output.file.path() == "-"; });
 }
 
-Outputs::Outcome Outputs::write_each(const std::function<void(const Format&, const ByteSink&)>& produce) {
+bool Outputs::has_files() const {
+  return std::ranges::any_of(outputs_, [](const Output& output) { return !OutputFile::is_stream(output.file.path()); });
+}
+
+Outputs::Outcome Outputs::write_each(const std::function<void(const Format&, const ByteSink&)>& produce,
+                                     bool skips_streams) {
   Outcome outcome;
   for (Output& output : outputs_) {
+    if (skips_streams && OutputFile::is_stream(output.file.path())) continue;
     try {
       output.file.write([&](const ByteSink& out) { produce(*output.format, out); });
       outcome.written.push_back(output.file.path());
@@ -165,14 +178,15 @@ Outputs::Outcome Outputs::write_each(const std::function<void(const Format&, con
   return outcome;
 }
 
-Outputs::Outcome Outputs::write(const Profile& profile) {
+Outputs::Outcome Outputs::write(const Profile& profile, bool skips_streams) {
   View view = options_.view;
   // --value is for the main profile, and one written beside it may have other values.
   if (std::ranges::count(profile.value_types, view.value, &ValueType::name) == 0) view.value.clear();
   const bool prunes = view.min_percent > 0 && !outputs_.empty();
   const Profile pruned = prunes ? without_small_branches(profile, view) : Profile{};
   return write_each(
-      [&](const Format& format, const ByteSink& out) { format.write(prunes ? pruned : profile, view, out); });
+      [&](const Format& format, const ByteSink& out) { format.write(prunes ? pruned : profile, view, out); },
+      skips_streams);
 }
 
 Outputs::Outcome Outputs::write(const Comparison& comparison) {

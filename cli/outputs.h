@@ -34,6 +34,9 @@ struct OutputOptions {
   void apply_to(Profile& profile, Warnings& warnings) const;
 };
 
+/// NAME.TAG.EXTENSION, where the extension is one of `format`'s, which may be null.
+std::string with_tag(std::string path, const std::string& tag, const Format* format);
+
 class Outputs {
  public:
   /// Throws Error if a path has no known format, or cannot be written. With `use_default`, no path at all means the
@@ -53,11 +56,15 @@ class Outputs {
     std::vector<std::string> failures;  ///< One line each.
   };
   /// A failure does not keep the others from being written.
-  Outcome write(const Profile& profile);
+  Outcome write(const Profile& profile) { return write(profile, false); }
   Outcome write(const Comparison& comparison);
+  /// Leaves out the streams, where a later write would not replace this one.
+  Outcome write_checkpoint(const Profile& profile) { return write(profile, true); }
+  bool has_files() const;
 
  private:
-  Outcome write_each(const std::function<void(const Format&, const ByteSink&)>& produce);
+  Outcome write(const Profile& profile, bool skips_streams);
+  Outcome write_each(const std::function<void(const Format&, const ByteSink&)>& produce, bool skips_streams = false);
 
   struct Output {
     OutputFile file;

@@ -4,18 +4,23 @@
 
 #include <filesystem>
 
+#include "cli/after_write.h"
 #include "cli/report_options.h"
+#include "cli/series.h"
 #include "core/base/text.h"
 #include "core/perf/ring_plan.h"
 #include "core/recorder/heap_book.h"
+#include "formats/pprof.h"
 
 namespace prof {
 namespace {
 
 constexpr std::string_view kRecordSynopsis = R"(Usage: prof record [OPTIONS] -- COMMAND...
        prof record [OPTIONS] -p PID [-d 30s]
+       prof record [OPTIONS] --cgroup PATH | -a
 
-Profile a command and its descendants, or running processes. The profile goes to prof.pb.gz unless -o is given.
+Profile a command and its descendants, running processes, a container or the machine. The profile goes to prof.pb.gz
+unless -o is given. SIGUSR2 to prof pauses and resumes.
 )";
 
 constexpr std::string_view kHeapSynopsis = R"(Usage: prof heap [OPTIONS] -- COMMAND...
@@ -66,9 +71,48 @@ void RecordOptions::declare_target(CommandLine& line) {
   line.option("-p,--pid", "PID", "attach to a running process; repeatable, or a list with commas",
               [this](const std::string& text) { parse_pids("-p", text, pids); });
   line.option("-d,--duration", "TIME", "stop sampling after TIME, such as 10s or 2m",
-              [this](const std::string& text) { duration = parse_duration("-d", text); });
+              [this](const std::string& text) { timing.duration = parse_duration("-d", text); });
   line.flag("--wait-children", "go on until the command's descendants have exited too",
             [this] { wait_for_children = true; });
+}
+
+void RecordOptions::declare_scope(CommandLine& line) {
+  line.option("--cgroup", "PATH", "record all that runs in a container or a service",
+              [this](const std::string& path) { cgroup = path; });
+  line.flag("-a,--all", "record the whole machine", [this] { is_of_machine = true; });
+}
+
+void RecordOptions::declare_long_recording(CommandLine& line) {
+  line.option("--delay", "TIME", "start sampling only after TIME",
+              [this](const std::string& text) { timing.delay = parse_duration("--delay", text); });
+  line.option("--every", "TIME", "write a profile for each period; -o may hold %n, %t and %p",
+              [this](const std::string& text) {
+                timing.every = parse_duration("--every", text);
+                if (timing.every < 100 * kMillisecond) throw UsageError("--every is too short", "give 100ms or more");
+              });
+  line.option("--keep", "COUNT", "keep only the files of the last COUNT periods",
+              [this](const std::string& text) { keep = parse_count("--keep", text, 1, INT32_MAX); });
+  timing.checkpoint = Timing::kUsualCheckpoint;
+  line.option("--checkpoint", "TIME", "how often to write the profile so far (default 8s), or off",
+              [this](const std::string& text) {
+                timing.checkpoint = text == "off" ? std::nullopt : std::optional(parse_duration("--checkpoint", text));
+              });
+}
+
+void RecordOptions::declare_shipping(CommandLine& line) {
+  line.option("--label", "KEY=VALUE", "mark the profile, as for a fleet's back end; repeatable",
+              [this](const std::string& text) {
+                std::string_view value = text;
+                const std::string key = printable(take_until(value, '='));
+                if (key.empty() || value.empty())
+                  throw UsageError(fmt::format("--label '{}' makes no sense", text),
+                                   "give KEY=VALUE, such as service=checkout");
+                if (is_own_label(key))
+                  throw UsageError(fmt::format("the label '{}' is prof's own", key), "choose another key");
+                labels[key] = printable(value);
+              });
+  line.option("--after-write", "COMMAND", "run COMMAND with each finished file as its last argument, or in place of {}",
+              [this](const std::string& text) { after_write = parse_after_write(text); });
 }
 
 void RecordOptions::declare_rate(CommandLine& line) {
@@ -97,7 +141,10 @@ void RecordOptions::declare_summary(CommandLine& line) {
 }
 
 void RecordOptions::check() const {
-  if (command.empty() && pids.empty())
+  if (int{cgroup.has_value()} + int{is_of_machine} + int{!pids.empty()} > 1)
+    throw UsageError("--cgroup, -a and -p each say what to record", "give one");
+  if (keep && !timing.every) throw UsageError("--keep has no periods to count", "add --every");
+  if (command.empty() && pids.empty() && !has_scope())
     throw UsageError("there is nothing to record", "give a command after --, or -p PID");
   if (!command.empty() && !pids.empty())
     throw UsageError("both a command and -p are given", "give one; -d limits an attach");
@@ -152,6 +199,7 @@ void RecordOptions::declare_event(CommandLine& line) {
 bool RecordOptions::parse_for_top(Arguments arguments) {
   CommandLine line("top", std::string(kTopSynopsis));
   declare_target(line);
+  declare_scope(line);
   declare_grouping(line, live_shape);
   declare_event(line);
   if (!parse_with_the_rest(line, arguments)) return false;
@@ -162,10 +210,17 @@ bool RecordOptions::parse_for_top(Arguments arguments) {
 bool RecordOptions::parse_for_record(Arguments arguments) {
   CommandLine line("record", std::string(kRecordSynopsis));
   declare_target(line);
+  declare_scope(line);
   declare_event(line);
+  declare_long_recording(line);
+  declare_shipping(line);
   declare_summary(line);
   if (!parse_with_the_rest(line, arguments)) return false;
   check();
+  if (timing.every) {
+    timing.checkpoint.reset();
+    make_patterns(output, *timing.every);
+  }
   return true;
 }
 

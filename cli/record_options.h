@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/outputs.h"
+#include "cli/timetable.h"
 #include "core/heap/heap_ring.h"
 #include "core/perf/perf_source.h"
 #include "formats/reports.h"
@@ -14,7 +15,12 @@ enum class SamplerChoice : uint8_t { kAuto, kPerf, kPtrace };
 struct RecordOptions {
   std::vector<std::string> command;
   std::vector<int32_t> pids;
-  std::optional<Nanoseconds> duration;
+  std::optional<std::string> cgroup;
+  bool is_of_machine = false;
+  Timing timing;
+  std::optional<size_t> keep;
+  std::vector<std::string> after_write;
+  std::map<std::string, std::string> labels;
   bool wait_for_children = false;
   std::optional<HeapOptions> heap;  ///< If the command gets the shim.
   bool takes_samples = true;        ///< Of a perf event.
@@ -36,11 +42,15 @@ struct RecordOptions {
   bool parse_for_record(Arguments arguments);
   bool parse_for_heap(Arguments arguments);
   bool parse_for_top(Arguments arguments);
+  bool has_scope() const { return cgroup || is_of_machine; }
   /// What the values of each sample of the perf event are.
   std::vector<ValueType> sampled_types() const;
 
  private:
   void declare_target(CommandLine& line);
+  void declare_scope(CommandLine& line);
+  void declare_long_recording(CommandLine& line);
+  void declare_shipping(CommandLine& line);
   void declare_rate(CommandLine& line);
   void declare_event(CommandLine& line);
   void declare_summary(CommandLine& line);

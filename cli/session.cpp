@@ -2,17 +2,25 @@
 
 #include <fmt/format.h>
 
+#include <csignal>
+
 #include "cli/sampler_choice.h"
+#include "core/profile/statistics.h"
 #include "core/ptrace/ptrace_source.h"
-#include "formats/display_text.h"
 #include "symbolize/allocator_frames.h"
 
 namespace prof {
-namespace {
+std::vector<std::string> profiled_command(const RecordOptions& options) {
+  return options.has_scope() ? std::vector<std::string>{} : options.command;
+}
 
-constexpr Nanoseconds kTick = 250 * kMillisecond;
+Command::Options command_of(const RecordOptions& options, const JitSwitches& switches) {
+  return {options.has_scope() ? options.command : switches.launch().command, {}, switches.launch().environment};
+}
 
-}  // namespace
+void widen(Target& target, const RecordOptions& options) {
+  if (options.has_scope()) target.widen_to(options.cgroup ? Scope(*options.cgroup) : Scope());
+}
 
 Session::Session(const RecordOptions& options, Target& target, JitSwitches& switches, HeapRing* ring,
                  NamingOptions naming, Console& console)
@@ -44,62 +52,50 @@ NamingOptions Session::with_progress(NamingOptions naming) {
   return naming;
 }
 
+std::vector<int32_t> Session::aim_at_target() {
+  std::vector<int32_t> attached = sampler_ ? aim(*sampler_, target_, options_, warnings_) : std::vector<int32_t>{};
+  console_.show(warnings_);
+  for (const int32_t pid : attached) collector_.add_root(pid, true);
+  if (!attached.empty()) return attached;
+  const std::optional<Scope>& scope = target_.scope();
+  scope ? collector_.add_scope(scope->short_name()) : collector_.add_root(target_.pids().front(), false);
+  return scope && options_.sampling.reports_switches ? scope->processes() : attached;
+}
+
 void Session::run(const Watchers& watchers) {
   has_view_ = watchers.is_done != nullptr;
-  if (!target_.is_command()) {
-    sampler_->attach(target_.pids());
-  } else if (sampler_) {
-    sampler_->follow_from_exec(target_.pids().front());
+  const std::vector<int32_t> running = aim_at_target();
+  noted_until_ = seen_until_ = start_ = now();
+  if (options_.timing.delay) {
+    collector_.set_paused(is_paused_ = true);
+    sampler_->set_paused(true);
   }
-  console_.show(warnings_);
-  seen_until_ = start_ = now();
-  for (const int32_t pid : target_.pids()) collector_.add_root(pid, !target_.is_command());
   const int64_t frequency = sampler_ ? sampler_->frequency() : 0;
   EventSource* source = sampler_.get();
   if (heap_source_) source = heap_source_.get();
   if (options_.sampling.reports_switches) {
-    wait_source_ = std::make_unique<WaitSource>(*source, sampler_->period(),
-                                                target_.is_command() ? std::vector<int32_t>{} : target_.pids());
+    wait_source_ = std::make_unique<WaitSource>(*source, sampler_->period(), running);
     source = wait_source_.get();
   }
   recorder_ = std::make_unique<Recorder>(*source, collector_, frequency > 0 ? kSecond / frequency : kMillisecond);
-  if (heap_)
-    target_.on_user_signal([&] { watchers.on_snapshot(heap_profile(++snapshots_, recorder_->catch_up_and_pause())); });
+  if (heap_) {
+    target_.on_signal(SIGUSR1,
+                      [&] { watchers.on_snapshot(heap_profile(++snapshots_, recorder_->catch_up_and_pause())); });
+  }
   target_.start();
-  wait_for_end(watchers.is_done);
+  wait_for_end(watchers);
   has_view_ = false;
-  target_.on_user_signal({});
-  duration_ = now() - start_;
+  target_.on_signal(SIGUSR1, {});
+  note_time();
   recorder_->stop();
   recorder_.reset();
-  if (target_.is_command() && target_.has_exited() && sampler_ && !sampler_->all_exited()) warn_of_survivors();
+  if (target_.is_command() && !target_.scope() && target_.has_exited() && sampler_ && !sampler_->all_exited())
+    warn_of_survivors();
 
   jit_.finish();
   collector_.retry_deferred();
-  if (options_.takes_samples) collector_.account_for(sampler_->totals(), sampler_->period());
+  if (options_.takes_samples) span_.counted += collector_.account_for(sampler_->totals(), sampler_->period());
   naming_started_ = now();
-}
-
-void Session::wait_for_end(const std::function<bool()>& is_done) {
-  const std::optional<Nanoseconds> deadline =
-      options_.duration ? std::optional(start_ + *options_.duration) : std::nullopt;
-  const auto is_over = [&] {
-    if (has_view_ && is_done()) return true;
-    if (!has_view_ && !target_.is_command()) show_progress();
-    return target_.has_exited() &&
-           (!options_.wait_for_children || (sampler_ ? sampler_->all_exited() : heap_source_->all_exited()));
-  };
-  target_.wait(is_over, deadline, has_view_ || options_.wait_for_children ? kTick / 10 : kTick);
-}
-
-void Session::show_progress() {
-  const Collector::Progress& progress = collector_.progress();
-  const int64_t samples = progress.samples;
-  const std::string whole =
-      samples == 0 ? "" : fmt::format(", {} whole", percent_text(std::min(samples, progress.whole.load()), samples));
-  console_.status(fmt::format("recording for {:.0f} s: {} samples{}, {} lost; Ctrl-C ends it",
-                              to_seconds(now() - start_), with_separators(samples), whole,
-                              with_separators(progress.lost)));
 }
 
 void Session::warn_of_survivors() {
@@ -117,35 +113,42 @@ void Session::warn_of_survivors() {
   }
 }
 
-void Session::describe(Profile& profile, RunFacts facts) {
-  options_.output.apply_to(profile, warnings_);
-  profile.start_time = start_time_;
-  profile.duration = duration_ > 0 ? duration_ : now() - start_;
+void Session::describe(Profile& profile, const Span& span, RunFacts facts) {
+  Warnings passing;  // A filter that matches nothing so far may still do so later.
+  options_.output.apply_to(profile, recorder_ ? passing : warnings_);
+  profile.start_time = span.start_time;
+  profile.duration = span.duration;
   profile.period_type = profile.value_types.back();
   facts.command = options_.command;
-  facts.pids = target_.pids();
+  if (const std::optional<Scope>& scope = target_.scope()) {
+    facts.scope = scope->description();
+  } else {
+    facts.pids = target_.pids();
+  }
   facts.exit_status = target_.status();
+  facts.labels = options_.labels;
   facts.warnings = warnings_.all();
   profile.facts = std::move(facts);
-  if (!has_view_) console_.show(warnings_);
+  if (!recorder_) console_.show(warnings_);
 }
 
 Profile Session::recent_profile() {
   std::unique_lock pause = recorder_->catch_up_and_pause();
   const Recording recent = collector_.recording().since(seen_);
-  Profile profile = name_samples(recent, std::move(pause));
+  Profile profile = name_samples(recent, {}, std::move(pause));
   profile.duration = now() - std::exchange(seen_until_, now());
   return profile;
 }
 
 Profile Session::sampled_profile() {
-  if (!recorder_) return name_samples(collector_.recording(), {});
+  if (!recorder_) return name_samples(collector_.recording(), span_, {});
   std::unique_lock pause = recorder_->catch_up_and_pause();
+  note_time();
   const Recording so_far = collector_.recording();
-  return name_samples(so_far, std::move(pause));
+  return name_samples(so_far, {span_.start_time, span_.duration}, std::move(pause));
 }
 
-Profile Session::name_samples(const Recording& recording, std::unique_lock<std::mutex> pause) {
+Profile Session::name_samples(const Recording& recording, const Span& span, std::unique_lock<std::mutex> pause) {
   std::vector<std::string> hints = jit_.hints();
   std::vector<std::vector<int64_t>> times;
   for (const Recording::Tally& tally :
@@ -167,12 +170,9 @@ Profile Session::name_samples(const Recording& recording, std::unique_lock<std::
   facts.sampler = dynamic_cast<PtraceSource*>(sampler_.get()) != nullptr ? "ptrace" : "perf";
   if (wait_source_) facts.event = options_.is_off_cpu_only ? "off-cpu" : "wall-clock";
   if (!options_.hint.empty()) facts.hints.push_back(options_.hint);
-  if (options_.sampling.event->is_clock() && recorder_) {  // The kernel's own count is read only at the end.
-    facts.cpu_time = total_of(profile, profile.value_index("cpu"));
-  } else if (options_.sampling.event->is_clock()) {
-    for (const auto& [pid, total] : sampler_->totals()) facts.cpu_time += total;
-  }
-  describe(profile, std::move(facts));
+  if (options_.sampling.event->is_clock())
+    facts.cpu_time = span.counted > 0 ? span.counted : total_of(profile, profile.value_index("cpu"));
+  describe(profile, span, std::move(facts));
   return profile;
 }
 
@@ -188,7 +188,8 @@ Profile Session::heap_profile(int64_t snapshot, std::unique_lock<std::mutex> pau
   profile.value_types = HeapBook::value_types();
   profile.default_value = snapshot > 0 ? "inuse_space" : "";
   profile.period = options_.heap->interval;
-  describe(profile, std::move(facts));
+  if (recorder_) note_time();
+  describe(profile, span_, std::move(facts));
   return profile;
 }
 

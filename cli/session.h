@@ -25,6 +25,10 @@ class Session {
     std::function<void(const Profile&)> on_snapshot;
     /// Called many times a second, by a view that has the terminal meanwhile. True ends the recording.
     std::function<bool()> is_done;
+    std::function<void()> on_tick;
+    /// They are needed if the timing has periods or checkpoints. The last period is sampled_profile().
+    std::function<void(const Profile&)> on_period;
+    std::function<void(const Profile&)> on_checkpoint;
   };
 
   /// Returns at the recording's end.
@@ -38,15 +42,34 @@ class Session {
   Profile heap_profile() { return heap_profile(0, {}); }
 
  private:
-  NamingOptions with_progress(NamingOptions naming);
+  /// The time that one profile covers.
+  struct Span {
+    Nanoseconds start_time = now(CLOCK_REALTIME);
+    Nanoseconds duration = 0;  ///< Without pauses.
+    int64_t counted = 0;       ///< The kernel's count of the event; 0 if it is not known.
+  };
 
-  void wait_for_end(const std::function<bool()>& is_done);
-  Profile name_samples(const Recording& recording, std::unique_lock<std::mutex> pause);
+  NamingOptions with_progress(NamingOptions naming);
+  /// Returns the processes whose threads may already be waiting.
+  std::vector<int32_t> aim_at_target();
+
+  // These are in session_timing.cpp.
+  void wait_for_end(const Watchers& watchers);
+  bool is_over(const Watchers& watchers);
   void show_progress();
+  /// Brings the recording and the span up to now, and holds the recorder back.
+  std::unique_lock<std::mutex> settle();
+  void note_time();
+  void set_paused(bool is_paused);
+  void begin_sampling();
+  void write_checkpoint(const Watchers& watchers, Timetable& timetable);
+  void end_period(const Watchers& watchers);
+
+  Profile name_samples(const Recording& recording, const Span& span, std::unique_lock<std::mutex> pause);
   void warn_of_survivors();
   /// `pause` holds the recorder back, and is let go as soon as the facts have been copied.
   Profile heap_profile(int64_t snapshot, std::unique_lock<std::mutex> pause);
-  void describe(Profile& profile, RunFacts facts);
+  void describe(Profile& profile, const Span& span, RunFacts facts);
 
   const RecordOptions& options_;
   Target& target_;
@@ -56,7 +79,7 @@ class Session {
   Symbolizer symbolizer_;
   std::unique_ptr<Sampler> sampler_;  ///< Null only for a heap profile where perf_event is refused.
   std::unique_ptr<HeapSource> heap_source_;
-  const Nanoseconds start_time_ = now(CLOCK_REALTIME);
+  Span span_;
   Nanoseconds start_ = now();
   std::unique_ptr<HeapBook> heap_;
   JitCode jit_;
@@ -66,9 +89,16 @@ class Session {
   bool has_view_ = false;
   std::vector<Recording::Tally> seen_;
   Nanoseconds seen_until_ = 0;
-  Nanoseconds duration_ = 0;
+  Nanoseconds noted_until_ = 0;
+  bool is_paused_ = false;
   Nanoseconds naming_started_ = 0;
   int64_t snapshots_ = 0;
 };
+
+/// The command that the JIT switches are for: none if it only says how long a cgroup or the machine is recorded.
+std::vector<std::string> profiled_command(const RecordOptions& options);
+Command::Options command_of(const RecordOptions& options, const JitSwitches& switches);
+/// Throws Error.
+void widen(Target& target, const RecordOptions& options);
 
 }  // namespace prof

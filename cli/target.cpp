@@ -19,7 +19,7 @@ bool asks_to_end(int number) { return number == SIGINT || number == SIGQUIT || n
 bool is_gone(int32_t pid, const Descriptor& handle) {
   pollfd exited{handle.get(), POLLIN, 0};
   if (handle) return poll(&exited, 1, 0) == 1;
-  return has_ended(pid) && list_threads(pid).size() <= 1;
+  return has_exited(pid);
 }
 
 }  // namespace
@@ -54,13 +54,16 @@ void Target::start() {
 
 bool Target::has_exited() {
   std::erase_if(running_, [](const auto& process) { return is_gone(process.first, process.second); });
-  return command_ ? command_->status().has_value() : running_.empty();
+  if (command_) return command_->status().has_value();
+  return scope_ ? scope_->is_removed() : running_.empty();
 }
 
 std::optional<int> Target::next_signal() {
   for (signalfd_siginfo info{}; read(signals_.get(), &info, sizeof info) == sizeof info;) {
-    if (info.ssi_signo == SIGUSR1 && on_user_signal_) on_user_signal_();
-    if (asks_to_end(static_cast<int>(info.ssi_signo))) return static_cast<int>(info.ssi_signo);
+    const auto number = static_cast<int>(info.ssi_signo);
+    if (asks_to_end(number)) return number;
+    const std::function<void()>& respond = responses_[number];
+    if (respond && (number != SIGUSR2 || !witness_ || !witness_->also_received(number))) respond();
   }
   return std::nullopt;
 }

@@ -1,12 +1,14 @@
-// What is being recorded, a wrapped command or running processes, and the signals that concern it.
+// What is being recorded, a wrapped command, running processes or a cgroup, and the signals that concern it.
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 
 #include "core/base/clock.h"
 #include "core/process/command.h"
 #include "core/process/group_witness.h"
+#include "core/process/scope.h"
 
 namespace prof {
 
@@ -20,9 +22,13 @@ class Target {
 
   const std::vector<int32_t>& pids() const { return pids_; }
   bool is_command() const { return command_.has_value(); }
+  /// The recording is then of `scope`, and a command only says for how long.
+  void widen_to(Scope scope) { scope_ = std::move(scope); }
+  const std::optional<Scope>& scope() const { return scope_; }
   void start();
-  /// `respond` is called within wait() for each SIGUSR1.
-  void on_user_signal(std::function<void()> respond) { on_user_signal_ = std::move(respond); }
+  /// `respond` is called within wait() for each SIGUSR1 or SIGUSR2. A SIGUSR2 to the command's whole group is not
+  /// meant for prof.
+  void on_signal(int number, std::function<void()> respond) { responses_[number] = std::move(respond); }
 
   enum class End : uint8_t { kDone, kDeadline, kSignal };
   /// Waits until `is_done`, which is asked whenever something happens and at least every `tick`. While a command runs,
@@ -45,7 +51,8 @@ class Target {
   std::vector<int32_t> pids_;
   std::vector<std::pair<int32_t, Descriptor>> running_;  ///< With a pidfd, where the kernel has them.
   Descriptor signals_;
-  std::function<void()> on_user_signal_;
+  std::optional<Scope> scope_;
+  std::map<int, std::function<void()>> responses_;
 };
 
 }  // namespace prof

@@ -40,10 +40,11 @@ class HeldOutput {
 int top(const RecordOptions& options, Console& console) {
   Outputs outputs(options.output, true);
   if (outputs.uses_stdout()) throw UsageError("the view and -o - both want standard output", "give -o a file");
-  JitSwitches switches(options.jit, options.command);
-  Command::Options command{switches.launch().command, {}, switches.launch().environment};
+  JitSwitches switches(options.jit, profiled_command(options));
+  Command::Options command = command_of(options, switches);
   HeldOutput held(command);
   Target target = options.command.empty() ? Target(options.pids) : Target(command);
+  widen(target, options);
   raise_descriptor_limit();
   bool delivered = true;
   {
@@ -55,7 +56,8 @@ int top(const RecordOptions& options, Console& console) {
     view.close();
     held.pass_on();
     // Without -o, only the key writes a file.
-    if (!options.output.paths.empty()) delivered = deliver(session.sampled_profile(), outputs, nullptr, console);
+    if (!options.output.paths.empty())
+      delivered = deliver(session.sampled_profile(), outputs, nullptr, console).failures.empty();
   }
   if (!target.is_command()) return delivered ? 0 : kFailed;
   if (!target.has_exited()) console.say("the command is still running; Ctrl-C ends it");

@@ -66,6 +66,8 @@ Json to_json(const RunFacts& facts) {
                {"hints", all_printable(facts.hints)}};
   if (!facts.sampler.empty()) json["sampler"] = facts.sampler;
   if (facts.heap) json["heap"] = to_json(*facts.heap);
+  if (!facts.scope.empty()) json["scope"] = printable(facts.scope);
+  for (const auto& [key, value] : facts.labels) json["labels"][printable(key)] = printable(value);
   return json;
 }
 
@@ -93,6 +95,9 @@ std::optional<RunFacts> read_facts(std::string_view comment) {
                    .hints = all_printable(json.value("hints", std::vector<std::string>{}))};
     if (!json.at("exit_status").is_null()) facts.exit_status = json.at("exit_status");
     facts.sampler = printable(json.value("sampler", ""));
+    facts.scope = printable(json.value("scope", ""));
+    for (const auto& [key, value] : json.value("labels", decltype(facts.labels){}))
+      facts.labels[printable(key)] = printable(value);
     if (json.contains("heap")) facts.heap = heap_facts_from(json.at("heap"));
     return facts;
   } catch (const Json::exception&) {

@@ -12,6 +12,9 @@ constexpr int kFormatVersion = 1;
 constexpr size_t kLargestProfile = size_t{512} << 20;
 
 /// Gzipped.
+/// Whether prof itself gives samples a label of that name.
+bool is_own_label(std::string_view key);
+
 std::string write_pprof(const Profile& profile);
 
 /// Gzipped or not. Throws Error, with a cause that speaks of the input as "it".

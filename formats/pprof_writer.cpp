@@ -70,6 +70,7 @@ class Writer {
     label(kWalkLabel, LabelField::kText, intern(name_of(sample.end)));
     label(kStitchLabel, LabelField::kText, intern(kStitchNames[static_cast<size_t>(sample.stitch)]));
     label(kSeamLabel, LabelField::kNumber, sample.seam);
+    for (const auto& [key, value] : profile_.facts.labels) label(key, LabelField::kText, intern(value));
   }
 
   void write_binary(size_t index) {
@@ -119,6 +120,11 @@ class Writer {
 };
 
 }  // namespace
+
+bool is_own_label(std::string_view key) {
+  const std::array own{kProcessLabel, kPidLabel, kThreadLabel, kTidLabel, kWalkLabel, kStitchLabel, kSeamLabel};
+  return std::ranges::count(own, key) > 0;
+}
 
 std::string write_pprof(const Profile& profile) { return gzip(Writer(profile).write()); }
 

@@ -93,6 +93,7 @@ std::vector<std::string> remarks(const Profile& profile, const Quality& quality)
 
 std::string title_of(const Profile& profile) {
   const RunFacts& facts = profile.facts;
+  if (!facts.scope.empty()) return printable(facts.scope);
   if (!facts.command.empty()) return printable(fmt::format("{}", fmt::join(facts.command, " ")));
   if (facts.pids.size() != 1)
     return profile.source.empty() ? fmt::format("{} processes", facts.pids.size()) : printable(profile.source);

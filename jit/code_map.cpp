@@ -1,8 +1,55 @@
 #include "jit/code_map.h"
 
+#include <absl/container/btree_map.h>
+
 #include <algorithm>
+#include <array>
+#include <numeric>
+#include <ranges>
 
 namespace prof {
+namespace {
+
+/// A union of address ranges.
+class Cover {
+ public:
+  bool contains(ProcessRange range) const {
+    const auto next = starts_.lower_bound(range.start);
+    return range.size() == 0 || (next != starts_.end() && next->second <= range.start && range.end <= next->first);
+  }
+
+  void add(ProcessRange range) {
+    auto next = starts_.lower_bound(range.start);
+    for (; next != starts_.end() && next->second <= range.end; next = starts_.erase(next))
+      range = {std::min(range.start, next->second), std::max(range.end, next->first)};
+    starts_[range.end] = range.start;
+  }
+
+ private:
+  absl::btree_map<ProcessAddress, ProcessAddress> starts_;  ///< By end.
+};
+
+/// For each piece of code, whether some of it shows at one of `moments`, or it came after them.
+std::vector<bool> find_visible(const std::deque<Code>& codes, std::span<const Nanoseconds> moments) {
+  std::vector<uint32_t> order(codes.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](uint32_t index) { return codes[index].since; });
+  std::vector<bool> visible(codes.size());
+  std::array<Cover, 2> covers;  // By source.
+  auto moment = moments.end();
+  for (const uint32_t index : order | std::views::reverse) {
+    const Code& code = codes[index];
+    const auto first_after = std::ranges::lower_bound(moments, code.since);
+    if (std::exchange(moment, first_after) != first_after) covers = {};
+    Cover& cover = covers[static_cast<size_t>(code.source)];
+    visible[index] = !cover.contains(code.range);
+    // What has only moved away stays, or the next code at its address would count as the first, and be dated back.
+    if (visible[index] && moment != moments.end() && !code.name.empty()) cover.add(code.range);
+  }
+  return visible;
+}
+
+}  // namespace
 
 const Code* code_at(const CodeTimeline& timeline, Nanoseconds time) {
   return std::prev(std::ranges::upper_bound(timeline, time, {}, &CodeTimeline::value_type::first))->second;
@@ -20,6 +67,29 @@ std::string_view CodeMap::keep(std::string_view text) {
   }
   std::string& block = text_.back();
   return std::string_view(block += text).substr(block.size() - text.size());
+}
+
+std::string_view CodeMap::keep_file(std::string_view name) {
+  const auto known = files_.find(name);
+  return known != files_.end() ? *known : *files_.emplace(name).first;
+}
+
+CodeMap::Moves CodeMap::compact(std::span<const Nanoseconds> moments) {
+  const std::vector<bool> visible = find_visible(codes_, moments);
+  const auto old_codes = std::exchange(codes_, {});
+  const auto old_text = std::exchange(text_, {});
+  const auto old_lines = std::exchange(lines_, {});
+  Moves moves;
+  for (size_t index = 0; index < old_codes.size(); ++index) {
+    if (!visible[index] && index > 0) continue;  // The first tells which runtime wrote them.
+    Code code = old_codes[index];
+    code.name = keep(code.name);
+    if (code.lines != nullptr) code.lines = keep(*code.lines);
+    const Code& kept = add(code);
+    if (code.source == Code::Source::kDump) moves[&old_codes[index]] = &kept;
+  }
+  compacted_size_ = codes_.size();
+  return moves;
 }
 
 CodeTimeline CodeMap::timeline_of(std::vector<const Code*>& candidates, const Code* inherited) const {

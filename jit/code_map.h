@@ -1,7 +1,10 @@
 // What one process's runtime has said about its generated code, over address and time.
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+
 #include <deque>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -34,16 +37,27 @@ using CodeTimeline = std::vector<std::pair<Nanoseconds, const Code*>>;
 
 const Code* code_at(const CodeTimeline& timeline, Nanoseconds time);
 
-/// It only collects, in any order, and works out the answers when they are asked for. Pointers into it last as long as
-/// it does.
+/// It only collects, in any order, and works out the answers when they are asked for. Pointers into it last until
+/// compact().
 class CodeMap {
  public:
   const Code& add(const Code& code);
-  /// A copy that lasts as long as the map.
+  /// A copy for the code that is added next.
   std::string_view keep(std::string_view text);
   const std::vector<CodeLine>* keep(std::vector<CodeLine> lines) { return &lines_.emplace_back(std::move(lines)); }
 
+  /// A copy of a source file's name, which lasts as long as the map.
+  std::string_view keep_file(std::string_view name);
+
   const std::deque<Code>& all() const { return codes_; }
+
+  /// Whether it has grown enough since the last compact() to make another worth its cost.
+  bool is_worth_compacting() const { return codes_.size() > compacted_size_ + compacted_size_ / 8 + 1000; }
+  /// Where each piece of a jitdump's code that is kept has gone.
+  using Moves = absl::flat_hash_map<const Code*, const Code*>;
+  /// Drops code that later code has replaced, so that only questions about one of `moments`, which are sorted, or
+  /// about times after the last of them, still get their answers.
+  Moves compact(std::span<const Nanoseconds> moments);
 
   /// One for each of `addresses`, which are sorted. At each time the latest code announced by then counts: from the
   /// jitdump if it has any, unless the perf map went on after the dump's end. Before any announcement, `inherited`
@@ -57,6 +71,8 @@ class CodeMap {
   std::deque<Code> codes_;
   std::deque<std::string> text_;  ///< Blocks that never grow past their first capacity.
   std::deque<std::vector<CodeLine>> lines_;
+  std::set<std::string, std::less<>> files_;
+  size_t compacted_size_ = 0;
   Nanoseconds dump_end_ = INT64_MIN;
 };
 

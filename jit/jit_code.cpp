@@ -100,7 +100,36 @@ void JitCode::sweep(Image& image) {
 }
 
 void JitCode::poll() {
-  if (now() - last_poll_ < 5 * kMillisecond) return;
+  if (now() - last_poll_ >= 5 * kMillisecond) read_files();
+}
+
+void JitCode::ask_again_by(Nanoseconds time) {
+  for (const auto& [pid, id] : live_) {
+    if (const auto& requests = images_[id].requests) requests->ask_again_by(time);
+  }
+}
+
+void JitCode::release_before(Nanoseconds time) {
+  // A forked child has a higher id than its parent, and sees the parent's code as it was at the fork.
+  std::map<uint32_t, std::vector<Nanoseconds>> forks;
+  for (auto next = images_.end(); next != images_.begin();) {
+    auto& [id, image] = *--next;
+    std::vector<Nanoseconds>& moments = forks[id];
+    if (image.ended && *image.ended < time && moments.empty()) {
+      next = images_.erase(next);
+      continue;
+    }
+    if (image.forked_from) forks[*image.forked_from].push_back(image.born);
+    if (!image.files || !image.contents->map.is_worth_compacting()) continue;
+    std::erase_if(moments, [&](Nanoseconds moment) { return moment >= time; });
+    moments.push_back(time);
+    std::ranges::sort(moments);
+    image.files->follow(image.contents->map.compact(moments));
+    image.contents->unwinding.keep_only(image.contents->map);
+  }
+}
+
+void JitCode::read_files() {
   last_poll_ = now();
   for (const auto& [pid, id] : live_) {
     Image& image = images_[id];
@@ -132,6 +161,7 @@ void JitCode::end(uint32_t id, End how) {
   image.requests.reset();
   image.files.reset();
   image.inherited_view.reset();
+  image.ended = now();
   if (!image.has_generated_frames && !image.has_children) images_.erase(id);
 }
 

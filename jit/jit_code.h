@@ -7,7 +7,7 @@
 
 namespace prof {
 
-/// The unwinding thread owns it until finish().
+/// The unwinding thread owns it until finish(), except while the recorder is paused.
 class JitCode final : public JitWatcher {
  public:
   /// The references must outlive it.
@@ -22,6 +22,12 @@ class JitCode final : public JitWatcher {
   void poll() override;
   const Rule* rule_at(uint32_t image, ProcessAddress address, Nanoseconds time, RuleSet& rules) override;
 
+  /// Like poll(), however recent that was.
+  void read_files();
+  /// For the runtimes that write their map only on request.
+  void ask_again_by(Nanoseconds time);
+  /// Drops what only samples from before `time` could need. Earlier timelines are then void.
+  void release_before(Nanoseconds time);
   /// Reads the files of the processes that are still running a last time.
   void finish();
 
@@ -53,7 +59,8 @@ class JitCode final : public JitWatcher {
     int64_t samples = 0;
     bool has_generated_frames = false;
     bool has_children = false;
-    bool had_map = false;  ///< Before prof asked for one.
+    bool had_map = false;              ///< Before prof asked for one.
+    std::optional<Nanoseconds> ended;  ///< When prof learnt of it.
   };
 
   Image& start(const Process& process, Nanoseconds born);

@@ -121,6 +121,10 @@ void JitFiles::poll() {
   last_poll_ = start;
 }
 
+void JitFiles::follow(const CodeMap::Moves& moves) {
+  for (Dump& dump : dumps_) dump.parser->follow(moves);
+}
+
 void JitFiles::finish(bool is_needed) {
   poll();
   const auto report = [&](const TailedFile& file, const std::string& problem) {

@@ -37,6 +37,7 @@ class JitFiles {
   void follow_marker(const MappedFile& marker);
   /// Looks for files that have not been found yet, and reads what is new.
   void poll();
+  void follow(const CodeMap::Moves& moves);
   /// Reads a last time. With `is_needed`, it warns of whatever was wrong.
   void finish(bool is_needed);
 

@@ -146,6 +146,12 @@ void JitdumpParser::take_move(Fields fields, Nanoseconds time) {
   unwinding_.move(from, moved.range, time);
 }
 
+void JitdumpParser::follow(const CodeMap::Moves& moves) {
+  for (const auto& [index, code] : std::exchange(by_index_, {})) {
+    if (const auto move = moves.find(code); move != moves.end()) by_index_[index] = move->second;
+  }
+}
+
 void JitdumpParser::take_lines(Fields fields) {
   std::vector<PendingLine>& lines = pending_lines_[fields.quad()];
   lines.clear();
@@ -156,11 +162,7 @@ void JitdumpParser::take_lines(Fields fields) {
     fields.word();  // A column, or a discriminator.
     const std::string_view name = fields.c_string();
     if (!fields.ok()) break;
-    if (name != "\xff" && name != file) {
-      const auto [known, is_new] = files_.try_emplace(std::string(name));
-      if (is_new) known->second = map_.keep(name);
-      file = known->second;
-    }
+    if (name != "\xff" && name != file) file = map_.keep_file(name);
     lines.push_back({address, {0, number, file}});
   }
 }

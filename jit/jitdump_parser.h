@@ -18,6 +18,9 @@ class JitdumpParser {
   /// There will be no more.
   void finish();
 
+  /// After the map has been compacted.
+  void follow(const CodeMap::Moves& moves);
+
   /// The first thing that was wrong with the file; empty if nothing was.
   const std::string& problem() const { return problem_; }
 
@@ -55,7 +58,7 @@ class JitdumpParser {
   absl::flat_hash_map<uint64_t, std::vector<PendingLine>> pending_lines_;
   std::string pending_eh_frame_;
   absl::flat_hash_map<uint64_t, const Code*> by_index_;
-  absl::flat_hash_map<std::string, std::string_view> files_;
+
   std::string problem_;
 };
 

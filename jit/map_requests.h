@@ -15,6 +15,7 @@ class MapRequests {
 
   /// There have been samples that the last answer may not cover.
   void want() { is_wanted_ = true; }
+  void ask_again_by(Nanoseconds time) { next_ = std::min(next_, time); }
   /// Never blocks.
   void poll(const ProcessView& process, Warnings& warnings);
   /// Waits a bounded time for an answer that covers all samples.

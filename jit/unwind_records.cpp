@@ -49,6 +49,13 @@ void UnwindRecords::move(ProcessAddress from, ProcessRange to, Nanoseconds since
   add(to, since, is_known ? std::string(std::prev(after)->second.eh_frame) : "");
 }
 
+void UnwindRecords::keep_only(const CodeMap& map) {
+  auto all = std::exchange(records_, {});
+  for (const Code& code : map.all()) {
+    if (code.source == Code::Source::kDump) records_.insert(all.extract({code.range.start, code.since}));
+  }
+}
+
 const Rule* UnwindRecords::rule_at(ProcessAddress address, Nanoseconds time, RuleSet& rules) {
   // The latest by then of the nearest few that cover the address; failing that, the earliest.
   constexpr int kLookBack = 16;

@@ -18,6 +18,9 @@ class UnwindRecords {
   void add(ProcessRange code, Nanoseconds since, std::string_view eh_frame);
   void move(ProcessAddress from, ProcessRange to, Nanoseconds since);
 
+  /// Drops those of code that `map` no longer has.
+  void keep_only(const CodeMap& map);
+
   const Rule* rule_at(ProcessAddress address, Nanoseconds time, RuleSet& rules);
 
  private:

@@ -41,7 +41,7 @@ SourceMap* BinaryNames::source() {
   // libdw looks for .dwo files beside the file that it reads, so the original is better than prof's copy of it.
   if (file->is_copy()) in_place_ = ElfFile::open(file->path());
   if (in_place_ && as_text(in_place_->bytes()) == as_text(file->bytes())) file = in_place_.get();
-  supplement_ = debug_files_.find_supplement(*file);
+  supplement_ = debug_files_.find_supplement(binary_, *file);
   source_ = SourceMap::open(*file, supplement_.get(), warnings_);
   return source_.get();
 }

@@ -21,11 +21,18 @@ bool is_build_id(const std::string& text) {
 
 bool has_dwarf(const ElfFile& file) { return DwarfFile::offers(file, DwarfFile::Purpose::kSource); }
 
+/// Adds `path` as the binary's process would find it, and as prof does.
+void add_both_views(std::vector<std::string>& paths, const BinaryIdentity& binary, const std::string& path) {
+  if (const auto container = binary.container.lock(); container && path.starts_with('/'))
+    paths.push_back(container->prefix() + path);
+  paths.push_back(path);
+}
+
 }  // namespace
 
-std::vector<std::string> DebugFiles::roots() const {
+std::vector<std::string> DebugFiles::roots(const BinaryIdentity& binary) const {
   std::vector<std::string> roots = options_.debug_dirs;
-  roots.emplace_back(kSystemRoot);
+  add_both_views(roots, binary, std::string(kSystemRoot));
   return roots;
 }
 
@@ -51,9 +58,9 @@ const std::multimap<std::string, std::string>& DebugFiles::files_in_debug_dirs()
   return *scanned_;
 }
 
-std::unique_ptr<ElfFile> DebugFiles::by_build_id(const std::string& build_id) {
+std::unique_ptr<ElfFile> DebugFiles::by_build_id(const BinaryIdentity& binary, const std::string& build_id) {
   if (!is_build_id(build_id)) return nullptr;
-  for (const std::string& root : roots()) {
+  for (const std::string& root : roots(binary)) {
     const std::string path = fmt::format("{}/.build-id/{}/{}.debug", root, build_id.substr(0, 2), build_id.substr(2));
     auto file = ElfFile::open(path);
     if (file && file->build_id() == build_id) return file;
@@ -84,12 +91,15 @@ std::unique_ptr<ElfFile> DebugFiles::by_debug_link(const BinaryIdentity& binary,
   if (!link.ok() || name.empty()) return nullptr;
 
   const std::string home = directory_name(binary.path);
-  std::vector<std::string> folders{home, home + "/.debug"};
-  for (const std::string& root : roots()) folders.insert(folders.end(), {root + home, root});
+  std::vector<std::string> folders;
+  for (const std::string& folder : {home, home + "/.debug"}) add_both_views(folders, binary, folder);
+  for (const std::string& root : roots(binary)) folders.insert(folders.end(), {root + home, root});
   std::string rejected;
   for (const std::string& folder : folders) {
     const std::string path = fmt::format("{}/{}", folder, name);
-    if (path == binary.path || !open_regular_file(path)) continue;
+    if (path.ends_with(binary.path) && name == base_name(binary.path) && (folder == folders[0] || folder == home))
+      continue;  // The binary itself.
+    if (!open_regular_file(path)) continue;
     auto file = ElfFile::open(path);
     // Equal build ids say as much as the checksum, without a read of the whole file.
     const bool has_ids = file && !file->build_id().empty() && !binary.build_id.empty();
@@ -111,7 +121,7 @@ std::unique_ptr<ElfFile> DebugFiles::by_debug_link(const BinaryIdentity& binary,
 }
 
 std::unique_ptr<ElfFile> DebugFiles::find(const BinaryIdentity& binary) {
-  std::unique_ptr<ElfFile> file = by_build_id(binary.build_id);
+  std::unique_ptr<ElfFile> file = by_build_id(binary, binary.build_id);
   std::string complaint;
   if (!file && binary.elf != nullptr) file = by_debug_link(binary, complaint);
   if (!file) file = from_server(binary.build_id, binary.path);
@@ -119,7 +129,7 @@ std::unique_ptr<ElfFile> DebugFiles::find(const BinaryIdentity& binary) {
   return file;
 }
 
-std::unique_ptr<ElfFile> DebugFiles::find_supplement(const ElfFile& debug_file) {
+std::unique_ptr<ElfFile> DebugFiles::find_supplement(const BinaryIdentity& binary, const ElfFile& debug_file) {
   ByteReader link(debug_file.section_bytes(".gnu_debugaltlink"));
   const std::string name(link.c_string());
   const std::string build_id = to_hex(link.take(link.remaining()));
@@ -127,14 +137,15 @@ std::unique_ptr<ElfFile> DebugFiles::find_supplement(const ElfFile& debug_file) 
 
   std::error_code ignored;
   const std::string home = directory_name(std::filesystem::canonical(debug_file.path(), ignored).string());
-  std::vector<std::string> paths{name.starts_with('/') ? name : home + "/" + name};
+  std::vector<std::string> paths;
+  add_both_views(paths, binary, name.starts_with('/') ? name : home + "/" + name);
   for (const std::string& root : options_.debug_dirs) {
     if (name.starts_with(kSystemRoot)) paths.push_back(root + name.substr(kSystemRoot.size()));
   }
   for (const std::string& path : paths) {
     if (auto file = ElfFile::open(path); file && file->build_id() == build_id) return file;
   }
-  std::unique_ptr<ElfFile> file = by_build_id(build_id);
+  std::unique_ptr<ElfFile> file = by_build_id(binary, build_id);
   if (!file) file = from_server(build_id, name);
   if (!file) {
     warnings_.add(

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "core/base/warnings.h"
+#include "core/elf/container_roots.h"
 #include "core/elf/elf_file.h"
 #include "symbolize/debuginfod.h"
 
@@ -16,6 +17,7 @@ struct BinaryIdentity {
   std::string path;
   std::string build_id;
   const ElfFile* elf = nullptr;  ///< Null if the file itself is not at hand.
+  std::weak_ptr<const ContainerRoot> container;
 };
 
 /// One thread at a time may use it.
@@ -26,13 +28,13 @@ class DebugFiles {
   /// By build id, then by .gnu_debuglink, then from a server if that was asked for.
   std::unique_ptr<ElfFile> find(const BinaryIdentity& binary);
   /// The file of shared DWARF that dwz made, if `debug_file` refers to one. Warns if it is missing.
-  std::unique_ptr<ElfFile> find_supplement(const ElfFile& debug_file);
+  std::unique_ptr<ElfFile> find_supplement(const BinaryIdentity& binary, const ElfFile& debug_file);
 
  private:
-  std::unique_ptr<ElfFile> by_build_id(const std::string& build_id);
+  std::unique_ptr<ElfFile> by_build_id(const BinaryIdentity& binary, const std::string& build_id);
   std::unique_ptr<ElfFile> by_debug_link(const BinaryIdentity& binary, std::string& complaint);
   std::unique_ptr<ElfFile> from_server(const std::string& build_id, const std::string& label);
-  std::vector<std::string> roots() const;
+  std::vector<std::string> roots(const BinaryIdentity& binary) const;
   const std::multimap<std::string, std::string>& files_in_debug_dirs();
 
   const NamingOptions& options_;

@@ -49,7 +49,7 @@ void NameSources::stop_loading() {
 
 BinaryNames& NameSources::load(const Module& module) {
   // With no file, the addresses are file offsets, which a debug file cannot name.
-  const BinaryIdentity identity{module.path, module.elf ? module.build_id : "", module.elf.get()};
+  const BinaryIdentity identity{module.path, module.elf ? module.build_id : "", module.elf.get(), module.container};
   return binaries_.try_emplace(module.id, identity, options_, debug_files_, warnings_).first->second;
 }
 
@@ -66,6 +66,11 @@ BinaryNames& NameSources::of(const Module& module) {
     return binaries_.try_emplace(module.id, identity, options_, debug_files_, warnings_).first->second;
   }
   return load(module);
+}
+
+void NameSources::forget(const Module& module) {
+  stop_loading();
+  binaries_.erase(module.id);
 }
 
 KernelSymbols& NameSources::kernel() { return kernel_ ? *kernel_ : kernel_.emplace(); }

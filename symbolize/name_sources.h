@@ -27,6 +27,7 @@ class NameSources {
 
   BinaryNames& of(const Module& module);
   KernelSymbols& kernel();
+  void forget(const Module& module);
 
  private:
   void load_queued();

@@ -156,6 +156,8 @@ Symbolizer::~Symbolizer() = default;
 
 void Symbolizer::prepare(const Module* module) { sources_->load_soon(module); }
 
+void Symbolizer::forget(const Module& module) { sources_->forget(module); }
+
 Profile Symbolizer::name(const Subject& subject) {
   Naming naming(subject, options_, *sources_);
   if (subject.on_generated_read) subject.on_generated_read();

@@ -22,6 +22,8 @@ class Symbolizer {
 
   /// Starts loading a module's names in the background; null stands for the kernel. Any thread may call it.
   void prepare(const Module* module);
+  /// Before the module goes.
+  void forget(const Module& module);
 
   struct Subject {
     const Recording& recording;

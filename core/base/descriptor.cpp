@@ -63,6 +63,11 @@ bool write_all(int fd, std::string_view bytes) {
   return true;
 }
 
+size_t descriptor_limit() {
+  rlimit limit{};
+  return getrlimit(RLIMIT_NOFILE, &limit) == 0 ? limit.rlim_cur : 0;
+}
+
 void raise_descriptor_limit() {
   constexpr rlim_t kKernelDefaultCeiling = 1 << 20;
   rlimit limit{};

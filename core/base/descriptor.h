@@ -45,5 +45,6 @@ bool write_all(int fd, std::string_view bytes);
 
 /// Lifts the limit on open descriptors as far as the kernel lets this process.
 void raise_descriptor_limit();
+size_t descriptor_limit();
 
 }  // namespace prof

@@ -13,6 +13,8 @@
 namespace prof {
 namespace {
 
+constexpr size_t kLargestCopy = 2 << 20;
+
 bool is_anonymous(std::string_view path) {
   return !path.starts_with('/') || path.starts_with("//anon") || path.starts_with("/anon_hugepage") ||
          path.starts_with("/dev/zero") || path.starts_with("/SYSV");
@@ -22,6 +24,21 @@ bool starts_as_elf(const Descriptor& file) {
   std::array<char, SELFMAG> magic{};
   return pread(file.get(), magic.data(), magic.size(), 0) == SELFMAG &&
          std::string_view(magic.data(), magic.size()) == ELFMAG;
+}
+
+std::string explain_failure(int error) { return errno_text(error) + (error == EMFILE ? " (raise `ulimit -n`)" : ""); }
+
+using Container = std::shared_ptr<const ContainerRoot>;
+
+/// Each with the container whose file it would be.
+std::vector<std::pair<std::string, Container>> ways_through(const std::vector<Container>& containers,
+                                                            const MappedFile& mapped) {
+  std::vector<std::pair<std::string, Container>> ways;
+  for (const std::string& way : ways_to(mapped))
+    ways.emplace_back(way, containers.size() == 1 ? containers[0] : nullptr);
+  for (const Container& container : containers)
+    ways.emplace_back(container->prefix().append(without_deleted_mark(mapped.path)), container);
+  return ways;
 }
 
 }  // namespace
@@ -40,13 +57,33 @@ std::array<std::string, 4> ways_to(const MappedFile& mapped) {
 
 const Module& ModuleTable::at(uint32_t id) const {
   const std::lock_guard lock(mutex_);
-  return modules_.at(id);
+  return *modules_.at(id).module;
 }
 
 const Module* ModuleTable::add(const std::string& key, Module module) {
-  module.id = static_cast<uint32_t>(modules_.size());
+  module.id = next_id_++;
   if (module.elf) module.build_id = module.elf->build_id();
-  return by_identity_[key] = &modules_.emplace_back(std::move(module));
+  Entry& entry = modules_[module.id];
+  entry.copied_bytes = module.elf && module.elf->is_copy() ? std::min(module.elf->bytes().size(), kLargestCopy) : 0;
+  copied_bytes_ += entry.copied_bytes;
+  entry.module = std::make_unique<Module>(std::move(module));
+  return by_identity_[key] = entry.module.get();
+}
+
+std::vector<std::unique_ptr<Module>> ModuleTable::release(Nanoseconds time,
+                                                          const std::function<bool(uint32_t id)>& in_use,
+                                                          std::span<const int32_t> running) {
+  const std::lock_guard lock(mutex_);
+  containers_.release(time, running);
+  std::vector<std::unique_ptr<Module>> released;
+  for (auto& [id, entry] : modules_) {
+    if (entry.opened >= time || in_use(id)) continue;
+    copied_bytes_ -= entry.copied_bytes;
+    released.push_back(std::move(entry.module));
+  }
+  std::erase_if(modules_, [](const auto& entry) { return !entry.second.module; });
+  std::erase_if(by_identity_, [&](const auto& known) { return !modules_.contains(known.second->id); });
+  return released;
 }
 
 const Module* ModuleTable::open_vdso(const MappedFile& mapped) {
@@ -60,37 +97,42 @@ const Module* ModuleTable::open_vdso(const MappedFile& mapped) {
 
 // `cp new old` keeps the inode, so an open descriptor does not preserve a file. Small files outside the system's
 // folders are the ones that get rebuilt during a recording, and they are cheap to copy.
-Descriptor ModuleTable::protect_from_overwrite(Descriptor file, const std::string& path) {
-  constexpr off_t kLargestCopy = 2 << 20;
+Descriptor ModuleTable::protect_from_overwrite(Descriptor file, const std::string& path) const {
   constexpr size_t kCopyBudget = 32 << 20;
   struct stat status {};
   if (path.starts_with("/usr/") || path.starts_with("/lib") || fstat(file.get(), &status) != 0 ||
-      status.st_size > kLargestCopy || copied_bytes_ > kCopyBudget) {
+      std::cmp_greater(status.st_size, kLargestCopy) || copied_bytes_ > kCopyBudget) {
     return file;
   }
   Descriptor copy = memory_file({});
   off_t position = 0;
   const auto size = static_cast<size_t>(status.st_size);
   if (!copy || sendfile(copy.get(), file.get(), &position, size) != status.st_size) return file;
-  copied_bytes_ += size;
   return copy;
 }
 
 const Module* ModuleTable::open(const MappedFile& mapped) {
   const std::lock_guard lock(mutex_);
+  const Module* module = find_or_open(mapped);
+  if (module != nullptr) modules_[module->id].opened = now();
+  return module;
+}
+
+const Module* ModuleTable::find_or_open(const MappedFile& mapped) {
   if (mapped.path == "[vdso]") return open_vdso(mapped);
   if (is_anonymous(mapped.path)) return nullptr;
   const std::string path(without_deleted_mark(mapped.path));
 
+  const auto containers = containers_.candidates_for(mapped.pid);
   const bool by_build_id = !mapped.build_id.empty();
   const std::string identity = by_build_id ? path + '\n' + mapped.build_id : fmt::format("{}\n#{}", path, mapped.inode);
   const auto known = by_identity_.find(identity);
   if (known != by_identity_.end() && known->second->elf && !known->second->elf->has_changed()) return known->second;
 
   std::string problem = "it was deleted or replaced before prof could open it";
-  for (const std::string& way : ways_to(mapped)) {
+  for (const auto& [way, container] : ways_through(containers, mapped)) {
     Descriptor file = open_regular_file(way);
-    if (!file && way == path && errno != ENOENT) problem = errno_text(errno);
+    if (!file && way == path && errno != ENOENT) problem = explain_failure(errno);
     struct stat status {};
     if (!file || fstat(file.get(), &status) != 0) continue;
     // The device is not compared: overlayfs and btrfs report different ones to stat and in mappings.
@@ -104,7 +146,7 @@ const Module* ModuleTable::open(const MappedFile& mapped) {
     auto elf = ElfFile::open(protect_from_overwrite(std::move(file), path), path);
     if (!elf && way == path) problem = "it is not a valid ELF file";
     if (elf && (!by_build_id || elf->build_id() == mapped.build_id)) {
-      return add(key, {.path = path, .elf = std::move(elf)});
+      return add(key, {.path = path, .elf = std::move(elf), .container = container});
     }
   }
   if (path.starts_with("/memfd:") && !by_build_id) return nullptr;

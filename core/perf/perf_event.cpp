@@ -24,15 +24,24 @@ perf_event_attr base_attributes(uint32_t type, uint64_t config) {
   return attributes;
 }
 
+// The kernel writes to the attributes on some errors, so they are a copy.
+static Descriptor open_event(perf_event_attr attributes, int target, int cpu, uint64_t flags) {
+  return Descriptor(
+      static_cast<int>(syscall(SYS_perf_event_open, &attributes, target, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC)));
+}
+
 Descriptor open_perf_event(const perf_event_attr& attributes, int32_t tid, int cpu) {
-  perf_event_attr copy = attributes;  // The kernel writes to it on some errors.
-  return Descriptor(static_cast<int>(syscall(SYS_perf_event_open, &copy, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC)));
+  return open_event(attributes, tid, cpu, 0);
+}
+
+Descriptor open_cpu_event(const perf_event_attr& attributes, const Descriptor& cgroup, int cpu) {
+  return open_event(attributes, cgroup.get(), cpu, cgroup ? PERF_FLAG_PID_CGROUP : 0);
 }
 
 Error explain_refusal(int error, int32_t pid) {
   const bool denied = error == EACCES || error == EPERM;
   if (error == EMFILE || error == ENFILE) {
-    return {"too many open files: sampling takes one for each thread and CPU", "raise the limit with `ulimit -Hn`"};
+    return {"too many open files: sampling takes several for each CPU", "raise the limit with `ulimit -Hn`"};
   }
   if (error == ESRCH) return {fmt::format("process {} has exited", pid), "check the pid with `ps`"};
   if (denied && pid != 0) {

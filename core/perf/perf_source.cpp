@@ -50,10 +50,21 @@ perf_event_attr switch_attributes(perf_event_attr attributes) {
   return attributes;
 }
 
+/// The pid of a process in another PID namespace is given as 0, like that of the idle task.
+bool is_about_a_stranger(const Event& event) {
+  const auto is_stranger = []<class What>(const What& what) {
+    if constexpr (std::is_same_v<What, ForkEvent>) return what.pid <= 0 || what.parent_pid <= 0;
+    if constexpr (std::is_same_v<What, SampleEvent>) return what.pid <= 0 && what.count == 0;
+    if constexpr (requires { what.pid; }) return what.pid <= 0 && !std::is_same_v<What, LossEvent>;
+    return false;
+  };
+  return std::visit(is_stranger, event.what);
+}
+
 }  // namespace
 
 PerfSource::PerfSource(const SamplingOptions& options, ModuleTable& modules, Warnings& warnings)
-    : attributes_(sampling_attributes(options)), wake_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+    : warnings_(warnings), attributes_(sampling_attributes(options)), wake_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
   const std::vector<int> cpus = online_cpus();
   choose_rate(options, warnings);
   drop_unavailable_features(cpus.front());
@@ -138,21 +149,62 @@ bool PerfSource::map_rings(const std::vector<int>& cpus, size_t size) {
   return true;
 }
 
-bool PerfSource::open_thread(int32_t pid, int32_t tid, const perf_event_attr& attributes) {
-  for (const Buffer& buffer : buffers_) {
-    Descriptor event = open_perf_event(attributes, tid, buffer.cpu);
-    if (!event && errno == ESRCH) return false;
-    if (!event) throw explain_refusal(errno, pid);
-    counters_.push_back({std::move(event), pid, buffer.owner.get()});
-    // An ordinary user may open this too, but gets no samples from it.
-    if (attributes.context_switch == 0 || !samples_kernel()) continue;
-    event = open_perf_event(switch_attributes(attributes), tid, buffer.cpu);
-    if (uint64_t id = 0; event && ioctl(event.get(), PERF_EVENT_IOC_ID, &id) == 0) {
-      switch_events_.insert(id);
-      counters_.push_back({std::move(event), pid, buffer.owner.get(), true});
+int PerfSource::open_counters(int32_t pid, const perf_event_attr& attributes, const Opener& open) {
+  std::vector<int> rings(buffers_.size());
+  std::ranges::transform(buffers_, rings.begin(), [](const Buffer& buffer) { return buffer.owner.get(); });
+  int error = 0;
+  counters_.add(rings, [&](std::vector<Counter>& counters) {
+    const size_t before = counters.size();
+    for (const Buffer& buffer : buffers_) {
+      Descriptor event = open(attributes, buffer.cpu);
+      if (!event) {
+        error = errno;
+        // The children of a thread that has just ended may have inherited what it had so far.
+        if (error != ESRCH) counters.resize(before);
+        return;
+      }
+      counters.push_back({std::move(event), pid, buffer.owner.get()});
+      // An ordinary user may open this too, but gets no samples from it.
+      if (attributes.context_switch == 0 || !samples_kernel()) continue;
+      event = open(switch_attributes(attributes), buffer.cpu);
+      if (uint64_t id = 0; event && ioctl(event.get(), PERF_EVENT_IOC_ID, &id) == 0) {
+        switch_events_.insert(id);
+        counters.push_back({std::move(event), pid, buffer.owner.get(), true});
+      }
     }
+  });
+  return error;
+}
+
+bool PerfSource::open_thread(int32_t pid, int32_t tid, const perf_event_attr& attributes) {
+  if (first_pid_ == 0) first_pid_ = pid;
+  const int error = open_counters(
+      pid, attributes, [tid](const perf_event_attr& wanted, int cpu) { return open_perf_event(wanted, tid, cpu); });
+  if (error != 0 && error != ESRCH) throw explain_refusal(error, pid);
+  return error == 0;
+}
+
+void PerfSource::watch(const Scope& scope) {
+  perf_event_attr attributes = attributes_;
+  attributes.inherit = 0;
+  attributes.exclude_idle = scope.is_machine() && attributes.type == PERF_TYPE_SOFTWARE;
+  const int error = open_counters(0, attributes, [&](const perf_event_attr& wanted, int cpu) {
+    return open_cpu_event(wanted, scope.folder(), cpu);
+  });
+  if (error == EACCES || error == EPERM) {
+    throw Error(fmt::format("following {} takes CAP_PERFMON", scope.description()), "run prof with sudo");
   }
-  return true;
+  if (error != 0 && error != EMFILE && !scope.is_machine()) {
+    throw Error(fmt::format("the kernel will not follow {} ({})", scope.description(), errno_text(error)),
+                "give one in the hierarchy that has the perf_event controller");
+  }
+  if (error != 0) throw explain_refusal(error, 0);
+  has_scope_ = true;
+  attributes_.exclude_idle = attributes.exclude_idle;
+  counters_.for_each([](const Counter& counter) {
+    connect(counter);
+    ioctl(counter.event.get(), PERF_EVENT_IOC_ENABLE, 0);
+  });
 }
 
 void PerfSource::connect(const Counter& counter) {
@@ -164,7 +216,7 @@ void PerfSource::follow_from_exec(int32_t pid) {
   perf_event_attr attributes = attributes_;
   attributes.enable_on_exec = 1;
   if (!open_thread(pid, pid, attributes)) throw explain_refusal(ESRCH, pid);
-  std::ranges::for_each(counters_, connect);
+  counters_.for_each(connect);
 }
 
 // A thread whose creator had been opened inherits the events. One whose creator had not turns up in the next listing.
@@ -190,12 +242,12 @@ void PerfSource::open_all_threads(int32_t pid) {
 
 void PerfSource::attach(std::span<const int32_t> pids) {
   for (const int32_t pid : pids) open_all_threads(pid);
-  for (const Counter& counter : counters_) {
+  counters_.for_each([&](const Counter& counter) {
     uint64_t id = 0;
     if (ioctl(counter.event.get(), PERF_EVENT_IOC_ID, &id) == 0) pid_of_event_[id] = counter.pid;
-    if (!counter.samples_switches) totals_[counter.pid] -= read_count_and_losses(counter.event)[0];
+    if (!counter.samples_switches) surplus_[counter.pid] += read_count_and_losses(counter.event)[0];
     connect(counter);
-  }
+  });
 }
 
 void PerfSource::wait(Nanoseconds timeout) {
@@ -219,8 +271,21 @@ bool PerfSource::is_duplicate(const RecordView& record, size_t ring) {
   if (event_of_thread_.try_emplace({origin.tid, ring}, origin.event_id).first->second == origin.event_id) return false;
   // The second event counts the same time again.
   const auto owner = pid_of_event_.find(origin.event_id);
-  if (type == PERF_RECORD_SAMPLE && owner != pid_of_event_.end()) totals_[owner->second] -= decoder_->typical_weight();
+  const std::lock_guard lock(mutex_);
+  if (type == PERF_RECORD_SAMPLE && owner != pid_of_event_.end()) surplus_[owner->second] += decoder_->typical_weight();
   return true;
+}
+
+void PerfSource::deliver(Event&& event, Sink& sink) {
+  if (has_scope_ && is_about_a_stranger(event)) return;
+  if (const auto* loss = std::get_if<LossEvent>(&event.what)) reported_losses_ += loss->count;
+  // The kernel takes the events off a process that gains rights, and reports that as an exit.
+  if (const auto* exit = std::get_if<ExitEvent>(&event.what);
+      exit != nullptr && exit->tid == exit->pid && has_changed_rights(exit->pid)) {
+    if (has_scope_) return;
+    warnings_.add(setuid_warning(thread_name(exit->pid, exit->pid)));
+  }
+  sink.take(std::move(event));
 }
 
 void PerfSource::drain(Sink& sink) {
@@ -231,31 +296,46 @@ void PerfSource::drain(Sink& sink) {
     auto* sample = switch_events_.empty() ? nullptr : std::get_if<SampleEvent>(&event->what);
     if (sample != nullptr && switch_events_.contains(RecordDecoder::origin_of(record).event_id))
       sample->count = sample->weight = 0;
-    if (const auto* loss = std::get_if<LossEvent>(&event->what)) reported_losses_ += loss->count;
-    sink.take(std::move(*event));
+    deliver(std::move(*event), sink);
   });
 }
 
 void PerfSource::finish(Sink& sink) {
-  for (const Counter& counter : counters_) ioctl(counter.event.get(), PERF_EVENT_IOC_DISABLE, 0);
+  counters_.for_each([](const Counter& counter) { ioctl(counter.event.get(), PERF_EVENT_IOC_DISABLE, 0); });
   drain(sink);
   int64_t losses = 0;
-  for (const Counter& counter : counters_) {
-    const auto [count, lost] = read_count_and_losses(counter.event);
-    if (!counter.samples_switches) totals_[counter.pid] += count;
-    losses += lost;
-  }
+  counters_.for_each([&](const Counter& counter) { losses += read_count_and_losses(counter.event)[1]; });
   // The kernel reports a loss only when a later record fits, so the last one may have gone unreported.
   if (const int64_t count = losses - reported_losses_; count > 0) {
-    sink.take({now(), LossEvent{counters_.front().pid, count, count * decoder_->typical_weight()}});
+    sink.take({now(), LossEvent{first_pid_, count, count * decoder_->typical_weight()}});
   }
 }
 
-bool PerfSource::all_exited() const {
-  return std::ranges::all_of(counters_, [](const Counter& counter) {
-    pollfd state{counter.event.get(), 0, 0};
-    return poll(&state, 1, 0) == 1 && (state.revents & POLLHUP) != 0;
+std::map<int32_t, int64_t> PerfSource::totals() const {
+  std::map<int32_t, int64_t> totals;
+  if (attributes_.exclude_idle != 0) return totals;  // Idle time is left out of the samples, but not of the count.
+  counters_.for_each([&](const Counter& counter) {
+    if (!counter.samples_switches) totals[counter.pid] += read_count_and_losses(counter.event)[0];
   });
+  const std::lock_guard lock(mutex_);
+  for (const auto& [pid, surplus] : surplus_) totals[pid] -= surplus;
+  return totals;
+}
+
+bool PerfSource::all_exited() const {
+  bool any_left = false;
+  counters_.for_each([&](const Counter& counter) {
+    pollfd state{counter.event.get(), 0, 0};
+    any_left = any_left || poll(&state, 1, 0) != 1 || (state.revents & POLLHUP) == 0;
+  });
+  return !any_left || has_scope_;
+}
+
+std::string setuid_warning(std::string_view name) {
+  return fmt::format(
+      "sampling of {} ended as it started, since it is setuid or gains rights in another way; attach to it as root, "
+      "or use --cgroup",
+      name);
 }
 
 }  // namespace prof

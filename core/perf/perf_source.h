@@ -1,4 +1,4 @@
-// Samples threads and all their descendants through perf_event.
+// Samples threads and all their descendants, or all that runs in a cgroup or on the machine, through perf_event.
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
@@ -6,10 +6,12 @@
 #include <poll.h>
 
 #include <map>
+#include <mutex>
 #include <optional>
 
 #include "core/base/mapped_region.h"
 #include "core/base/warnings.h"
+#include "core/perf/counter_set.h"
 #include "core/perf/event_kinds.h"
 #include "core/perf/record_decoder.h"
 #include "core/process/sampler.h"
@@ -25,6 +27,9 @@ struct SamplingOptions {
   bool reports_switches = false;
 };
 
+/// For a program on which the kernel ends sampling.
+std::string setuid_warning(std::string_view name);
+
 class PerfSource final : public Sampler {
  public:
   /// Throws Error if perf_event cannot be used.
@@ -32,6 +37,7 @@ class PerfSource final : public Sampler {
 
   void follow_from_exec(int32_t pid) override;
   void attach(std::span<const int32_t> pids) override;
+  void watch(const Scope& scope) override;
 
   void wait(Nanoseconds timeout) override;
   void wake() override;
@@ -45,7 +51,7 @@ class PerfSource final : public Sampler {
   }
   uint32_t stack_size() const override { return attributes_.sample_stack_user; }
   bool samples_kernel() const override { return attributes_.exclude_kernel == 0; }
-  const std::map<int32_t, int64_t>& totals() const override { return totals_; }
+  std::map<int32_t, int64_t> totals() const override;
 
  private:
   struct Buffer {
@@ -53,27 +59,29 @@ class PerfSource final : public Sampler {
     Descriptor owner;
     MappedRegion memory;
   };
-  struct Counter {
-    Descriptor event;
-    int32_t pid = 0;
-    int ring = -1;  ///< The descriptor of its CPU's Buffer.
-    bool samples_switches = false;
-  };
 
   void choose_rate(const SamplingOptions& options, Warnings& warnings);
   void drop_unavailable_features(int cpu);
   bool map_rings(const std::vector<int>& cpus, size_t size);
+  using Opener = std::function<Descriptor(const perf_event_attr& attributes, int cpu)>;
+  /// Opens the events of one thread or scope on every CPU. Returns 0, or the error that stopped it.
+  int open_counters(int32_t pid, const perf_event_attr& attributes, const Opener& open);
   bool open_thread(int32_t pid, int32_t tid, const perf_event_attr& attributes);
   static void connect(const Counter& counter);
   void open_all_threads(int32_t pid);
   bool is_duplicate(const RecordView& record, size_t ring);
 
+  void deliver(Event&& event, Sink& sink);
+
+  Warnings& warnings_;
   perf_event_attr attributes_{};
   int64_t frequency_ = 0;
   std::optional<RecordDecoder> decoder_;
   std::vector<Buffer> buffers_;
   std::vector<Ring> rings_;
-  std::vector<Counter> counters_;
+  CounterSet counters_;
+  int32_t first_pid_ = 0;
+  bool has_scope_ = false;
   Descriptor wake_;
   std::vector<pollfd> polled_;
 
@@ -82,7 +90,9 @@ class PerfSource final : public Sampler {
   absl::flat_hash_map<uint64_t, int32_t> pid_of_event_;  ///< Filled only by an attach.
   absl::flat_hash_set<uint64_t> switch_events_;          ///< Those that sample a thread as it leaves a CPU.
   int64_t reported_losses_ = 0;
-  std::map<int32_t, int64_t> totals_;
+  mutable std::mutex mutex_;
+  /// By pid, what the counters hold that is not to count: from before the rings, or twice. Guarded by `mutex_`.
+  std::map<int32_t, int64_t> surplus_;
 };
 
 }  // namespace prof

@@ -109,6 +109,7 @@ std::optional<Event> RecordDecoder::decode(const RecordView& record) {
                                              : stamped(ForkEvent{pid, tid, parent_pid, parent_tid});
     }
     case PERF_RECORD_SWITCH:
+    case PERF_RECORD_SWITCH_CPU_WIDE:
       return stamped(SwitchEvent{origin.pid, origin.tid, (header.misc & PERF_RECORD_MISC_SWITCH_OUT) != 0,
                                  (header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) != 0});
     case PERF_RECORD_LOST: {

@@ -140,6 +140,8 @@ class EventSource {
   virtual void wake() = 0;
   /// Delivers what has happened so far, in time order.
   virtual void drain(Sink& sink) = 0;
+  /// After drain(): also delivers what it would have left to add up for longer.
+  virtual void flush(Sink& /*sink*/) {}
   /// Stops sampling, and delivers all that is left.
   virtual void finish(Sink& sink) = 0;
   virtual ~EventSource() = default;

@@ -2,9 +2,11 @@
 
 #include <fcntl.h>
 #include <spawn.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 
 #include "core/base/descriptor.h"
@@ -21,7 +23,32 @@ std::vector<char*> pointers_to(std::vector<std::string>& texts) {
   return pointers;
 }
 
+Nanoseconds cpu_in(const rusage& usage) {
+  return (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * kSecond +
+         (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * kMicrosecond;
+}
+
+std::atomic<Nanoseconds>& helpers_total() {
+  static std::atomic<Nanoseconds> total;
+  return total;
+}
+
+pid_t reap(pid_t pid, int* status, int options) {
+  rusage usage{};
+  const pid_t ended = wait4(pid, status, options, &usage);
+  helpers_total() += cpu_in(usage);
+  return ended;
+}
+
 }  // namespace
+
+Nanoseconds cpu_of_helpers() { return helpers_total(); }
+
+Nanoseconds cpu_of_reaped_children() {
+  rusage usage{};
+  getrusage(RUSAGE_CHILDREN, &usage);
+  return cpu_in(usage);
+}
 
 std::string find_program(const std::string& name) {
   const auto is_program = [](const std::string& path) {
@@ -53,7 +80,8 @@ HelperProgram::HelperProgram(Call call) {
 
   posix_spawn_file_actions_t streams;
   posix_spawn_file_actions_init(&streams);
-  for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd)
+  if (call.is_heard) posix_spawn_file_actions_adddup2(&streams, STDERR_FILENO, STDOUT_FILENO);
+  for (int fd = STDIN_FILENO; fd <= (call.is_heard ? STDIN_FILENO : STDERR_FILENO); ++fd)
     posix_spawn_file_actions_addopen(&streams, fd, "/dev/null", O_RDWR, 0);
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
@@ -70,13 +98,13 @@ HelperProgram::HelperProgram(Call call) {
 HelperProgram::~HelperProgram() {
   if (wait(0)) return;
   kill(-pid_, SIGKILL);
-  waitpid(pid_, nullptr, 0);
+  reap(pid_, nullptr, 0);
 }
 
 std::optional<bool> HelperProgram::wait(Nanoseconds patience) {
   for (const Nanoseconds deadline = now() + patience; !succeeded_; usleep(1000)) {
     int status = 0;
-    if (const pid_t ended = waitpid(pid_, &status, WNOHANG); ended != 0) succeeded_ = ended == pid_ && status == 0;
+    if (const pid_t ended = reap(pid_, &status, WNOHANG); ended != 0) succeeded_ = ended == pid_ && status == 0;
     if (succeeded_ || now() >= deadline) break;
   }
   return succeeded_;

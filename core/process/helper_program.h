@@ -12,6 +12,11 @@ namespace prof {
 /// Where execvp would find `name`; empty if nowhere.
 std::string find_program(const std::string& name);
 
+/// The CPU time of all the helpers that have ended.
+Nanoseconds cpu_of_helpers();
+/// Of all prof's children that have ended, the helpers among them.
+Nanoseconds cpu_of_reaped_children();
+
 /// It gets a process group of its own, and /dev/null for its standard streams. It is killed if it outlasts this object.
 class HelperProgram {
  public:
@@ -19,6 +24,7 @@ class HelperProgram {
     std::vector<std::string> arguments;
     /// Changes to prof's environment: NAME=VALUE sets, and NAME= unsets.
     std::vector<std::string> settings;
+    bool is_heard = false;  ///< What it prints goes to prof's standard error.
   };
 
   explicit HelperProgram(Call call);

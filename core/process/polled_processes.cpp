@@ -23,7 +23,7 @@ void PolledProcesses::look_at(int32_t pid, Nanoseconds time, bool has_just_start
 std::vector<int32_t> PolledProcesses::ended() const {
   std::vector<int32_t> ended;
   for (const auto& [pid, known] : known_) {
-    if (has_ended(pid) && list_threads(pid).size() <= 1) ended.push_back(pid);
+    if (has_exited(pid)) ended.push_back(pid);
   }
 
   return ended;

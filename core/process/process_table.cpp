@@ -78,6 +78,7 @@ void ProcessTable::apply(const ForkEvent& event) {
     home->space = parent.space;
   }
   home->threads[event.tid] = {.name = name};
+  exited_.erase(event.tid);
 }
 
 void ProcessTable::apply(const NameEvent& event) {
@@ -85,14 +86,35 @@ void ProcessTable::apply(const NameEvent& event) {
   if (event.is_exec) process.in_exec = true;
   if (event.tid == event.pid && !event.name.empty()) rename(process, event.name);
   process.threads[event.tid] = {.name = event.name};
+  exited_.erase(event.tid);
 }
 
 std::optional<uint32_t> ProcessTable::apply(const ExitEvent& event) {
   const auto known = processes_.find(event.pid);
   if (known == processes_.end()) return std::nullopt;
+  constexpr size_t kExitsKept = 1024;
+  exited_[event.tid] = known->second.name;
+  exit_order_.push_back(event.tid);
+  if (exit_order_.size() > kExitsKept) {
+    exited_.erase(exit_order_.front());
+    exit_order_.pop_front();
+  }
   known->second.threads.erase(event.tid);
   if (!known->second.threads.empty() && event.tid != ExitEvent::kAllThreads) return std::nullopt;
   return processes_.extract(known).mapped().image;
+}
+
+const std::string* ProcessTable::name_after_exit(int32_t tid) const {
+  const auto found = exited_.find(tid);
+  return found == exited_.end() ? nullptr : &found->second;
+}
+
+std::vector<int32_t> ProcessTable::vanished() {
+  std::vector<int32_t> pids;
+  for (auto& [pid, process] : processes_) {
+    if (std::exchange(process.is_missing, has_exited(pid))) pids.push_back(pid);
+  }
+  return pids;
 }
 
 void ProcessTable::mark_all_stale() {

@@ -1,6 +1,7 @@
 // The processes being profiled, as they stood at the time of the latest event.
 #pragma once
 
+#include <deque>
 #include <map>
 #include <optional>
 #include <string>
@@ -27,6 +28,7 @@ struct Process {
   bool in_exec = false;
   /// Records were lost, so its mappings are to be read again.
   bool stale = false;
+  bool is_missing = false;  ///< From /proc.
 };
 
 /// One thread at a time may use it. Events must come in time order.
@@ -38,6 +40,7 @@ class ProcessTable {
   Process& get(int32_t pid);
   Process::Thread& thread(Process& process, int32_t tid);
   const std::map<int32_t, Process>& all() const { return processes_; }
+  std::map<int32_t, Process>& all() { return processes_; }
 
   void apply(const MapEvent& event);
   void apply(const ForkEvent& event);
@@ -46,6 +49,12 @@ class ProcessTable {
   std::optional<uint32_t> apply(const ExitEvent& event);
   void mark_all_stale();
 
+  /// The name of the process of a thread that has just ended; null if it has not. An event that follows a whole CPU
+  /// goes on sampling a thread after its exit has been reported.
+  const std::string* name_after_exit(int32_t tid) const;
+  /// The processes that were gone at the last call too, and whose exit has not been reported since.
+  std::vector<int32_t> vanished();
+
  private:
   Process& start_image(int32_t pid);
   void read_from_proc(Process& process);
@@ -53,6 +62,8 @@ class ProcessTable {
   ModuleTable& modules_;
   std::map<int32_t, Process> processes_;
   uint32_t images_ = 0;
+  std::map<int32_t, std::string> exited_;  ///< By tid.
+  std::deque<int32_t> exit_order_;
 };
 
 }  // namespace prof

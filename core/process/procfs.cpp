@@ -2,7 +2,9 @@
 
 #include <dirent.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
 #include "core/base/error.h"
 #include "core/base/text.h"
@@ -46,6 +48,27 @@ std::vector<int32_t> processes_of(std::span<const int32_t> ids) {
 }
 
 bool has_ended(int32_t tid) { return status_field(tid, "State").value_or("Z").starts_with('Z'); }
+
+bool has_exited(int32_t pid) { return has_ended(pid) && list_threads(pid).size() <= 1; }
+
+bool has_changed_rights(int32_t pid) {
+  constexpr uint64_t kExiting = 4;  // PF_EXITING.
+  constexpr int kFieldsBeforeFlags = 6;
+  const std::string path = fmt::format("/proc/{}/stat", pid);
+  // The kernel gives the files of such a process to root.
+  if (struct stat file{}; stat(path.c_str(), &file) != 0 || file.st_uid != 0) return false;
+  const std::string status = read_file(path).value_or("");
+  std::string_view fields = std::string_view(status).substr(status.rfind(')') + 1);
+  for (int skipped = 0; skipped < kFieldsBeforeFlags; ++skipped) take_word(fields);
+  if ((parse_integer<uint64_t>(take_word(fields)).value_or(kExiting) & kExiting) != 0) return false;
+  const auto differs = [&](std::string_view kind) {
+    const std::string ids = status_field(pid, kind).value_or("");
+    std::string_view rest = ids;
+    const std::string_view real = take_word(rest);
+    return real != take_word(rest);
+  };
+  return geteuid() != 0 || differs("Uid") || differs("Gid");
+}
 
 static uint64_t hex(std::string_view word) { return parse_integer<uint64_t>(word, 16).value_or(0); }
 

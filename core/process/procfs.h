@@ -20,6 +20,10 @@ std::optional<std::string> status_field(int32_t pid, std::string_view field);
 std::vector<int32_t> processes_of(std::span<const int32_t> ids);
 /// Whether the thread is gone, or a zombie.
 bool has_ended(int32_t tid);
+/// Whether all the threads of the process are.
+bool has_exited(int32_t pid);
+/// Whether the process runs a program that has changed its user or group, and is not on its way out.
+bool has_changed_rights(int32_t pid);
 
 /// Everything that is mapped, in address order.
 std::vector<ProcessRange> mapped_ranges(int32_t pid);

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "core/process/events.h"
+#include "core/process/scope.h"
 
 namespace prof {
 
@@ -15,6 +16,8 @@ class Sampler : public EventSource {
   virtual void follow_from_exec(int32_t pid) = 0;
   /// Samples every thread of the running processes, each exactly once.
   virtual void attach(std::span<const int32_t> pids) = 0;
+  /// Samples whatever runs in `scope`. Its total is listed under pid 0. Throws Error, and has then changed nothing.
+  virtual void watch(const Scope& scope) = 0;
 
   // Any thread may call these.
   /// Whether every thread that was sampled, or was started by one, has exited.
@@ -24,8 +27,10 @@ class Sampler : public EventSource {
   virtual uint32_t stack_size() const = 0;
   virtual bool samples_kernel() const = 0;
 
-  /// After finish(): the events counted in each followed process and its descendants, sampled or not.
-  virtual const std::map<int32_t, int64_t>& totals() const = 0;
+  /// The events counted so far in each followed process and its descendants, sampled or not.
+  virtual std::map<int32_t, int64_t> totals() const = 0;
+  /// Says that samples are not wanted for now, for a sampler that can then spare the target.
+  virtual void set_paused(bool /*is_paused*/) {}
 };
 
 }  // namespace prof

@@ -84,6 +84,11 @@ void WaitSource::drain(EventSource::Sink& sink) {
   if (now() >= last_look_ + tick_) look(false);
 }
 
+void WaitSource::flush(EventSource::Sink& sink) {
+  sink_ = &sink;
+  look(true);
+}
+
 void WaitSource::finish(EventSource::Sink& sink) {
   sink_ = &sink;
   source_.finish(*this);

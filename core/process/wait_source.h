@@ -18,6 +18,7 @@ class WaitSource final : public EventSource, EventSource::Sink {
   void wait(Nanoseconds timeout) override;
   void wake() override { source_.wake(); }
   void drain(EventSource::Sink& sink) override;
+  void flush(EventSource::Sink& sink) override;
   void finish(EventSource::Sink& sink) override;
 
  private:

@@ -122,6 +122,8 @@ void merge(Profile& sum, Profile more, std::string_view value) {
   facts.pids.erase(std::unique(facts.pids.begin(), facts.pids.end()), facts.pids.end());
   facts.exit_status.reset();
   facts.heap.reset();
+  if (facts.scope != more.facts.scope) facts.scope.clear();
+  std::erase_if(facts.labels, [&](const auto& label) { return std::ranges::count(more.facts.labels, label) == 0; });
 }
 
 }  // namespace prof

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -111,6 +112,8 @@ struct RunFacts {
   std::vector<std::string> hints;  ///< How to get more out of another run.
   std::string sampler;
   std::optional<HeapFacts> heap;
+  std::string scope;                          ///< The cgroup or the machine, if the recording is of one.
+  std::map<std::string, std::string> labels;  ///< The user's.
 };
 
 struct Profile {

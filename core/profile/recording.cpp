@@ -32,20 +32,24 @@ uint32_t Recording::add_stack(std::span<const RawFrame> leaf_first) {
   return node;
 }
 
+Recording::Key Recording::adopt(const Recording& other, uint32_t tally) {
+  Key key = other.tallies_[tally].key;
+  std::vector<RawFrame> stack;
+  for (uint32_t node = key.leaf; node != kRoot; node = other.nodes_[node].parent)
+    stack.push_back(other.frames_[other.nodes_[node].frame]);
+  key.leaf = add_stack(stack);
+  return key;
+}
+
 Recording Recording::since(std::vector<Tally>& seen) const {
   Recording recent;
   recent.threads_ = threads_;
   seen.resize(tallies_.size());
-  std::vector<RawFrame> stack;
   for (uint32_t index = 0; index < tallies_.size(); ++index) {
     const Tally before = std::exchange(seen[index], tallies_[index]);
-    Tally fresh{seen[index].key, seen[index].count - before.count, seen[index].weight - before.weight};
+    const Tally fresh{seen[index].key, seen[index].count - before.count, seen[index].weight - before.weight};
     if (fresh.count == 0) continue;
-    stack.clear();
-    for (uint32_t node = fresh.key.leaf; node != kRoot; node = nodes_[node].parent)
-      stack.push_back(frames_[nodes_[node].frame]);
-    fresh.key.leaf = recent.add_stack(stack);
-    const uint32_t tally = recent.add(fresh.key, fresh.count, fresh.weight);
+    const uint32_t tally = recent.add(recent.adopt(*this, index), fresh.count, fresh.weight);
     const std::span<const Nanoseconds> times = times_of(index);
     for (const Nanoseconds time : times.last(std::min(times.size(), static_cast<size_t>(fresh.count))))
       recent.add_time(tally, time);

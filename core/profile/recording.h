@@ -77,6 +77,8 @@ class Recording {
   void add_time(uint32_t tally, Nanoseconds time, size_t most = SIZE_MAX);
   std::span<const Nanoseconds> times_of(uint32_t tally) const;
 
+  /// The key of one of another recording's tallies, with its stack added here. The thread is left as it is.
+  Key adopt(const Recording& other, uint32_t tally);
   /// The samples that have come since `seen` was last passed, which is then brought up to date.
   Recording since(std::vector<Tally>& seen) const;
 

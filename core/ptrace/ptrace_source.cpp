@@ -1,21 +1,16 @@
 #include "core/ptrace/ptrace_source.h"
 
 #include <fmt/format.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
+#include "core/process/helper_program.h"
 #include "core/process/procfs.h"
 #include "core/ptrace/stopped_registers.h"
 
 namespace prof {
 namespace {
 
-Nanoseconds cpu_of_reaped_children() {
-  rusage usage{};
-  getrusage(RUSAGE_CHILDREN, &usage);
-  return (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * kSecond +
-         (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * kMicrosecond;
-}
+Nanoseconds cpu_of_reaped_commands() { return cpu_of_reaped_children() - cpu_of_helpers(); }
 
 /// Reading another process's memory takes the same rights as tracing it, and disturbs nothing.
 void check_rights(int32_t pid) {
@@ -41,7 +36,7 @@ void PtraceSource::follow_from_exec(int32_t pid) {
   check_rights(pid);
   processes_[pid] = {.root = pid, .layout = thread_status(pid, pid).value_or(ThreadStatus{}).layout, .is_held = true};
   totals_[pid] = 0;
-  reaped_before_ = cpu_of_reaped_children();
+  reaped_before_ = cpu_of_reaped_commands();
 }
 
 void PtraceSource::attach(std::span<const int32_t> pids) {
@@ -55,6 +50,12 @@ void PtraceSource::attach(std::span<const int32_t> pids) {
     }
   }
 }
+
+void PtraceSource::watch(const Scope& scope) {
+  throw Error("ptrace cannot follow " + scope.description(), "use the perf sampler, as root");
+}
+
+std::map<int32_t, int64_t> PtraceSource::totals() const { return {totals_.begin(), totals_.end()}; }
 
 void PtraceSource::wait(Nanoseconds timeout) {
   if (tracer_.is_waiting()) return;  // The waiting is then for that thread, which is not to be left stopped.
@@ -99,7 +100,7 @@ void PtraceSource::discover(Sink& sink) {
 void PtraceSource::note_cpu(int32_t tid, Thread& thread, const ThreadStatus& status) {
   const Nanoseconds cpu = std::max(thread_cpu_time(thread.pid, tid, status), thread.cpu);
   thread.unshared += cpu - thread.cpu;
-  totals_[processes_[thread.pid].root] += cpu - std::exchange(thread.cpu, cpu);
+  totals_.at(processes_[thread.pid].root) += cpu - std::exchange(thread.cpu, cpu);
 }
 
 // A change in the size of the address space is the only sign of a new mapping, so they are also read now and then.
@@ -169,6 +170,11 @@ void PtraceSource::visit(int32_t tid, Thread& thread, Sink& sink) {
       sink.take({now(), SwitchEvent{thread.pid, tid, thread.is_out = false}});
     if (!thread.is_out && !is_running) sink.take({now(), SwitchEvent{thread.pid, tid, thread.is_out = true}});
   }
+  if (is_paused_) {
+    note_cpu(tid, thread, *status);
+    thread.unshared = 0;
+    return;
+  }
   if (!is_running || tracer_.is_waiting_for(tid)) return;
   if (!process.may_stop) process.may_stop = !options_.may_stop || options_.may_stop(thread.pid);
   // That may have taken long, and a thread that has fallen asleep is best left so.
@@ -196,7 +202,7 @@ void PtraceSource::finish(Sink& sink) {
   }
   // This also has the processes that came and went between two ticks.
   if (reaped_before_)
-    totals_.begin()->second = std::max(totals_.begin()->second, cpu_of_reaped_children() - *reaped_before_);
+    totals_.begin()->second = std::max(totals_.begin()->second.load(), cpu_of_reaped_commands() - *reaped_before_);
 }
 
 }  // namespace prof

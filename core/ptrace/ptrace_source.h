@@ -32,6 +32,7 @@ class PtraceSource final : public Sampler {
 
   void follow_from_exec(int32_t pid) override;
   void attach(std::span<const int32_t> pids) override;
+  void watch(const Scope& scope) override;
   void wait(Nanoseconds timeout) override;
   void wake() override;
   void drain(Sink& sink) override;
@@ -42,7 +43,8 @@ class PtraceSource final : public Sampler {
   int64_t period() const override { return kSecond / options_.frequency; }
   uint32_t stack_size() const override { return options_.stack_size; }
   bool samples_kernel() const override { return false; }
-  const std::map<int32_t, int64_t>& totals() const override { return totals_; }
+  std::map<int32_t, int64_t> totals() const override;
+  void set_paused(bool is_paused) override { is_paused_ = is_paused; }
 
  private:
   struct Followed {
@@ -75,12 +77,13 @@ class PtraceSource final : public Sampler {
   ThreadCapture capture_;
   std::map<int32_t, Followed> processes_;
   std::map<int32_t, Thread> threads_;
-  std::set<int32_t> older_;  ///< Children that were there before the attach.
-  std::map<int32_t, int64_t> totals_;
-  std::optional<Nanoseconds> reaped_before_;  ///< The CPU time of prof's own children before the command.
+  std::set<int32_t> older_;                         ///< Children that were there before the attach.
+  std::map<int32_t, std::atomic<int64_t>> totals_;  ///< Its keys are fixed by the set-up.
+  std::optional<Nanoseconds> reaped_before_;        ///< The CPU time of prof's own children before the command.
   Nanoseconds next_tick_ = 0;
   Nanoseconds next_discovery_ = 0;
   std::atomic<bool> all_exited_ = false;
+  std::atomic<bool> is_paused_ = false;
   std::mutex mutex_;
   std::condition_variable woken_;
   bool is_woken_ = false;

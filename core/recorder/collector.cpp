@@ -22,25 +22,20 @@ StackMemory stack_of(const SampleEvent& sample, const Registers& registers, cons
 
 Collector::Collector(const Architecture& architecture, ModuleTable& modules, JitWatcher& jit, Options options)
     : architecture_(architecture),
+      modules_(modules),
       jit_(jit),
       options_(std::move(options)),
       processes_(modules),
       unwinder_(architecture) {}
 
 void Collector::add_root(int32_t pid, bool is_running) {
-  roots_[pid].name = is_running ? processes_.get(pid).name : "";
-  root_pids_[pid] = pid;
+  accounts_.add_root(pid, is_running ? processes_.get(pid).name : "");
   if (is_running) jit_.on_found(processes_.get(pid));
-}
-
-Collector::Root& Collector::root_of(int32_t pid) {
-  const auto known = root_pids_.find(pid);
-  if (known != root_pids_.end()) return roots_[known->second];
-  return roots_.empty() ? roots_[pid] : roots_.begin()->second;
 }
 
 void Collector::take(std::span<const Event> events) {
   jit_.poll();
+
   for (const Event& event : events) {
     if (const auto* next = &event == &events.back() ? nullptr : std::get_if<SampleEvent>(&(&event + 1)->what)) {
       prefetch_stack(next->registers);
@@ -58,8 +53,7 @@ void Collector::handle(const MapEvent& mapping, Nanoseconds /*time*/) {
 void Collector::handle(const ForkEvent& fork, Nanoseconds time) {
   processes_.apply(fork);
   if (fork.pid != fork.parent_pid) jit_.on_fork(processes_.get(fork.pid), processes_.get(fork.parent_pid), time);
-  if (const auto parent = root_pids_.find(fork.parent_pid); parent != root_pids_.end())
-    root_pids_[fork.pid] = parent->second;
+  accounts_.on_fork(fork.pid, fork.parent_pid);
 }
 
 void Collector::handle(const NameEvent& name, Nanoseconds time) {
@@ -70,44 +64,49 @@ void Collector::handle(const NameEvent& name, Nanoseconds time) {
   }
   processes_.apply(name);
   if (name.is_exec) jit_.on_exec(processes_.get(name.pid), time);
-  if (const auto root = roots_.find(name.pid); root != roots_.end() && name.tid == name.pid)
-    root->second.name = name.name;
+  if (name.tid == name.pid) accounts_.rename(name.pid, name.name);
 }
 
 void Collector::handle(const ExitEvent& exit, Nanoseconds time) {
   stitcher_.forget_thread(exit.tid);
+  if (const auto process = processes_.all().find(exit.pid);
+      exit.tid == ExitEvent::kAllThreads && process != processes_.all().end()) {
+    for (const auto& [tid, thread] : process->second.threads) stitcher_.forget_thread(tid);
+  }
   if (const std::optional<uint32_t> image = processes_.apply(exit)) {
     unwinder_.forget_image(*image);
     jit_.on_exit(exit.pid);
     if (options_.heap != nullptr) options_.heap->ledger().end_process(exit.pid, time);
-    root_pids_.erase(exit.pid);
+    accounts_.on_exit(exit.pid);
   }
 }
 
 void Collector::handle(const LossEvent& loss, Nanoseconds /*time*/) {
   if (loss.any_record) processes_.mark_all_stale();
-  Root& root = root_of(loss.pid);
-  root.sampled_weight += loss.weight;
+  accounts_.add_sampled(loss.pid, loss.weight);
+  if (is_paused_) return;
   const auto process = processes_.all().find(loss.pid);
-  const std::string& name = process != processes_.all().end() ? process->second.name : root.name;
+  const std::string& name = process != processes_.all().end() ? process->second.name : name_of_root(loss.pid);
   add_remark(loss.pid, name, WalkEnd::kLost, loss.count, loss.weight);
   progress_.lost.fetch_add(loss.count, std::memory_order_relaxed);
 }
 
-void Collector::add_remark(int32_t pid, const std::string& name, WalkEnd remark, int64_t count, int64_t weight) {
+uint32_t Collector::label_of_process(int32_t pid, const std::string& name) {
   const auto [thread, is_new] = remark_threads_.try_emplace({pid, name});
   if (is_new) thread->second = recording_.add_thread({.pid = pid, .process_name = name});
-  recording_.add({.thread = thread->second, .end = remark}, count, weight);
+  return thread->second;
 }
 
-void Collector::account_for(const std::map<int32_t, int64_t>& totals, int64_t period) {
-  for (const auto& [pid, total] : totals) {
-    const Root& root = roots_[pid];
-    const int64_t missing = total - root.sampled_weight;
-    if (period > 0 && missing >= period && missing > total / 100) {
-      add_remark(pid, root.name, WalkEnd::kUnsampled, (missing + period / 2) / period, missing);
-    }
-  }
+void Collector::add_remark(int32_t pid, const std::string& name, WalkEnd remark, int64_t count, int64_t weight) {
+  recording_.add({.thread = label_of_process(pid, name), .end = remark}, count, weight);
+}
+
+int64_t Collector::account_for(const std::map<int32_t, int64_t>& totals, int64_t period) {
+  const Accounts::Balance balance = accounts_.settle(totals, period);
+  if (is_paused_) return 0;
+  for (const auto& [pid, name, weight] : balance.gaps)
+    add_remark(pid, name, WalkEnd::kUnsampled, (weight + period / 2) / period, weight);
+  return balance.counted;
 }
 
 uint32_t Collector::label_of(const Process& process, int32_t tid, Process::Thread& thread) {
@@ -116,7 +115,7 @@ uint32_t Collector::label_of(const Process& process, int32_t tid, Process::Threa
 }
 
 void Collector::handle(const WaitEvent& wait, Nanoseconds time) {
-  if (!processes_.all().contains(wait.pid)) return;
+  if (is_paused_ || !processes_.all().contains(wait.pid)) return;
   Process& process = processes_.get(wait.pid);
   Process::Thread& thread = processes_.thread(process, wait.tid);
   const bool has_stack = wait.has_stack && thread.latest;
@@ -138,7 +137,9 @@ void Collector::take_callers(const SampleEvent& sample, const Process& process) 
       walk_.end = WalkEnd::kBadReturnAddress;
       return;
     }
-    walk_.frames.push_back({.pc = address, .mapping = mapping});
+    // The other unwinder has taken one off every return address, and that may lead into the function before.
+    const bool is_planted = !walk_.frames.empty() && unwinder_.is_planted(mapping, address + 1);
+    walk_.frames.push_back({.pc = is_planted ? address + 1 : address, .mapping = mapping});
   }
 }
 
@@ -245,6 +246,7 @@ void Collector::retry_deferred() {
     if (!is_better) walk_ = std::move(held.first_walk);
     record_walk(held.sample, held.time, held.thread, held.image);
   }
+  deferred_bytes_ = 0;
 }
 
 void Collector::record_allocation(const SampleEvent& sample, Nanoseconds time, const Process& process,
@@ -255,7 +257,30 @@ void Collector::record_allocation(const SampleEvent& sample, Nanoseconds time, c
   options_.heap->add(sample, time, {sample.pid, sample.tid, process.name, thread}, stack_, walk_);
 }
 
+// The kernel gives a pid of -1 once a thread has been reaped, and 0 for a process in another PID namespace.
+bool Collector::record_without_process(const SampleEvent& sample) {
+  const std::string* exited = sample.in_kernel ? processes_.name_after_exit(sample.tid) : nullptr;
+  if (sample.pid > 0 && exited == nullptr) return false;
+  if (sample.count == 0) return true;
+  const std::string name = sample.pid < 0 ? "[exiting]" : sample.pid == 0 ? "[outside]" : *exited;
+  stack_.clear();
+  add_kernel_frames(sample.kernel_frames);
+  const bool has_user_part = sample.pid == 0 && sample.abi != SampleEvent::Abi::kNone;
+  const WalkEnd end = has_user_part || stack_.empty() ? WalkEnd::kUnread : WalkEnd::kWhole;
+  recording_.add({recording_.add_stack(stack_), label_of_process(std::max(sample.pid, 0), name), 0, end}, sample.count,
+                 sample.weight);
+  return true;
+}
+
 void Collector::handle(const SampleEvent& sample, Nanoseconds time) {
+  if (!sample.block) accounts_.add_sampled(sample.pid, sample.weight);
+  if (is_paused_ && !options_.has_waits) return;
+  if (is_paused_ && sample.weight != 0) {  // It may still be the stack of a wait that lasts beyond the pause.
+    SampleEvent position = sample;
+    position.count = position.weight = 0;
+    return handle(position, time);
+  }
+  if (record_without_process(sample)) return;
   Process& process = processes_.get(sample.pid);
   Process::Thread& thread = processes_.thread(process, sample.tid);
   walk_user_stack(sample, time, process);
@@ -267,7 +292,6 @@ void Collector::handle(const SampleEvent& sample, Nanoseconds time) {
   const uint32_t label = label_of(process, sample.tid, thread);
   if (!defer(sample, time, label, process)) thread.latest = record_walk(sample, time, label, process.image);
 
-  root_of(sample.pid).sampled_weight += sample.weight;
   progress_.samples.fetch_add(sample.count, std::memory_order_relaxed);
   if (walk_.end == WalkEnd::kWhole) progress_.whole.fetch_add(sample.count, std::memory_order_relaxed);
 }

@@ -7,6 +7,7 @@
 
 #include "core/process/process_table.h"
 #include "core/profile/recording.h"
+#include "core/recorder/accounts.h"
 #include "core/recorder/heap_book.h"
 #include "core/recorder/jit_watcher.h"
 #include "core/unwind/stitcher.h"
@@ -40,25 +41,34 @@ class Collector {
 
   /// Announces a process that the recording is of. One that is already running is read from /proc.
   void add_root(int32_t pid, bool is_running);
+  /// Announces that it is of a cgroup or the machine. Their processes are read from /proc when they first do anything.
+  void add_scope(std::string name) { accounts_.add_root(0, std::move(name)); }
   void take(std::span<const Event> events);
   /// Walks a sample without recording it. The result lasts until the next call.
   const Walk& try_walk(const SampleEvent& sample);
   /// Walks the samples that were waiting for a runtime's unwinding records. Call it when the JIT files have been read.
   void retry_deferred();
-  /// Given the kernel's count of events under each root, adds [unsampled] where over 1% is in no sample.
-  void account_for(const std::map<int32_t, int64_t>& totals, int64_t period);
+  /// Given the kernel's count of events under each root, adds [unsampled] where over 1% of those since the last call is
+  /// in no sample. Returns how many of them the recording stands for.
+  int64_t account_for(const std::map<int32_t, int64_t>& totals, int64_t period);
+  /// While it is paused it follows the processes, and counts nothing.
+  void set_paused(bool is_paused) { is_paused_ = is_paused; }
 
-  const std::string& name_of_root(int32_t pid) const { return roots_.at(pid).name; }
+  struct Period {
+    Recording recording;
+    Nanoseconds start = 0;  ///< It has no earlier sample.
+    /// The files that neither it nor any later period can need.
+    std::vector<std::unique_ptr<Module>> released;
+  };
+  /// Hands over what has been recorded, and starts afresh. Call it when the JIT files have been read.
+  Period end_period(Nanoseconds collected_until);
+
+  const std::string& name_of_root(int32_t pid) { return accounts_.name_of_root(pid); }
   const Recording& recording() const { return recording_; }
   const ProcessTable& processes() const { return processes_; }
   const Progress& progress() const { return progress_; }
 
  private:
-  struct Root {
-    std::string name;
-    int64_t sampled_weight = 0;
-  };
-
   /// A sample whose walk ended in generated code. Runtimes flush their records seconds late.
   struct Deferred {
     SampleEvent sample;
@@ -91,10 +101,14 @@ class Collector {
   void take_callers(const SampleEvent& sample, const Process& process);
   /// Returns the tally.
   uint32_t record_walk(const SampleEvent& sample, Nanoseconds time, uint32_t thread, uint32_t image);
+  bool record_without_process(const SampleEvent& sample);
+  uint32_t label_of_process(int32_t pid, const std::string& name);
+  void carry_threads_over(const Recording& ended, Nanoseconds time);
+  std::vector<std::unique_ptr<Module>> release_modules(const Recording& ended);
   void add_remark(int32_t pid, const std::string& name, WalkEnd remark, int64_t count, int64_t weight);
-  Root& root_of(int32_t pid);
 
   const Architecture& architecture_;
+  ModuleTable& modules_;
   JitWatcher& jit_;
   Options options_;
   ProcessTable processes_;
@@ -103,8 +117,10 @@ class Collector {
   int64_t last_in_need_ = INT32_MIN;  ///< The number of the latest sample whose age mattered.
   Recording recording_;
   Progress progress_;
-  std::map<int32_t, Root> roots_;
-  std::map<int32_t, int32_t> root_pids_;  ///< Of the live processes.
+  Accounts accounts_;
+  bool is_paused_ = false;
+
+  Nanoseconds period_start_ = 0;
   std::map<std::pair<int32_t, std::string>, uint32_t> remark_threads_;
   std::vector<bool> used_modules_;
   bool used_kernel_ = false;

@@ -55,7 +55,10 @@ void Recorder::read() {
     const bool marks = queue_.has_room() && wants_mark_.exchange(false);
     const Nanoseconds before = now();
     source_.drain(queue_);
-    if (marks) queue_.mark(before);
+    if (marks) {
+      source_.flush(queue_);
+      queue_.mark(before);
+    }
     // The longer that no sample has needed the live process, the longer the next ones may be left to pile up.
     const Collector::Progress& progress = collector_.progress();
     const Nanoseconds calm = now() - std::max(start, progress.needed_process.load(std::memory_order_relaxed));

@@ -25,6 +25,8 @@ class Recorder {
   /// Waits until all that has happened so far has been collected. The collector is then the caller's for as long as the
   /// lock is held, while events go on being queued.
   std::unique_lock<std::mutex> catch_up_and_pause();
+  /// While that lock is held: the time up to which all has been collected.
+  Nanoseconds collected_until() const { return collected_until_; }
 
  private:
   Nanoseconds time_to_next_look() const;

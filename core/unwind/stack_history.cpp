@@ -9,6 +9,10 @@ namespace {
 constexpr size_t kSharedFrames = 3;
 constexpr size_t kMostLinks = 50'000;
 
+std::optional<uint32_t> module_of(const Frame& frame) {
+  return frame.mapping->module == nullptr ? std::nullopt : std::optional(frame.mapping->module->id);
+}
+
 }  // namespace
 
 uint64_t StackHistory::remember(std::span<const Frame> frames) {
@@ -21,7 +25,7 @@ uint64_t StackHistory::remember(std::span<const Frame> frames) {
     const Key caller = previous_.empty() ? Key{} : previous_.back();
     previous_.push_back(key_of(frame));
     Link& link =
-        links_.try_emplace(key_of(frame), Link{caller, frame.mapping->module, frame.is_return_address}).first->second;
+        links_.try_emplace(key_of(frame), Link{caller, module_of(frame), frame.is_return_address}).first->second;
     if (std::exchange(link.caller, caller) == caller) continue;
     link.has_other_callers = true;
     turned = std::max(turned, frame.sp);
@@ -48,7 +52,7 @@ StackHistory::Join StackHistory::callers_of(std::span<const Frame> frames, const
     Frame& caller = callers.emplace_back(
         Frame{{link->first.first}, link->first.second, nullptr, nullptr, link->second.is_return_address});
     caller.mapping = space.find(caller.address());
-    if (caller.mapping == nullptr || caller.mapping->module != link->second.module) break;
+    if (caller.mapping == nullptr || module_of(caller) != link->second.module) break;
   }
   return Join::kUnknown;
 }

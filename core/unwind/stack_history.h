@@ -26,8 +26,8 @@ class StackHistory {
  private:
   using Key = std::pair<uint64_t, uint64_t>;
   struct Link {
-    Key caller;  ///< The latest. All zero for a thread's first frame.
-    const Module* module = nullptr;
+    Key caller;                      ///< The latest. All zero for a thread's first frame.
+    std::optional<uint32_t> module;  ///< Its id.
     bool is_return_address = true;
     bool has_other_callers = false;
   };

@@ -69,6 +69,17 @@ FileRules* Unwinder::rules_of(const Mapping* mapping) {
   return files_[id].get();
 }
 
+bool Unwinder::is_planted(const Mapping* mapping, ProcessAddress return_address) {
+  FileRules* file = rules_of(mapping);
+  if (file == nullptr) return false;
+  const Site site = file->site(mapping->to_elf(return_address), true);
+  return site.arrival == Site::Arrival::kPlanted || (site.rule->interrupts && site.rule->switches_stack);
+}
+
+void Unwinder::forget_module(uint32_t id) {
+  if (id < files_.size()) files_[id].reset();
+}
+
 AnonymousRules& Unwinder::anonymous_rules(const WalkTarget& target) {
   return anonymous_.try_emplace(target.image, architecture_, rules_).first->second;
 }

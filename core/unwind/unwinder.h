@@ -25,7 +25,12 @@ class Unwinder {
   /// False if the call that `caller` is in cannot have led to `callee`.
   bool may_have_called(const Frame& caller, const Frame& callee);
 
+  /// Whether `return_address` is the first byte of a signal trampoline or of a fiber's last function.
+  bool is_planted(const Mapping* mapping, ProcessAddress return_address);
+
   void forget_image(uint32_t image) { anonymous_.erase(image); }
+  /// Before the module goes.
+  void forget_module(uint32_t id);
 
  private:
   FileRules* rules_of(const Mapping* mapping);

@@ -59,6 +59,17 @@ struct Reading {
   PerfMapParser lines;
 };
 
+TEST(Jitdump, CodeCanStillMoveAfterACompaction) {
+  const Dump dump;
+  Reading reading;
+  reading.dump.feed(dump.header() + dump.load(1, 0x500, 16, "first") + dump.load(2, 0x100, 16, "replaced") +
+                    dump.load(3, 0x100, 16, "mover"));
+  reading.dump.follow(reading.map.compact(std::array{Nanoseconds{4}}));
+  EXPECT_EQ(reading.map.all().size(), 2U);
+  reading.dump.feed(dump.move(5, 0x100, 0x200, 16, 3));
+  EXPECT_EQ(reading.name_at(0x208, 6), "mover");
+}
+
 TEST(JitFiles, ResultDependsNeitherOnOrderNorOnWhereTheFilesAreSplit) {
   std::mt19937 random(9);
   for (const bool is_swapped : {false, true}) {
