@@ -94,8 +94,19 @@ void Session::run(const Watchers& watchers) {
 
   jit_.finish();
   collector_.retry_deferred();
-  if (options_.takes_samples) span_.counted += collector_.account_for(sampler_->totals(), sampler_->period());
+  if (options_.takes_samples) span_.counted += collector_.account_for(final_totals(), sampler_->period());
   naming_started_ = now();
+}
+
+// The events are taken off a process before its memory is torn down, and ptrace misses processes that live between two
+// ticks. What the kernel has charged to the command has both, but not when they were.
+std::map<int32_t, int64_t> Session::final_totals() {
+  std::map<int32_t, int64_t> totals = sampler_->totals();
+  if (reaped_before_ && target_.is_command() && !target_.scope() && options_.sampling.event->is_clock()) {
+    int64_t& total = totals[target_.pids().front()];
+    total = std::max(total, cpu_of_reaped_commands() - *reaped_before_);
+  }
+  return totals;
 }
 
 void Session::warn_of_survivors() {

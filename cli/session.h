@@ -7,6 +7,7 @@
 #include "cli/record_options.h"
 #include "cli/target.h"
 #include "core/heap/heap_source.h"
+#include "core/process/helper_program.h"
 #include "core/process/wait_source.h"
 #include "core/recorder/recorder.h"
 #include "jit/jit_code.h"
@@ -67,6 +68,7 @@ class Session {
 
   Profile name_samples(const Recording& recording, const Span& span, std::unique_lock<std::mutex> pause);
   void warn_of_survivors();
+  std::map<int32_t, int64_t> final_totals();
   /// `pause` holds the recorder back, and is let go as soon as the facts have been copied.
   Profile heap_profile(int64_t snapshot, std::unique_lock<std::mutex> pause);
   void describe(Profile& profile, const Span& span, RunFacts facts);
@@ -91,6 +93,8 @@ class Session {
   Nanoseconds seen_until_ = 0;
   Nanoseconds noted_until_ = 0;
   bool is_paused_ = false;
+  /// Empty once there has been a pause or a period's end.
+  std::optional<Nanoseconds> reaped_before_ = cpu_of_reaped_commands();
   Nanoseconds naming_started_ = 0;
   int64_t snapshots_ = 0;
 };

@@ -61,6 +61,7 @@ std::unique_lock<std::mutex> Session::settle() {
   const std::map<int32_t, int64_t> totals = sampler_->totals();
   std::unique_lock pause = recorder_->catch_up_and_pause();
   span_.counted += collector_.account_for(totals, sampler_->period());
+  reaped_before_.reset();
   note_time();
   return pause;
 }

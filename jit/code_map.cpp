@@ -46,6 +46,14 @@ std::vector<bool> find_visible(const std::deque<Code>& codes, std::span<const Na
     // What has only moved away stays, or the next code at its address would count as the first, and be dated back.
     if (visible[index] && moment != moments.end() && !code.name.empty()) cover.add(code.range);
   }
+  // Where there was nothing yet at a moment, the first code to come counts.
+  Cover earlier;
+  for (const uint32_t index : std::span(order).first(moments.size() > 1 ? order.size() : 0)) {
+    const Code& code = codes[index];
+    if (earlier.contains(code.range)) continue;
+    if (code.since > moments.front()) visible[index] = true;
+    if (!code.name.empty()) earlier.add(code.range);
+  }
   return visible;
 }
 

@@ -42,12 +42,10 @@ pid_t reap(pid_t pid, int* status, int options) {
 
 }  // namespace
 
-Nanoseconds cpu_of_helpers() { return helpers_total(); }
-
-Nanoseconds cpu_of_reaped_children() {
+Nanoseconds cpu_of_reaped_commands() {
   rusage usage{};
   getrusage(RUSAGE_CHILDREN, &usage);
-  return cpu_in(usage);
+  return cpu_in(usage) - helpers_total();
 }
 
 std::string find_program(const std::string& name) {

@@ -12,10 +12,8 @@ namespace prof {
 /// Where execvp would find `name`; empty if nowhere.
 std::string find_program(const std::string& name);
 
-/// The CPU time of all the helpers that have ended.
-Nanoseconds cpu_of_helpers();
-/// Of all prof's children that have ended, the helpers among them.
-Nanoseconds cpu_of_reaped_children();
+/// The CPU time of prof's children that have ended, and of their own, leaving out the helpers.
+Nanoseconds cpu_of_reaped_commands();
 
 /// It gets a process group of its own, and /dev/null for its standard streams. It is killed if it outlasts this object.
 class HelperProgram {

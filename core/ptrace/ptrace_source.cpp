@@ -3,14 +3,11 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include "core/process/helper_program.h"
 #include "core/process/procfs.h"
 #include "core/ptrace/stopped_registers.h"
 
 namespace prof {
 namespace {
-
-Nanoseconds cpu_of_reaped_commands() { return cpu_of_reaped_children() - cpu_of_helpers(); }
 
 /// Reading another process's memory takes the same rights as tracing it, and disturbs nothing.
 void check_rights(int32_t pid) {
@@ -36,7 +33,6 @@ void PtraceSource::follow_from_exec(int32_t pid) {
   check_rights(pid);
   processes_[pid] = {.root = pid, .layout = thread_status(pid, pid).value_or(ThreadStatus{}).layout, .is_held = true};
   totals_[pid] = 0;
-  reaped_before_ = cpu_of_reaped_commands();
 }
 
 void PtraceSource::attach(std::span<const int32_t> pids) {
@@ -200,9 +196,6 @@ void PtraceSource::finish(Sink& sink) {
   for (auto& [tid, thread] : threads_) {
     if (const std::optional<ThreadStatus> status = thread_status(thread.pid, tid)) note_cpu(tid, thread, *status);
   }
-  // This also has the processes that came and went between two ticks.
-  if (reaped_before_)
-    totals_.begin()->second = std::max(totals_.begin()->second.load(), cpu_of_reaped_commands() - *reaped_before_);
 }
 
 }  // namespace prof

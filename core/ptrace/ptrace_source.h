@@ -79,7 +79,7 @@ class PtraceSource final : public Sampler {
   std::map<int32_t, Thread> threads_;
   std::set<int32_t> older_;                         ///< Children that were there before the attach.
   std::map<int32_t, std::atomic<int64_t>> totals_;  ///< Its keys are fixed by the set-up.
-  std::optional<Nanoseconds> reaped_before_;        ///< The CPU time of prof's own children before the command.
+
   Nanoseconds next_tick_ = 0;
   Nanoseconds next_discovery_ = 0;
   std::atomic<bool> all_exited_ = false;

@@ -80,7 +80,7 @@ TEST_P(Agreement, OnEveryFrameThatBothRecover) {
 INSTANTIATE_TEST_SUITE_P(Workloads, Agreement,
                          testing::Values(Workload{"Plain", "gcc -O2 $W/shares.c", "600"},
                                          Workload{"Static", "gcc -O2 -static -Wl,--eh-frame-hdr $W/shares.c", "600"},
-                                         Workload{"Libraries", "gcc -O2 $W/library_calls.c", ""},
+                                         Workload{"Libraries", "gcc -O2 $W/library_calls.c", "sort"},
                                          Workload{"Templates", "clang++ -O2 $W/word_count.cpp", ""},
                                          Workload{"Deep", "gcc -O2 $W/deep_recursion.c", "100"},
                                          Workload{"Signals", "gcc -O2 $W/other_stacks.c", "signal"},
