@@ -42,9 +42,12 @@ std::vector<std::string> parse_after_write(const std::string& text) {
   return words;
 }
 
-void AfterWrite::fail(const std::string& path, std::string_view how) {
-  console_.error(fmt::format("--after-write {} {}; run the command on that file yourself", how, path));
-  has_failed_ = true;
+void AfterWrite::fail(const std::string& path, std::string_view how, std::string_view detail) {
+  constexpr size_t kMostSpared = 100;
+  const bool is_spared = failed_.size() < kMostSpared;
+  console_.error(fmt::format("--after-write {} {}{}; run the command on that file yourself{}", how, path, detail,
+                             is_spared ? "" : ", before any --keep removes it"));
+  if (is_spared) failed_.push_back(path);
 }
 
 void AfterWrite::add(const std::string& path) {
@@ -73,7 +76,8 @@ bool AfterWrite::poll() {
     if (!running_) start(waiting_.front());
     const std::optional<bool> succeeded = running_->wait(0);
     if (!succeeded && now() - started_ < kLongestRun) return false;
-    if (succeeded != true) fail(waiting_.front(), succeeded ? "failed on" : "was killed after ten minutes on");
+    if (!succeeded) fail(waiting_.front(), "was killed after ten minutes on");
+    if (succeeded == false) fail(waiting_.front(), "failed on", fmt::format(" ({})", running_->failure()));
     running_.reset();
   }
   return true;
@@ -84,6 +88,8 @@ void AfterWrite::give_up() {
   for (const std::string& path : std::exchange(waiting_, {})) fail(path, "was interrupted before it had finished");
 }
 
-bool AfterWrite::still_needs(const std::string& path) const { return std::ranges::count(waiting_, path) > 0; }
+bool AfterWrite::still_needs(const std::string& path) const {
+  return std::ranges::count(waiting_, path) + std::ranges::count(failed_, path) > 0;
+}
 
 }  // namespace prof

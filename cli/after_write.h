@@ -23,19 +23,20 @@ class AfterWrite {
   /// Kills the command, and names the files that were left.
   void give_up();
 
+  /// True of the files that wait for it, and of the first hundred that it has failed on.
   bool still_needs(const std::string& path) const;
-  bool has_failed() const { return has_failed_; }
+  bool has_failed() const { return !failed_.empty(); }
 
  private:
   void start(const std::string& path);
-  void fail(const std::string& path, std::string_view how);
+  void fail(const std::string& path, std::string_view how, std::string_view detail = "");
 
   std::vector<std::string> command_;
   Console& console_;
   std::deque<std::string> waiting_;  ///< The first is the one that `running_` has.
   std::unique_ptr<HelperProgram> running_;
   Nanoseconds started_ = 0;
-  bool has_failed_ = false;
+  std::vector<std::string> failed_;
 };
 
 }  // namespace prof

@@ -59,7 +59,7 @@ std::vector<int32_t> aim_at_scope(Sampler& sampler, const Scope& scope, Warnings
       if (pid != getpid() && !executable_mappings(pid).empty()) attached.push_back(pid);
     }
     if (attached.empty()) throw;
-    sampler.attach(attached);
+    sampler.attach(attached, false);
     warnings.add(fmt::format("{}, so only your processes that are in it now are recorded, with their children; {}",
                              refusal.cause(), refusal.fix()));
     return attached;
@@ -71,7 +71,7 @@ std::vector<int32_t> aim_at_scope(Sampler& sampler, const Scope& scope, Warnings
 std::vector<int32_t> aim(Sampler& sampler, const Target& target, const RecordOptions& options, Warnings& warnings) {
   if (const std::optional<Scope>& scope = target.scope()) return aim_at_scope(sampler, *scope, warnings);
   if (!target.is_command()) {
-    sampler.attach(target.pids());
+    sampler.attach(target.pids(), true);
     return target.pids();
   }
   sampler.follow_from_exec(target.pids().front());

@@ -33,6 +33,8 @@ void make_patterns(OutputOptions& output, Nanoseconds every) {
   }
   for (std::string& path : output.paths) {
     if (OutputFile::is_stream(path)) continue;
+    if (const size_t slash = path.rfind('/'); slash != std::string::npos && path.find('%') < slash)
+      throw UsageError(fmt::format("'{}' has a % in the name of a folder", path), "use % only after the last /");
     if (expand_pattern(path, {}) == expand_pattern(path, {.number = 1, .unix_seconds = has_own_second ? 1 : 0}))
       path = with_tag(path, "%n", format_of_path(path));
   }
@@ -73,8 +75,11 @@ void Series::add(const Profile& period) {
 
 void Series::prune() {
   for (std::deque<std::string>& paths : kept_) {
-    for (; paths.size() > keep_.value_or(SIZE_MAX) && !hook_.still_needs(paths.front()); paths.pop_front())
-      unlink(paths.front().c_str());
+    const auto newest = paths.end() - static_cast<ptrdiff_t>(std::min(paths.size(), keep_.value_or(SIZE_MAX)));
+    const auto spent =
+        std::stable_partition(paths.begin(), newest, [&](auto& path) { return hook_.still_needs(path); });
+    std::for_each(spent, newest, [](const std::string& path) { unlink(path.c_str()); });
+    paths.erase(spent, newest);
   }
 }
 

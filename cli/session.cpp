@@ -58,6 +58,7 @@ std::vector<int32_t> Session::aim_at_target() {
   for (const int32_t pid : attached) collector_.add_root(pid, true);
   if (!attached.empty()) return attached;
   const std::optional<Scope>& scope = target_.scope();
+  if (scope) watched_ = &*scope;
   scope ? collector_.add_scope(scope->short_name()) : collector_.add_root(target_.pids().front(), false);
   return scope && options_.sampling.reports_switches ? scope->processes() : attached;
 }
@@ -74,7 +75,7 @@ void Session::run(const Watchers& watchers) {
   EventSource* source = sampler_.get();
   if (heap_source_) source = heap_source_.get();
   if (options_.sampling.reports_switches) {
-    wait_source_ = std::make_unique<WaitSource>(*source, sampler_->period(), running);
+    wait_source_ = std::make_unique<WaitSource>(*source, sampler_->period(), running, watched_);
     source = wait_source_.get();
   }
   recorder_ = std::make_unique<Recorder>(*source, collector_, frequency > 0 ? kSecond / frequency : kMillisecond);

@@ -93,6 +93,7 @@ class Session {
   Nanoseconds seen_until_ = 0;
   Nanoseconds noted_until_ = 0;
   bool is_paused_ = false;
+  const Scope* watched_ = nullptr;  ///< If the sampler follows the target's scope as a whole.
   /// Empty once there has been a pause or a period's end.
   std::optional<Nanoseconds> reaped_before_ = cpu_of_reaped_commands();
   Nanoseconds naming_started_ = 0;

@@ -86,7 +86,8 @@ std::vector<Diagnosis> examine_program(const std::string& name, const std::vecto
   Warnings warnings;
   DebugFiles debug_files(options, warnings);
   std::vector<Diagnosis> found{examine_file(*file, debug_files)};
-  if (!base_name(file->path()).starts_with("lib")) found.push_back(examine_allocator(*file));
+  const bool is_library = (std::string(base_name(file->path())) + '.').find(".so.") != std::string::npos;
+  if (!is_library) found.push_back(examine_allocator(*file));
   return found;
 }
 

@@ -240,8 +240,14 @@ void PerfSource::open_all_threads(int32_t pid) {
   if (!any_opened) throw explain_refusal(ESRCH, pid);
 }
 
-void PerfSource::attach(std::span<const int32_t> pids) {
-  for (const int32_t pid : pids) open_all_threads(pid);
+void PerfSource::attach(std::span<const int32_t> pids, bool needs_all) {
+  for (const int32_t pid : pids) {
+    try {
+      open_all_threads(pid);
+    } catch (const Error&) {
+      if (needs_all || !executable_mappings(pid).empty()) throw;
+    }
+  }
   counters_.for_each([&](const Counter& counter) {
     uint64_t id = 0;
     if (ioctl(counter.event.get(), PERF_EVENT_IOC_ID, &id) == 0) pid_of_event_[id] = counter.pid;

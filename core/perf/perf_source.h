@@ -36,7 +36,7 @@ class PerfSource final : public Sampler {
   PerfSource(const SamplingOptions& options, ModuleTable& modules, Warnings& warnings);
 
   void follow_from_exec(int32_t pid) override;
-  void attach(std::span<const int32_t> pids) override;
+  void attach(std::span<const int32_t> pids, bool needs_all) override;
   void watch(const Scope& scope) override;
 
   void wait(Nanoseconds timeout) override;

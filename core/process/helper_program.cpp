@@ -10,6 +10,7 @@
 #include <csignal>
 
 #include "core/base/descriptor.h"
+#include "core/base/error.h"
 #include "core/base/text.h"
 
 namespace prof {
@@ -85,9 +86,11 @@ HelperProgram::HelperProgram(Call call) {
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setflags(&attributes,
                            POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);  // Its own group; none blocked.
-  if (posix_spawn(&pid_, arguments.front().c_str(), &streams, &attributes, pointers_to(arguments).data(),
-                  pointers_to(settings).data()) != 0) {
+  if (const int error = posix_spawn(&pid_, arguments.front().c_str(), &streams, &attributes,
+                                    pointers_to(arguments).data(), pointers_to(settings).data());
+      error != 0) {
     succeeded_ = false;
+    failure_ = errno_text(error);
   }
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&streams);
@@ -103,6 +106,9 @@ std::optional<bool> HelperProgram::wait(Nanoseconds patience) {
   for (const Nanoseconds deadline = now() + patience; !succeeded_; usleep(1000)) {
     int status = 0;
     if (const pid_t ended = reap(pid_, &status, WNOHANG); ended != 0) succeeded_ = ended == pid_ && status == 0;
+    if (status != 0)
+      failure_ = WIFSIGNALED(status) ? "signal " + std::to_string(WTERMSIG(status))
+                                     : "status " + std::to_string(WEXITSTATUS(status));
     if (succeeded_ || now() >= deadline) break;
   }
   return succeeded_;

@@ -32,10 +32,13 @@ class HelperProgram {
 
   /// Whether it succeeded; empty if it is still running after `patience`.
   std::optional<bool> wait(Nanoseconds patience);
+  /// Once it has failed: how, in a few words.
+  const std::string& failure() const { return failure_; }
 
  private:
   int32_t pid_ = -1;
   std::optional<bool> succeeded_;
+  std::string failure_;
 };
 
 }  // namespace prof

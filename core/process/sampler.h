@@ -14,8 +14,9 @@ class Sampler : public EventSource {
  public:
   /// Samples `pid`, which has one thread, from its next exec on.
   virtual void follow_from_exec(int32_t pid) = 0;
-  /// Samples every thread of the running processes, each exactly once.
-  virtual void attach(std::span<const int32_t> pids) = 0;
+  /// Samples every thread of the running processes, each exactly once. Without `needs_all`, one that has just exited is
+  /// no error.
+  virtual void attach(std::span<const int32_t> pids, bool needs_all) = 0;
   /// Samples whatever runs in `scope`. Its total is listed under pid 0. Throws Error, and has then changed nothing.
   virtual void watch(const Scope& scope) = 0;
 

@@ -66,6 +66,7 @@ std::vector<int32_t> Scope::processes() const {
   if (is_machine()) {
     for (fs::directory_iterator entry("/proc", error), end; !error && entry != end; entry.increment(error))
       add(entry->path().filename().string());
+    std::ranges::sort(pids);
     return pids;
   }
   for (fs::recursive_directory_iterator entry(path_, fs::directory_options::skip_permission_denied, error), end;

@@ -22,7 +22,7 @@ class Scope {
   /// What stands in a stack in place of a process's name, for time that belongs to no known one.
   std::string short_name() const;
 
-  /// Those in it now, the members of cgroups below it included.
+  /// Those in it now, in order, the members of cgroups below it included.
   std::vector<int32_t> processes() const;
   bool is_removed() const;
 

@@ -10,12 +10,16 @@ namespace prof {
 namespace {
 
 /// Reading another process's memory takes the same rights as tracing it, and disturbs nothing.
-void check_rights(int32_t pid) {
-  const std::vector<MappedFile> mappings = executable_mappings(pid);
-  std::array<uint8_t, 1> byte{};
-  const bool is_readable =
-      !mappings.empty() && read_process_memory(mappings.front().pid, mappings.front().range.start, byte) == 1;
-  if (!is_readable || status_field(pid, "TracerPid") != "0") throw explain_ptrace_refusal(EPERM, pid);
+bool can_trace(int32_t pid) {
+  // It may be in the midst of an exec, or another profiler may hold it for a moment.
+  for (int tries = 200; tries > 0 && !has_exited(pid); --tries, usleep(1000)) {
+    const std::vector<MappedFile> mappings = executable_mappings(pid);
+    std::array<uint8_t, 1> byte{};
+    if (!mappings.empty() && read_process_memory(mappings.front().pid, mappings.front().range.start, byte) == 1 &&
+        status_field(pid, "TracerPid") == "0")
+      return true;
+  }
+  return false;
 }
 
 }  // namespace
@@ -30,18 +34,18 @@ PtraceSource::PtraceSource(Options options, ModuleTable& modules, Warnings& warn
 }
 
 void PtraceSource::follow_from_exec(int32_t pid) {
-  check_rights(pid);
+  if (!can_trace(pid)) throw explain_ptrace_refusal(EPERM, pid);
   processes_[pid] = {.root = pid, .layout = thread_status(pid, pid).value_or(ThreadStatus{}).layout, .is_held = true};
   totals_[pid] = 0;
 }
 
-void PtraceSource::attach(std::span<const int32_t> pids) {
+void PtraceSource::attach(std::span<const int32_t> pids, bool needs_all) {
   for (const int32_t pid : pids) {
-    check_rights(pid);
-    processes_[pid] = {.root = pid};
+    if (!can_trace(pid) && (needs_all || !has_exited(pid))) throw explain_ptrace_refusal(EPERM, pid);
+    processes_[pid] = {.root = pid, .reaped_cpu = thread_status(pid, pid).value_or(ThreadStatus{}).reaped_cpu};
     totals_[pid] = 0;
     for (const int32_t tid : list_threads(pid)) {
-      threads_[tid] = {pid, thread_cpu_time(pid, tid, thread_status(pid, tid).value_or(ThreadStatus{}))};
+      threads_[tid] = {pid, thread_times(pid, tid, thread_status(pid, tid).value_or(ThreadStatus{}))};
       for (const int32_t child : children_of(pid, tid)) older_.insert(child);
     }
   }
@@ -66,14 +70,28 @@ void PtraceSource::wake() {
   woken_.notify_one();
 }
 
+// That is all that can be known of a process that lives between two ticks.
+void PtraceSource::note_reaped_children() {
+  std::map<int32_t, Nanoseconds> growth;
+  for (auto& [pid, process] : processes_) {
+    const Nanoseconds reaped =
+        std::max(thread_status(pid, pid).value_or(ThreadStatus{}).reaped_cpu, process.reaped_cpu);
+    growth[process.root] += reaped - std::exchange(process.reaped_cpu, reaped);
+  }
+  if (std::erase_if(older_, [](int32_t child) { return !thread_status(child, child); }) > 0) return;  // Not ours.
+  for (const auto& [root, cpu] : growth) unseen_[root] += cpu;
+}
+
 void PtraceSource::discover(Sink& sink) {
   const Nanoseconds start = now();
+  note_reaped_children();  // First, so that each child that it counts is then found to have ended.
   for (auto process = processes_.begin(); process != processes_.end();) {
     const int32_t pid = process->first;
     const std::vector<int32_t> tids = list_threads(pid);
     if (tids.size() <= 1 && has_ended(pid)) {
       sink.take({start, ExitEvent{pid, ExitEvent::kAllThreads}});
       polled_.forget(pid);
+      unseen_[process->second.root] -= process->second.own_cpu + process->second.reaped_cpu;
       std::erase_if(threads_, [&](const auto& thread) { return thread.second.pid == pid; });
       process = processes_.erase(process);
       continue;
@@ -89,14 +107,22 @@ void PtraceSource::discover(Sink& sink) {
     }
     ++process;
   }
+  for (auto& [root, cpu] : unseen_) totals_.at(root) += cpu > 0 ? std::exchange(cpu, 0) : 0;
   all_exited_ = processes_.empty();
   next_discovery_ = start + 20 * (now() - start);
 }
 
 void PtraceSource::note_cpu(int32_t tid, Thread& thread, const ThreadStatus& status) {
-  const Nanoseconds cpu = std::max(thread_cpu_time(thread.pid, tid, status), thread.cpu);
-  thread.unshared += cpu - thread.cpu;
-  totals_.at(processes_[thread.pid].root) += cpu - std::exchange(thread.cpu, cpu);
+  const ThreadTimes times = thread_times(thread.pid, tid, status);
+  if (times.cpu < thread.times.cpu) return;
+  const ThreadTimes before = std::exchange(thread.times, times);
+  const Nanoseconds used = times.cpu - before.cpu;
+  Followed& process = processes_[thread.pid];
+  thread.unshared += used;
+  process.own_cpu += used;
+  totals_.at(process.root) += used;
+  if (options_.reports_switches && !thread.is_out)
+    thread.unreported_wait += std::max<Nanoseconds>(times.queued - before.queued, 0);
 }
 
 // A change in the size of the address space is the only sign of a new mapping, so they are also read now and then.
@@ -110,13 +136,12 @@ void PtraceSource::keep_up_with(int32_t pid, const ThreadStatus& status, Sink& s
       (age < 20 * process.mappings_cost || (status.mapped_bytes == process.mapped_bytes && age < kLongestTrust)))
     return;
   polled_.look_at(pid, start, has_execed, sink);
-  process = {process.root,
-             status.layout,
-             false,
-             has_execed ? std::nullopt : process.may_stop,
-             status.mapped_bytes,
-             start,
-             has_execed ? 0 : std::min(now() - start, kLongestTrust)};
+  process.layout = status.layout;
+  process.is_held = false;
+  if (has_execed) process.may_stop.reset();
+  process.mapped_bytes = status.mapped_bytes;
+  process.mappings_read = start;
+  process.mappings_cost = has_execed ? 0 : std::min(now() - start, kLongestTrust);
 }
 
 void PtraceSource::collect(int32_t tid, Nanoseconds patience, Sink& sink) {
@@ -132,7 +157,11 @@ void PtraceSource::collect(int32_t tid, Nanoseconds patience, Sink& sink) {
       sample.count = thread->second.unshared / period();
       sample.weight = sample.count * period();
       thread->second.unshared -= sample.weight;
-      if (sample.count > 0) sink.take({now(), sample});
+      if (sample.count == 0) continue;
+      sink.take({now(), sample});
+      const int64_t waits = thread->second.unreported_wait / period();
+      thread->second.unreported_wait %= period();
+      if (waits > 0) sink.take({now(), WaitEvent{sample.pid, each, waits, waits * period(), true}});
     }
   };
   tracer_.collect(tid, patience, [&](int32_t stopped) {
@@ -146,7 +175,20 @@ void PtraceSource::collect(int32_t tid, Nanoseconds patience, Sink& sink) {
   deliver();
 }
 
+bool PtraceSource::may_stop(int32_t tid, const Thread& thread, const ThreadStatus& status) {
+  // A setuid program gets no privileges if an ordinary user is tracing its exec, and most execs soon follow a fork.
+  constexpr Nanoseconds kYouth = 20 * kMillisecond;
+  static const bool can_spoil_exec = geteuid() != 0 && status_field(getpid(), "NoNewPrivs") != "1";
+  if (can_spoil_exec && tid == thread.pid && !status.has_execed && thread_times(tid, tid, status).cpu < kYouth)
+    return false;
+  std::optional<bool>& answer = processes_[thread.pid].may_stop;
+  if (!answer) answer = !options_.may_stop || options_.may_stop(thread.pid);
+  // That may have taken long, and a thread that has fallen asleep is best left so.
+  return *answer && thread_status(thread.pid, tid).value_or(ThreadStatus{}).state == 'R';
+}
+
 void PtraceSource::visit(int32_t tid, Thread& thread, Sink& sink) {
+  constexpr int kLastingRefusal = 20;
   constexpr Nanoseconds kUsualStop = 2 * kMillisecond;
   const std::optional<ThreadStatus> status = thread_status(thread.pid, tid);
   if (!status) {
@@ -154,29 +196,30 @@ void PtraceSource::visit(int32_t tid, Thread& thread, Sink& sink) {
     thread.pid = 0;
     return;
   }
-  Followed& process = processes_[thread.pid];
+  const Followed& process = processes_[thread.pid];
   // In the midst of an exec or an exit, some of the layout is 0.
   if (std::ranges::count(status->layout, 0) > 0 || (process.is_held && process.layout == status->layout)) return;
   const bool is_running = status->state == 'R';
   if (is_running || options_.reports_switches) keep_up_with(thread.pid, *status, sink);
   if (options_.reports_switches) {
-    const Nanoseconds before = thread.cpu;
+    const Nanoseconds before = thread.times.cpu;
     note_cpu(tid, thread, *status);
-    if (thread.is_out && (is_running || thread.cpu != before))
+    if (thread.is_out && (is_running || thread.times.cpu != before))
       sink.take({now(), SwitchEvent{thread.pid, tid, thread.is_out = false}});
     if (!thread.is_out && !is_running) sink.take({now(), SwitchEvent{thread.pid, tid, thread.is_out = true}});
   }
   if (is_paused_) {
     note_cpu(tid, thread, *status);
-    thread.unshared = 0;
+    thread.unshared = thread.unreported_wait = 0;
     return;
   }
-  if (!is_running || tracer_.is_waiting_for(tid)) return;
-  if (!process.may_stop) process.may_stop = !options_.may_stop || options_.may_stop(thread.pid);
-  // That may have taken long, and a thread that has fallen asleep is best left so.
-  if (!*process.may_stop || thread_status(thread.pid, tid).value_or(ThreadStatus{}).state != 'R') return;
-  if (tracer_.request_stop(tid)) return collect(tid, kUsualStop, sink);
-  if (const int error = errno; !has_ended(tid)) warnings_.add(explain_ptrace_refusal(error, tid).what());
+  if (!is_running || tracer_.is_waiting_for(tid) || !may_stop(tid, thread, *status)) return;
+  if (tracer_.request_stop(tid)) {
+    thread.refusals = 0;
+    return collect(tid, kUsualStop, sink);
+  }
+  if (const int error = errno; error != EAGAIN && ++thread.refusals == kLastingRefusal && !has_ended(tid))
+    warnings_.add(explain_ptrace_refusal(error, tid).what());
 }
 
 void PtraceSource::drain(Sink& sink) {

@@ -31,7 +31,7 @@ class PtraceSource final : public Sampler {
   PtraceSource(Options options, ModuleTable& modules, Warnings& warnings);
 
   void follow_from_exec(int32_t pid) override;
-  void attach(std::span<const int32_t> pids) override;
+  void attach(std::span<const int32_t> pids, bool needs_all) override;
   void watch(const Scope& scope) override;
   void wait(Nanoseconds timeout) override;
   void wake() override;
@@ -55,15 +55,21 @@ class PtraceSource final : public Sampler {
     uint64_t mapped_bytes = 0;
     Nanoseconds mappings_read = 0;
     Nanoseconds mappings_cost = 0;
+    Nanoseconds own_cpu = 0;  ///< As much of it as is in the totals.
+    Nanoseconds reaped_cpu = 0;
   };
   struct Thread {
     int32_t pid = 0;
-    Nanoseconds cpu = 0;       ///< At the latest look.
-    Nanoseconds unshared = 0;  ///< CPU time that is in no sample yet.
+    ThreadTimes times;                ///< At the latest look.
+    Nanoseconds unshared = 0;         ///< CPU time that is in no sample yet.
+    Nanoseconds unreported_wait = 0;  ///< For a CPU.
+    int refusals = 0;                 ///< In a row.
     bool is_out = false;
   };
 
   void discover(Sink& sink);
+  void note_reaped_children();
+  bool may_stop(int32_t tid, const Thread& thread, const ThreadStatus& status);
   void visit(int32_t tid, Thread& thread, Sink& sink);
   void note_cpu(int32_t tid, Thread& thread, const ThreadStatus& status);
   void keep_up_with(int32_t pid, const ThreadStatus& status, Sink& sink);
@@ -79,6 +85,8 @@ class PtraceSource final : public Sampler {
   std::map<int32_t, Thread> threads_;
   std::set<int32_t> older_;                         ///< Children that were there before the attach.
   std::map<int32_t, std::atomic<int64_t>> totals_;  ///< Its keys are fixed by the set-up.
+  /// For each root: the CPU time of reaped children, less that of the ended processes that were followed.
+  std::map<int32_t, Nanoseconds> unseen_;
 
   Nanoseconds next_tick_ = 0;
   Nanoseconds next_discovery_ = 0;

@@ -26,17 +26,21 @@ std::optional<ThreadStatus> thread_status(int32_t pid, int32_t tid) {
   std::array<uint64_t, 29> fields{};  // Numbered as in proc(5).
   for (size_t number = 4; number < fields.size(); ++number)
     fields[number] = parse_integer<uint64_t>(take_word(rest)).value_or(0);
+  constexpr uint64_t kForkedWithoutExec = 0x40;  // PF_FORKNOEXEC
+  const Nanoseconds tick = kSecond / sysconf(_SC_CLK_TCK);
   return ThreadStatus{state.front(),
                       {fields[26], fields[27], fields[28]},
                       fields[23],
-                      static_cast<Nanoseconds>(fields[14] + fields[15]) * (kSecond / sysconf(_SC_CLK_TCK))};
+                      static_cast<Nanoseconds>(fields[14] + fields[15]) * tick,
+                      static_cast<Nanoseconds>(fields[16] + fields[17]) * tick,
+                      (fields[9] & kForkedWithoutExec) == 0};
 }
 
-Nanoseconds thread_cpu_time(int32_t pid, int32_t tid, const ThreadStatus& status) {
+ThreadTimes thread_times(int32_t pid, int32_t tid, const ThreadStatus& status) {
   const std::string statistics = thread_file(pid, tid, "schedstat").value_or("");
   std::string_view rest = statistics;
   const Nanoseconds exact = parse_integer<Nanoseconds>(take_word(rest)).value_or(0);
-  return exact > 0 ? exact : status.ticked_cpu;
+  return {exact > 0 ? exact : status.ticked_cpu, parse_integer<Nanoseconds>(take_word(rest)).value_or(0)};
 }
 
 std::vector<int32_t> children_of(int32_t pid, int32_t tid) {

@@ -6,17 +6,26 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <filesystem>
 
 #include "core/process/procfs.h"
+#include "core/ptrace/job_stops.h"
 
 namespace prof {
 
 Tracer::~Tracer() {
   if (alarm_) timer_delete(*alarm_);
+  allow_job_stops();
 }
 
 bool Tracer::request_stop(int32_t tid) {
-  if (ptrace(PTRACE_SEIZE, tid, nullptr, nullptr) != 0) return false;
+  const bool may_hold = defer_job_stops();
+  if (!may_hold || ptrace(PTRACE_SEIZE, tid, nullptr, nullptr) != 0) {
+    const int error = may_hold ? errno : EAGAIN;
+    if (!is_waiting()) allow_job_stops();
+    errno = error;
+    return false;
+  }
   requested_.insert(tid);
   ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr);
   return true;
@@ -66,9 +75,12 @@ void Tracer::collect(int32_t tid, Nanoseconds patience, absl::FunctionRef<void(i
       waitid(P_PID, static_cast<id_t>(change.si_pid), &change, kOwnTracees | WNOHANG);  // Its parent hears of it now.
     }
   }
+  if (!is_waiting()) allow_job_stops();
 }
 
 Error explain_ptrace_refusal(int error, int32_t pid) {
+  if (std::error_code ignored; std::filesystem::read_symlink("/proc/self", ignored) != std::to_string(getpid()))
+    return {"/proc is not that of prof's PID namespace", "mount it afresh, as `unshare --mount-proc` does"};
   if (error == ESRCH || has_ended(pid)) return {fmt::format("process {} has exited", pid), "check the pid with `ps`"};
   if (const std::string tracer = status_field(pid, "TracerPid").value_or("0"); tracer != "0") {
     return {fmt::format("process {} is being traced by process {}", pid, tracer), "detach that debugger first"};

@@ -21,7 +21,7 @@ class Tracer {
   Tracer& operator=(const Tracer&) = delete;
   ~Tracer();
 
-  /// False, with errno set, if the thread cannot be traced.
+  /// False, with errno set, if the thread cannot be traced; to EAGAIN if prof itself is about to stop.
   bool request_stop(int32_t tid);
   bool is_waiting_for(int32_t tid) const { return requested_.contains(tid); }
   bool is_waiting() const { return !requested_.empty(); }

@@ -45,7 +45,8 @@ class Dumper {
   bool stop(int32_t pid, int32_t tid) {
     constexpr Nanoseconds kPatience = 2 * kSecond;
     if (!tracer_.request_stop(tid)) {
-      if (const int error = errno; !has_ended(tid)) warnings_.add(explain_ptrace_refusal(error, pid).what());
+      if (const int error = errno; error != EAGAIN && !has_ended(tid))
+        warnings_.add(explain_ptrace_refusal(error, pid).what());
       return false;
     }
     bool is_captured = false;

@@ -94,6 +94,14 @@ TEST_F(Cgroup, EndsWhenItIsRemovedAndShowsWaits) {
   EXPECT_GT(stacks.count(";idler;await_event;"), stacks.count(";main;await_event;"));
 }
 
+TEST_F(Cgroup, ProcessesThatHaveExitedOrLeftWaitNoLonger) {
+  write("script", "sh -c '" + join() + "for n in $(seq 50); do /bin/true; done; sleep 0.1; echo $$ > " + group +
+                      "/../cgroup.procs; exec sleep 600' & sleep 3; kill $!");
+  const Stacks stacks = record("--wall --value wall --cgroup " + group + " -- sh script");
+  EXPECT_GT(stacks.total(), 100'000);
+  EXPECT_LT(stacks.total(), 2'000'000);  // One process more, to the end, would make it 3 s.
+}
+
 TEST_F(Cgroup, OrdinaryUserGetsTheirOwnProcessesInIt) {
   const std::string prof = ordinary_prof();
   const Job member = start(join() + "exec " + prof.substr(0, prof.rfind(' ') + 1) + "./app 600");

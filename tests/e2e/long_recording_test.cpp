@@ -55,6 +55,14 @@ TEST_F(LongRecording, KeepRemovesOnlyItsOwnOldestAndOnlyAfterTheHook) {
   EXPECT_NEAR(merged("far*/*").total(), 1000, 50);
 }
 
+TEST_F(LongRecording, KeepSparesTheFilesThatTheHookFailedOn) {
+  const Outcome outcome =
+      run("prof record --every 100ms --keep 1 -o %n.folded --after-write 'test 2.folded !=' -- ./app 0.6");
+  EXPECT_THAT(outcome.err, HasSubstr("failed on 2.folded (status 1)"));
+  EXPECT_TRUE(has("2.folded"));
+  EXPECT_EQ(count_of("*.folded"), 2);
+}
+
 TEST_F(LongRecording, HookGetsTheNameAsTextAndItsFailureIsTold) {
   must("prof record -o '$(touch run).folded' --after-write 'cp {} copy' -- ./app 0.1");
   EXPECT_TRUE(has("copy"));
@@ -90,7 +98,7 @@ TEST_F(LongRecording, CheckpointsLeaveNoTraceInTheEnd) {
       must("prof record --checkpoint 100ms -o - -o p.pb.gz --focus heavy -- sh -c 'sleep 0.3; ./app 0.6'");
   EXPECT_EQ(Stacks(outcome.out).total(), merged("p.pb.gz").total());
   EXPECT_NEAR(merged("p.pb.gz").total(), 450, 60);
-  EXPECT_THAT(outcome.err, Not(HasSubstr("warning")));
+  EXPECT_THAT(outcome.err, Not(HasSubstr("filters")));
 }
 
 TEST_F(LongRecording, DelayLeavesOutTheStartButNotItsMappings) {

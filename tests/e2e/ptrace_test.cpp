@@ -63,6 +63,36 @@ TEST_F(Ptrace, StoppedTargetStaysSoAndNoneIsLeftStoppedByAKilledProf) {
   }
 }
 
+TEST_F(Ptrace, TargetRunsOnWhileProfIsSuspended) {
+  build("shares.c");
+  const Job target = start("exec ./app 600");
+  // Job control gives prof a group that is not orphaned, which Ctrl-Z needs.
+  write("script", R"(set -m; prof record -q --sampler ptrace -F 10000 -p $1 & set +m; prof=$!; trap 'kill -9 $prof' EXIT
+    until grep -qs prof-reader /proc/$prof/task/*/comm; do sleep 0.01; done
+    for round in {1..40}; do
+      sleep 0.01; kill -TSTP $prof
+      until grep -q 'State:.T' /proc/$prof/status; do sleep 0.002; done
+      grep -q 'TracerPid:.0$' /proc/$1/status || exit 1
+      kill -CONT $prof
+    done)");
+  EXPECT_EQ(run(fmt::format("bash script {}", target.pid())).status, 0);
+}
+
+TEST_F(Ptrace, ProcessesTooShortToSampleAreCountedInPeriods) {
+  write("script", "for n in {1..1000}; do /bin/true; done; sleep 0.3; times");
+  const std::string times = must("prof record --sampler ptrace --every 200ms -o %n.pb.gz -- bash script").out;
+  const double charged =
+      std::stod(must("echo '" + times + "' | tr ms '  ' | awk '{ n += $2 + $4 } END { print n }'").out);
+  EXPECT_NEAR(Stacks(must("prof report *.pb.gz -o -").out).total() / 249.0, charged, 0.05 + charged / 10);
+}
+
+TEST_F(Ptrace, WaitingForACpuCountsAsWallTime) {
+  build("shares.c");
+  const Job rival = start("exec taskset -c 0 ./app 600");
+  const Stacks stacks = record("--sampler ptrace --wall -- taskset -c 0 ./app 0.8");
+  EXPECT_GT(stacks.count(R"(;work;.*\[waiting\];)"), stacks.total() / 3);
+}
+
 TEST_F(Ptrace, IsNotChosenForLeakSanitizer) {
   build("shares.c", "-fsanitize=address");
   expect_refusal("./refuse prof record -- ./app", 125, "LeakSanitizer");
