@@ -56,7 +56,7 @@ Descriptor JitFiles::open_by_convention(const Descriptor& folder, const std::str
     if (file && is_same_file(file.get(), status)) return file;
     reason = file ? "it keeps being replaced" : errno_text(errno);
   }
-  refusals_[shown] = reason;
+  refusals_[shown] = fmt::format("{} was ignored: {}; remove it, so that the runtime can write its own", shown, reason);
   return {};
 }
 
@@ -84,7 +84,7 @@ void JitFiles::follow_marker(const MappedFile& marker) {
   if (is_marked(file)) {
     add_dump(std::move(file), path);
   } else {
-    refusals_[path] = "it was gone or unreadable when prof looked";
+    refusals_[path] = "a jitdump was gone or unreadable when prof looked; keep it readable until the recording ends";
   }
 }
 
@@ -138,9 +138,8 @@ void JitFiles::finish(bool is_needed) {
     dump.parser->finish();
     report(dump.file, dump.parser->problem());
   }
-  for (const auto& [path, reason] : refusals_) {
-    if (is_needed)
-      warnings_.add(fmt::format("{} was ignored: {}; remove it, so that the runtime can write its own", path, reason));
+  for (const auto& [path, warning] : refusals_) {
+    if (is_needed) warnings_.add(warning);
   }
 }
 

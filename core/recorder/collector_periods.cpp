@@ -49,6 +49,7 @@ Collector::Period Collector::end_period(Nanoseconds collected_until) {
   Period period{std::exchange(recording_, {}), period_start_};
   carry_threads_over(period.recording, collected_until);
   period.released = release_modules(period.recording);
+  unwinder_.trim();
   period_start_ = collected_until - kMostDelay;
   return period;
 }

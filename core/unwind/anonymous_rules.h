@@ -25,6 +25,8 @@ class AnonymousRules {
   /// False only if the bytes before `address` can be read and are no call.
   bool may_follow_call(ProcessAddress address, const MemoryReader& memory, Nanoseconds time);
 
+  bool is_large() const { return pages_.size() > 128 || sites_.size() > 4096; }
+
  private:
   static constexpr size_t kPageSize = 4096;
   using Window = std::array<uint8_t, 32>;

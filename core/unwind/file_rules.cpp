@@ -155,10 +155,7 @@ std::optional<int32_t> FileRules::frame_pointer_height(ElfAddress pc, bool is_re
 const EntryAnalysis& FileRules::analysis_of(const FunctionBounds& function) {
   constexpr uint64_t kMostKeptBytes = 256 << 10;  // Of code; its analysis is some fifty times as large.
   if (const auto known = analyses_.find(function.range.start); known != analyses_.end()) return known->second;
-  if (analysed_bytes_ > kMostKeptBytes) {
-    analyses_.clear();
-    analysed_bytes_ = 0;
-  }
+  if (analysed_bytes_ > kMostKeptBytes) drop_analyses();
   analysed_bytes_ += std::min(function.range.size(), kMostKeptBytes / 2);
   return analyses_.try_emplace(function.range.start, architecture_, code(), function.range, function.is_stated)
       .first->second;

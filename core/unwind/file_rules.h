@@ -35,6 +35,12 @@ class FileRules {
   /// Whether the call that ends at `return_address` can have led to a frame at `callee`, tail calls included.
   bool may_lead_to(ElfAddress return_address, std::optional<ElfAddress> callee);
 
+  /// The rules that came from them stay.
+  void drop_analyses() {
+    analyses_.clear();
+    analysed_bytes_ = 0;
+  }
+
  private:
   static uint64_t key(ElfAddress pc, bool is_return_address) { return pc.value << 1 | uint64_t{is_return_address}; }
 

@@ -80,6 +80,13 @@ void Unwinder::forget_module(uint32_t id) {
   if (id < files_.size()) files_[id].reset();
 }
 
+void Unwinder::trim() {
+  std::erase_if(anonymous_, [](const auto& image) { return image.second.is_large(); });
+  for (const std::unique_ptr<FileRules>& file : files_) {
+    if (file) file->drop_analyses();
+  }
+}
+
 AnonymousRules& Unwinder::anonymous_rules(const WalkTarget& target) {
   return anonymous_.try_emplace(target.image, architecture_, rules_).first->second;
 }

@@ -31,6 +31,8 @@ class Unwinder {
   void forget_image(uint32_t image) { anonymous_.erase(image); }
   /// Before the module goes.
   void forget_module(uint32_t id);
+  /// Drops the large caches that only fill as generated code comes and goes.
+  void trim();
 
  private:
   FileRules* rules_of(const Mapping* mapping);
