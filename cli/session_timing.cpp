@@ -100,7 +100,7 @@ void Session::end_period(const Watchers& watchers) {
     const Collector::Period period = collector_.end_period(recorder_->collected_until());
     const Span span = std::exchange(span_, {});
     for (const auto& module : period.released) symbolizer_.forget(*module);
-    jit_.release_before(period.start);
+    jit_.release_before(period.start, collector_.processes());
     // A JVM names its code only when it is asked, and needs a second or so to answer.
     jit_.ask_again_by(now() + std::max(options_.timing.every.value_or(0) - 2 * kSecond, 3 * kSecond));
     const Profile profile = name_samples(period.recording, span, std::move(pause));

@@ -82,14 +82,15 @@ std::string_view CodeMap::keep_file(std::string_view name) {
   return known != files_.end() ? *known : *files_.emplace(name).first;
 }
 
-CodeMap::Moves CodeMap::compact(std::span<const Nanoseconds> moments) {
+CodeMap::Moves CodeMap::compact(std::span<const Nanoseconds> moments, const std::function<bool(const Code&)>& is_data) {
   const std::vector<bool> visible = find_visible(codes_, moments);
   const auto old_codes = std::exchange(codes_, {});
   const auto old_text = std::exchange(text_, {});
   const auto old_lines = std::exchange(lines_, {});
   Moves moves;
   for (size_t index = 0; index < old_codes.size(); ++index) {
-    if (!visible[index] && index > 0) continue;  // The first tells which runtime wrote them.
+    // The first tells which runtime wrote them.
+    if (index > 0 && (!visible[index] || (is_data && is_data(old_codes[index])))) continue;
     Code code = old_codes[index];
     code.name = keep(code.name);
     if (code.lines != nullptr) code.lines = keep(*code.lines);

@@ -4,6 +4,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <deque>
+#include <functional>
 #include <set>
 #include <span>
 #include <string>
@@ -56,8 +57,8 @@ class CodeMap {
   /// Where each piece of a jitdump's code that is kept has gone.
   using Moves = absl::flat_hash_map<const Code*, const Code*>;
   /// Drops code that later code has replaced, so that only questions about one of `moments`, which are sorted, or
-  /// about times after the last of them, still get their answers.
-  Moves compact(std::span<const Nanoseconds> moments);
+  /// about times after the last of them, still get their answers. Also drops what `is_data` is true of.
+  Moves compact(std::span<const Nanoseconds> moments, const std::function<bool(const Code&)>& is_data = {});
 
   /// One for each of `addresses`, which are sorted. At each time the latest code announced by then counts: from the
   /// jitdump if it has any, unless the perf map went on after the dump's end. Before any announcement, `inherited`

@@ -109,7 +109,8 @@ void JitCode::ask_again_by(Nanoseconds time) {
   }
 }
 
-void JitCode::release_before(Nanoseconds time) {
+void JitCode::release_before(Nanoseconds time, const ProcessTable& processes) {
+  constexpr Nanoseconds kLongestWritable = 5 * kSecond;
   // A forked child has a higher id than its parent, and sees the parent's code as it was at the fork.
   std::map<uint32_t, std::vector<Nanoseconds>> forks;
   for (auto next = images_.end(); next != images_.begin();) {
@@ -124,7 +125,13 @@ void JitCode::release_before(Nanoseconds time) {
     std::erase_if(moments, [&](Nanoseconds moment) { return moment >= time; });
     moments.push_back(time);
     std::ranges::sort(moments);
-    image.files->follow(image.contents->map.compact(moments));
+    // V8 also lists bytecode, at ever new addresses in its heap, where nothing can run and nothing replaces it.
+    const auto process = processes.all().find(image.pid);
+    const auto is_data = [&](const Code& code) {
+      return process != processes.all().end() && code.since < time - kLongestWritable &&
+             process->second.space.find(code.range.start) == nullptr;
+    };
+    image.files->follow(image.contents->map.compact(moments, is_data));
     image.contents->unwinding.keep_only(image.contents->map);
   }
 }

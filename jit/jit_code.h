@@ -27,7 +27,7 @@ class JitCode final : public JitWatcher {
   /// For the runtimes that write their map only on request.
   void ask_again_by(Nanoseconds time);
   /// Drops what only samples from before `time` could need. Earlier timelines are then void.
-  void release_before(Nanoseconds time);
+  void release_before(Nanoseconds time, const ProcessTable& processes);
   /// Reads the files of the processes that are still running a last time.
   void finish();
 

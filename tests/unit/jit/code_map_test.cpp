@@ -23,6 +23,14 @@ std::vector<std::string> names_at(const CodeMap& map, const std::vector<Nanoseco
   return names;
 }
 
+TEST(CodeMap, CompactionDropsWhatCannotRun) {
+  CodeMap map;
+  for (uint64_t start = 0; start < 40; start += 10) map.add({{{start}, {start + 10}}, 0, "f"});
+  map.compact(std::array{Nanoseconds{1}}, [](const Code& code) { return code.range.start.value >= 20; });
+  EXPECT_EQ(map.all().size(), 2U);
+  EXPECT_EQ(map.all().back().range.start.value, 10U);
+}
+
 TEST(CodeMap, CompactionKeepsTheAnswersForItsMomentsAndAfter) {
   for (unsigned seed = 0; seed < 30; ++seed) {
     std::mt19937 random(seed);
