@@ -34,7 +34,11 @@ void add(const char* name, const SavedRun& run, int repeats, WalkSample walk) {
     size_t frames = 0;
     for ([[maybe_unused]] auto iteration : state) {
       for (const SavedRun::Sample& sample : run.samples) {
-        if (&sample != &run.samples.back()) prefetch_stack((&sample + 1)->stack);  // As the collector does.
+        if (&sample != &run.samples.back()) {  // As the collector does.
+          const SavedRun::Sample& next = *(&sample + 1);
+          prefetch_stack({reinterpret_cast<const uint8_t*>(&next.registers), sizeof next.registers});
+          prefetch_stack(next.stack);
+        }
         for (int repeat = 0; repeat < repeats; ++repeat) frames += walk(sample);
       }
     }
