@@ -88,6 +88,7 @@ std::unique_ptr<Sampler> open_sampler(const RecordOptions& options, ModuleTable&
   SamplingOptions sampling =
       options.takes_samples ? options.sampling : SamplingOptions{.event = &kNoSamples, .stack_size = 64};
   sampling.register_mask = host_architecture().sampled_register_mask;
+  sampling.stack_pointer_word = host_architecture().sampled_stack_pointer();
   try {
     return std::make_unique<PerfSource>(sampling, modules, warnings);
   } catch (const Error& refusal) {

@@ -25,8 +25,13 @@ Kind kind_of(const Profile& profile, const Location& location, bool is_inlined) 
 FrameTable::FrameTable(const Profile& profile, const View& view) : by_name_alone_(view.by_name_alone) {
   if (view.annotate) seam_ = add({.name = std::string(kStitchedLabel), .kind = Kind::kLabel});
   add_threads(profile, view.threads);
+  const Location* previous = nullptr;
   for (const Location& location : profile.locations) {
     first_frame_.push_back(static_cast<uint32_t>(location_frames_.size()));
+    if (is_shown_alike(location, std::exchange(previous, &location))) {
+      location_frames_.push_back(location_frames_.back());
+      continue;
+    }
     for (const Line& line : location.lines | std::views::reverse) {
       const Function& function = profile.functions[line.function];
       const bool is_inlined = &line != &location.lines.back();

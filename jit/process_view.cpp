@@ -42,13 +42,9 @@ ProcessView ProcessView::of(int32_t pid, const ProcessView* parent) {
 }
 
 Nanoseconds start_time_of(int32_t pid) {
-  constexpr int kFieldsAfterName = 20;
-  const std::string stat = read_file(fmt::format("/proc/{}/stat", pid)).value_or("");
-  std::string_view rest = std::string_view(stat).substr(stat.rfind(')') + 1);
-  std::string_view field;
-  for (int number = 0; number < kFieldsAfterName; ++number) field = take_word(rest);
-  const std::optional<int64_t> ticks = parse_integer<int64_t>(field);
-  return ticks ? *ticks * (kSecond / sysconf(_SC_CLK_TCK)) - (now(CLOCK_BOOTTIME) - now()) : 0;
+  const std::optional<uint64_t> ticks = stat_field(pid, 22);
+  return ticks ? static_cast<Nanoseconds>(*ticks) * (kSecond / sysconf(_SC_CLK_TCK)) - (now(CLOCK_BOOTTIME) - now())
+               : 0;
 }
 
 std::vector<std::pair<std::string, std::string>> open_files_of(int32_t pid) {

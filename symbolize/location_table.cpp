@@ -8,6 +8,14 @@ std::vector<Line> LocationTable::lines_of(const SourceFrames& frames) {
   std::vector<Line> lines;
   lines.reserve(frames.size());
   for (const SourceFrame& frame : frames) {
+    // Neighbouring addresses mostly share their function, and hashing long names is costly.
+    const auto is_latest = [&](const Function& other) {
+      return other.name == frame.name && other.system_name == frame.system_name && other.file == frame.file;
+    };
+    if (!profile_.functions.empty() && is_latest(profile_.functions.back())) {
+      lines.push_back({static_cast<uint32_t>(profile_.functions.size() - 1), frame.line});
+      continue;
+    }
     const auto [known, is_new] = functions_.try_emplace({frame.name, frame.system_name, frame.file});
     if (is_new) {
       known->second = append(profile_.functions,
@@ -28,10 +36,12 @@ void LocationTable::join_split_functions(Sample& sample) {
   while (is_part_.size() < profile_.functions.size()) {
     is_part_.push_back(profile_.functions[is_part_.size()].system_name.find(".part.") != std::string::npos);
   }
+  while (is_in_part_.size() < profile_.locations.size())
+    is_in_part_.push_back(is_part_[profile_.locations[is_in_part_.size()].lines.back().function]);
   std::vector<uint32_t>& stack = sample.locations;
   for (size_t caller = stack.size(); caller-- > 1;) {
+    if (!is_in_part_[stack[caller - 1]]) continue;
     const uint32_t part = profile_.locations[stack[caller - 1]].lines.back().function;
-    if (!is_part_[part]) continue;
     Location location = profile_.locations[stack[caller]];
     const uint32_t head = location.lines.front().function;
     if (is_part_[head] || profile_.functions[head].name != profile_.functions[part].name) continue;

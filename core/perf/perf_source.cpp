@@ -65,6 +65,7 @@ bool is_about_a_stranger(const Event& event) {
 
 PerfSource::PerfSource(const SamplingOptions& options, ModuleTable& modules, Warnings& warnings)
     : warnings_(warnings), attributes_(sampling_attributes(options)), wake_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+  if (options.stack_pointer_word) trimmer_.emplace(*options.stack_pointer_word);
   const std::vector<int> cpus = online_cpus();
   choose_rate(options, warnings);
   drop_unavailable_features(cpus.front());
@@ -291,6 +292,7 @@ void PerfSource::deliver(Event&& event, Sink& sink) {
     if (has_scope_) return;
     warnings_.add(setuid_warning(thread_name(exit->pid, exit->pid)));
   }
+  if (trimmer_) trimmer_->apply(event);
   sink.take(std::move(event));
 }
 

@@ -14,6 +14,7 @@
 #include "core/perf/counter_set.h"
 #include "core/perf/event_kinds.h"
 #include "core/perf/record_decoder.h"
+#include "core/perf/stack_trimmer.h"
 #include "core/process/sampler.h"
 
 namespace prof {
@@ -24,6 +25,7 @@ struct SamplingOptions {
   std::optional<int64_t> period;  ///< Events per sample, in place of a frequency.
   std::optional<uint32_t> stack_size;
   uint64_t register_mask = 0;
+  std::optional<size_t> stack_pointer_word;  ///< Its place among those registers. Without it no snapshot is trimmed.
   bool reports_switches = false;
 };
 
@@ -77,6 +79,7 @@ class PerfSource final : public Sampler {
   perf_event_attr attributes_{};
   int64_t frequency_ = 0;
   std::optional<RecordDecoder> decoder_;
+  std::optional<StackTrimmer> trimmer_;
   std::vector<Buffer> buffers_;
   std::vector<Ring> rings_;
   CounterSet counters_;

@@ -47,6 +47,13 @@ std::vector<int32_t> processes_of(std::span<const int32_t> ids) {
   return pids;
 }
 
+std::optional<uint64_t> stat_field(int32_t pid, int number) {
+  const std::string stat = read_file(fmt::format("/proc/{}/stat", pid)).value_or("");
+  std::string_view rest = std::string_view(stat).substr(stat.rfind(')') + 1);
+  for (int skipped = 3; skipped < number; ++skipped) take_word(rest);
+  return parse_integer<uint64_t>(take_word(rest));
+}
+
 bool has_ended(int32_t tid) { return status_field(tid, "State").value_or("Z").starts_with('Z'); }
 
 bool has_exited(int32_t pid) { return has_ended(pid) && list_threads(pid).size() <= 1; }

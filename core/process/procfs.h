@@ -25,6 +25,11 @@ bool has_exited(int32_t pid);
 /// Whether the process runs a program that has changed its user or group, and is not on its way out.
 bool has_changed_rights(int32_t pid);
 
+/// A field of /proc/PID/stat after the third, numbered as in proc(5).
+std::optional<uint64_t> stat_field(int32_t pid, int number);
+/// As the process's program began; 0 if that is not known.
+inline uint64_t first_stack_pointer(int32_t pid) { return stat_field(pid, 28).value_or(0); }
+
 /// Everything that is mapped, in address order.
 std::vector<ProcessRange> mapped_ranges(int32_t pid);
 /// The executable mappings, in address order. Works after the main thread has exited.

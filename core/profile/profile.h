@@ -82,6 +82,13 @@ struct Location {
   std::vector<Line> lines;  ///< Innermost first; all but the last were inlined. Never empty.
 };
 
+/// Whether both are the same single frame. Neighbouring locations often are, and then the first stands for both.
+inline bool is_shown_alike(const Location& location, const Location* other) {
+  return other != nullptr && location.binary == other->binary && location.lines.size() == 1 &&
+         other->lines.size() == 1 && location.lines[0].function == other->lines[0].function &&
+         location.lines[0].number == other->lines[0].number;
+}
+
 struct Thread {
   int32_t pid = 0;
   int32_t tid = 0;

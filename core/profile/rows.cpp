@@ -28,8 +28,13 @@ Rows::Rows(const Profile& profile, Choice choice) : profile_(profile) {
 void Rows::group_code(Choice choice) {
   absl::flat_hash_map<std::tuple<std::string_view, std::string_view, std::string_view, uint32_t>, uint32_t> known;
   const bool by_module = choice.grouping == Grouping::kModule;
+  const Location* previous = nullptr;
   for (const Location& location : profile_.locations) {
     first_row_.push_back(static_cast<uint32_t>(row_list_.size()));
+    if (is_shown_alike(location, std::exchange(previous, &location))) {
+      row_list_.push_back(row_list_.back());
+      continue;
+    }
     const std::string_view module = base_name(profile_.path_of(location));
     for (const Line& line : std::span(location.lines).last(choice.inlines && !by_module ? location.lines.size() : 1)) {
       const Function& function = profile_.functions[line.function];

@@ -51,6 +51,8 @@ void EventQueue::take(Event&& event) {
     sample->registers = keep(sample->registers);
     sample->kernel_frames = keep(sample->kernel_frames);
     sample->callers = keep(sample->callers);
+  } else {
+    last_change_ = event.time;
   }
   queued_.bytes += sizeof event;
   queued_.events.push_back(std::move(event));

@@ -43,6 +43,9 @@ class EventQueue final : public EventSource::Sink {
   /// False once the queue is closed and empty.
   bool pop(EventBatch& batch);
 
+  /// The time of the latest event that was no sample. For the thread that calls take().
+  Nanoseconds last_change() const { return last_change_; }
+
  private:
   Bytes keep(Bytes bytes);
 
@@ -51,6 +54,7 @@ class EventQueue final : public EventSource::Sink {
   std::condition_variable ready_;
   EventBatch queued_;
   size_t current_block_ = 0;
+  Nanoseconds last_change_ = now();
   bool is_urgent_ = false;
   bool is_published_ = false;
   bool closed_ = false;

@@ -8,6 +8,8 @@ namespace {
 /// The rings wake the reader only as they fill. It also looks this often, so that the files of a short-lived process
 /// are opened while they exist.
 constexpr Nanoseconds kLongestWait = 20 * kMillisecond;
+/// Each look costs, so there are half as many once no process has done anything but run for this long.
+constexpr Nanoseconds kQuietSpell = 500 * kMillisecond;
 
 constexpr Nanoseconds kLongestBatch = 250 * kMillisecond;
 
@@ -51,7 +53,8 @@ Nanoseconds Recorder::time_to_next_look() const {
 void Recorder::read() {
   const Nanoseconds start = now();
   for (Nanoseconds published = start; !stopping_;) {
-    source_.wait(time_to_next_look());
+    const Nanoseconds wait = time_to_next_look();
+    source_.wait(wait == kLongestWait && now() - queue_.last_change() > kQuietSpell ? 2 * wait : wait);
     const bool marks = queue_.has_room() && wants_mark_.exchange(false);
     const Nanoseconds before = now();
     source_.drain(queue_);

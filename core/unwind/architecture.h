@@ -1,6 +1,7 @@
 // The seam behind which CPUs differ. Each has one of these, in its own folder.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <span>
 
@@ -39,6 +40,9 @@ struct Architecture {
   /// The registers to ask perf_event for, and the DWARF number of each in the order they come.
   uint64_t sampled_register_mask = 0;
   std::span<const Register> sampled_registers;
+  size_t sampled_stack_pointer() const {
+    return static_cast<size_t>(std::ranges::find(sampled_registers, stack_pointer) - sampled_registers.begin());
+  }
 
   std::optional<Instruction> (*decode)(Bytes code, uint64_t address) = nullptr;
   /// If `code`, which ends at `return_address`, ends with a call: that call's target, or 0 if it is indirect.

@@ -29,7 +29,9 @@ class Saver final : public EventSource::Sink {
 SavedRun::SavedRun(const std::vector<std::string>& command) {
   Command child({command});
   Warnings warnings;
-  PerfSource source({.register_mask = host_architecture().sampled_register_mask}, modules, warnings);
+  PerfSource source({.register_mask = host_architecture().sampled_register_mask,
+                     .stack_pointer_word = host_architecture().sampled_stack_pointer()},
+                    modules, warnings);
   source.follow_from_exec(child.pid());
   child.release();
   Saver saver(*this);
