@@ -58,9 +58,14 @@ std::vector<int32_t> Session::aim_at_target() {
   for (const int32_t pid : attached) collector_.add_root(pid, true);
   if (!attached.empty()) return attached;
   const std::optional<Scope>& scope = target_.scope();
-  if (scope) watched_ = &*scope;
-  scope ? collector_.add_scope(scope->short_name()) : collector_.add_root(target_.pids().front(), false);
-  return scope && options_.sampling.reports_switches ? scope->processes() : attached;
+  if (!scope) {
+    collector_.add_root(target_.pids().front(), false);
+    return {};
+  }
+  watched_ = &*scope;
+  std::vector<int32_t> members = scope->processes();
+  collector_.add_scope(scope->short_name(), members);
+  return members;
 }
 
 void Session::run(const Watchers& watchers) {

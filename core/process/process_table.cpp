@@ -59,6 +59,12 @@ Process& ProcessTable::get(int32_t pid) {
   return process;
 }
 
+void ProcessTable::note_name(int32_t pid) {
+  Process& process = start_image(pid);
+  process.name = thread_name(pid, pid);
+  process.stale = true;
+}
+
 Process::Thread& ProcessTable::thread(Process& process, int32_t tid) {
   const auto [thread, is_new] = process.threads.try_emplace(tid);
   if (is_new) thread->second.name = thread_name(process.pid, tid);

@@ -38,6 +38,8 @@ class ProcessTable {
 
   /// A process that no event has announced is read from /proc.
   Process& get(int32_t pid);
+  /// Reads only its name for now, in case it is gone by the time it is asked for.
+  void note_name(int32_t pid);
   Process::Thread& thread(Process& process, int32_t tid);
   const std::map<int32_t, Process>& all() const { return processes_; }
   std::map<int32_t, Process>& all() { return processes_; }

@@ -60,14 +60,11 @@ bool has_exited(int32_t pid) { return has_ended(pid) && list_threads(pid).size()
 
 bool has_changed_rights(int32_t pid) {
   constexpr uint64_t kExiting = 4;  // PF_EXITING.
-  constexpr int kFieldsBeforeFlags = 6;
+
   const std::string path = fmt::format("/proc/{}/stat", pid);
   // The kernel gives the files of such a process to root.
   if (struct stat file{}; stat(path.c_str(), &file) != 0 || file.st_uid != 0) return false;
-  const std::string status = read_file(path).value_or("");
-  std::string_view fields = std::string_view(status).substr(status.rfind(')') + 1);
-  for (int skipped = 0; skipped < kFieldsBeforeFlags; ++skipped) take_word(fields);
-  if ((parse_integer<uint64_t>(take_word(fields)).value_or(kExiting) & kExiting) != 0) return false;
+  if ((stat_field(pid, 9).value_or(kExiting) & kExiting) != 0) return false;
   const auto differs = [&](std::string_view kind) {
     const std::string ids = status_field(pid, kind).value_or("");
     std::string_view rest = ids;

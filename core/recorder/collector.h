@@ -42,7 +42,10 @@ class Collector {
   /// Announces a process that the recording is of. One that is already running is read from /proc.
   void add_root(int32_t pid, bool is_running);
   /// Announces that it is of a cgroup or the machine. Their processes are read from /proc when they first do anything.
-  void add_scope(std::string name) { accounts_.add_root(0, std::move(name)); }
+  void add_scope(std::string name, std::span<const int32_t> members) {
+    accounts_.add_root(0, std::move(name));
+    for (const int32_t pid : members) processes_.note_name(pid);
+  }
   void take(std::span<const Event> events);
   /// Walks a sample without recording it. The result lasts until the next call.
   const Walk& try_walk(const SampleEvent& sample);
