@@ -79,6 +79,13 @@ bool EventQueue::publish(bool at_once) {
   return true;
 }
 
+void EventQueue::nudge() {
+  const std::lock_guard lock(mutex_);
+  if (!queued_.events.empty()) return;
+  is_published_ = true;
+  ready_.notify_one();
+}
+
 void EventQueue::close() {
   const std::lock_guard lock(mutex_);
   closed_ = true;
@@ -98,7 +105,7 @@ bool EventQueue::pop(EventBatch& batch) {
   is_published_ = is_urgent_ = false;
   std::swap(batch, queued_);
   current_block_ = 0;
-  return !batch.events.empty() || batch.mark != 0;
+  return !closed_ || !batch.events.empty() || batch.mark != 0;
 }
 
 }  // namespace prof

@@ -37,6 +37,8 @@ class EventQueue final : public EventSource::Sink {
   /// Wakes the consumer if there is much to do, or something that cannot wait, or if `at_once`. Returns whether it did.
   /// A few large batches cost far less than many small ones, each of which starts with cold caches.
   bool publish(bool at_once);
+  /// Wakes the consumer if nothing is queued, and gives it an empty batch.
+  void nudge();
   void close();
 
   /// For the consumer: waits, and swaps everything queued with `batch`, whose storage is then reused.

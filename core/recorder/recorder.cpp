@@ -66,7 +66,12 @@ void Recorder::read() {
     const Collector::Progress& progress = collector_.progress();
     const Nanoseconds calm = now() - std::max(start, progress.needed_process.load(std::memory_order_relaxed));
     const bool is_due = now() - published >= std::min(calm / 4, kLongestBatch) || time_to_next_look() != kLongestWait;
-    if (queue_.publish(is_due)) published = now();
+    if (queue_.publish(is_due)) {
+      published = now();
+    } else if (now() - published >= kLongestWait &&
+               now() - progress.needed_process.load(std::memory_order_relaxed) < kSecond) {
+      queue_.nudge();  // A runtime may write its files just as it falls asleep, and they are sought with each batch.
+    }
   }
   source_.finish(queue_);
 }

@@ -71,6 +71,7 @@ static void put_load(const unsigned char* code, const char* name, uint64_t index
 static void put_map(const unsigned char* light, const unsigned char* heavy, int is_given) {
   char path[32];
   snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
+  usleep(60000);  // So that no sample draws attention to the file.
   if (is_given && link("given.map", path) != 0) abort();
   FILE* map = fopen(path, "a");
   fprintf(map, "%p %x generated_light\n%p %x generated_heavy\n", (void*)light, kCodeSize, (void*)heavy, kCodeSize);
