@@ -25,7 +25,8 @@ class Steadiness {
     last_turn_ = time;
   }
 
-  bool covers(Nanoseconds sample_time) const { return doubt_ == 0 && sample_time > last_turn_; }
+  bool is_calm() const { return doubt_ == 0; }
+  bool covers(Nanoseconds sample_time) const { return is_calm() && sample_time > last_turn_; }
 
  private:
   static constexpr int64_t kShortestRun = 4;

@@ -18,6 +18,12 @@ void adopt_history(Walk& walk, std::span<const Frame> callers) {
   walk.frames.insert(walk.frames.end(), callers.begin(), callers.end());
 }
 
+size_t hash_of(std::span<const Frame> frames) {
+  size_t hash = 0;
+  for (const Frame& frame : frames) hash = absl::HashOf(hash, frame.pc.value);
+  return hash;
+}
+
 }  // namespace
 
 std::optional<uint64_t> Stitcher::live_word(const WalkTarget& target, ProcessAddress address) {
@@ -123,14 +129,30 @@ bool Stitcher::stitch_across(const Sample& sample, Walk& walk) {
 
 bool Stitcher::stitch_deeper(const Sample& sample, Walk& walk) {
   using Join = StackHistory::Join;
-  auto& [history, steadiness] = threads_[sample.tid];
+  constexpr size_t kMostHabits = 4096;
+  constexpr int kSettledHabit = 8;
+  auto& [history, steadiness, habits] = threads_[sample.tid];
   const bool is_prompt = sample.age <= kPrompt;
   const bool is_read = walk_live(sample, walk, is_prompt ? 0 : kFewestLateAnchors);
   if (is_read && extended_.end == WalkEnd::kWhole) {
     steadiness.note(history.remember(extended_.frames) >= walk.frames.back().sp, sample.target.time + sample.age);
   }
   const Join join = history.callers_of(walk.frames, sample.target.space, callers_);
-  if (is_read && (join != Join::kAmbiguous || (is_prompt && steadiness.covers(sample.target.time)))) {
+  bool is_trusted = is_read && (join != Join::kAmbiguous || (is_prompt && steadiness.covers(sample.target.time)));
+  if (is_read && join == Join::kAmbiguous) {
+    // A read that is late, or has found new callers, stands if these very frames have never had any others.
+    if (habits.size() > kMostHabits) habits.clear();
+    Habit& habit = habits[hash_of(walk.frames)];
+    const size_t callers = hash_of(std::span(extended_.frames).subspan(walk.frames.size()));
+    if (is_trusted) {
+      habit = {callers, std::min(habit.times_seen + 1, kSettledHabit),
+               habit.has_varied || (habit.times_seen > 0 && habit.callers != callers)};
+    } else {
+      is_trusted =
+          steadiness.is_calm() && habit.times_seen == kSettledHabit && !habit.has_varied && habit.callers == callers;
+    }
+  }
+  if (is_trusted) {
     adopt_live(walk);
   } else if (join == Join::kUnique) {
     adopt_history(walk, callers_);

@@ -41,9 +41,16 @@ class Stitcher {
     bool has_varied = false;
     Steadiness steadiness;
   };
+  /// The callers that trusted reads have found beyond one exact list of a snapshot's frames.
+  struct Habit {
+    size_t callers = 0;  ///< A hash.
+    int times_seen = 0;
+    bool has_varied = false;
+  };
   struct ThreadPast {
     StackHistory history;
     Steadiness steadiness;
+    absl::flat_hash_map<size_t, Habit> habits;  ///< By a hash of those frames.
   };
 
   std::optional<uint64_t> live_word(const WalkTarget& target, ProcessAddress address);
