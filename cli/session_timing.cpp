@@ -30,8 +30,12 @@ void Session::wait_for_end(const Watchers& watchers) {
     const Nanoseconds tick = has_view_ || options_.wait_for_children ? kTick / 10 : kTick;
     if (target_.wait(is_news, timetable.next(), tick) == Target::End::kSignal || has_ended) break;
     if (std::exchange(wants_change, false)) {
-      timetable.has_started() ? set_paused(!is_paused_) : begin_sampling();
-      if (!timetable.has_started()) timetable.start(now());
+      if (timetable.has_started()) {
+        set_paused(!is_paused_);
+      } else {
+        begin_sampling();
+        timetable.start(now());
+      }
       console_.say(is_paused_ ? "paused; SIGUSR2 resumes" : "recording; SIGUSR2 pauses");
     }
     switch (timetable.take_due(now())) {

@@ -11,10 +11,10 @@ constexpr int kFormatVersion = 1;
 /// The largest profile that is read, after unpacking.
 constexpr size_t kLargestProfile = size_t{512} << 20;
 
-/// Gzipped.
 /// Whether prof itself gives samples a label of that name.
 bool is_own_label(std::string_view key);
 
+/// Gzipped.
 std::string write_pprof(const Profile& profile);
 
 /// Gzipped or not. Throws Error, with a cause that speaks of the input as "it".

@@ -3,11 +3,10 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <filesystem>
-
 #include "core/base/descriptor.h"
 #include "core/base/text.h"
 #include "core/process/procfs.h"
+#include "core/process/scope.h"
 
 namespace prof {
 namespace {
@@ -50,10 +49,8 @@ std::vector<int32_t> children_of(int32_t pid, int32_t tid) {
   for (std::string_view rest = list; const auto child = parse_integer<int32_t>(take_word(rest));)
     children.push_back(*child);
   if (is_listed || tid != pid) return children;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry("/proc", error), end; !error && entry != end; entry.increment(error)) {
-    const std::optional<int32_t> other = parse_integer<int32_t>(entry->path().filename().string());
-    if (other && status_field(*other, "PPid") == std::to_string(pid)) children.push_back(*other);
+  for (const int32_t other : Scope().processes()) {
+    if (status_field(other, "PPid") == std::to_string(pid)) children.push_back(other);
   }
   return children;
 }

@@ -63,13 +63,12 @@ void Recorder::read() {
       queue_.mark(before);
     }
     // The longer that no sample has needed the live process, the longer the next ones may be left to pile up.
-    const Collector::Progress& progress = collector_.progress();
-    const Nanoseconds calm = now() - std::max(start, progress.needed_process.load(std::memory_order_relaxed));
+    const Nanoseconds needed_process = collector_.progress().needed_process.load(std::memory_order_relaxed);
+    const Nanoseconds calm = now() - std::max(start, needed_process);
     const bool is_due = now() - published >= std::min(calm / 4, kLongestBatch) || time_to_next_look() != kLongestWait;
     if (queue_.publish(is_due)) {
       published = now();
-    } else if (now() - published >= kLongestWait &&
-               now() - progress.needed_process.load(std::memory_order_relaxed) < kSecond) {
+    } else if (now() - published >= kLongestWait && now() - needed_process < kSecond) {
       queue_.nudge();  // A runtime may write its files just as it falls asleep, and they are sought with each batch.
     }
   }

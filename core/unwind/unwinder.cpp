@@ -50,6 +50,11 @@ void recover_frame_pointer(FileRules& file, const Frame& frame, Cursor& cursor) 
   if (height) cursor.move_to(frame.pc.value, frame.sp, frame.sp + static_cast<uint64_t>(*height));
 }
 
+/// A signal handler or a fiber returns to the first byte of a function, not to just after a call.
+bool is_first_byte(Site::Arrival arrival, const Rule& rule) {
+  return (rule.interrupts && rule.switches_stack) || arrival == Site::Arrival::kPlanted;
+}
+
 bool may_be_wrong_cfi(WalkEnd end) {
   return end == WalkEnd::kBadReturnAddress || end == WalkEnd::kBadUnwindInfo || end == WalkEnd::kBelowStack ||
          end == WalkEnd::kOtherStack;
@@ -73,7 +78,7 @@ bool Unwinder::is_planted(const Mapping* mapping, ProcessAddress return_address)
   FileRules* file = rules_of(mapping);
   if (file == nullptr) return false;
   const Site site = file->site(mapping->to_elf(return_address), true);
-  return site.arrival == Site::Arrival::kPlanted || (site.rule->interrupts && site.rule->switches_stack);
+  return is_first_byte(site.arrival, *site.rule);
 }
 
 void Unwinder::forget_module(uint32_t id) {
@@ -179,8 +184,7 @@ WalkEnd Unwinder::follow(const WalkTarget& target, Cursor& cursor, const StackMe
       own_rule = rules_.intern(rule_while_landing(architecture_, memory, cursor.sp(), cfa));
     }
     const Rule& rule = own_rule != nullptr ? *std::exchange(own_rule, nullptr) : *site.rule;
-    // A signal handler or a fiber returns to the first byte of a function, not to just after a call.
-    if ((rule.interrupts && rule.switches_stack) || site.arrival == Site::Arrival::kPlanted) is_return_address = false;
+    if (is_first_byte(site.arrival, rule)) is_return_address = false;
     frames.push_back({pc, cursor.sp(), mapping, &rule, is_return_address});
     if (file != nullptr) {
       plain_.remember(frames.back(), site);
