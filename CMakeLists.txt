@@ -43,11 +43,27 @@ find_library(IBERTY_LIBRARY iberty REQUIRED)
 find_library(ZYDIS_LIBRARY Zydis REQUIRED)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 
-# One library for each folder, made of every source file in it.
+set(architectures x86_64 aarch64)
+if(NOT CMAKE_SYSTEM_PROCESSOR IN_LIST architectures)
+  message(FATAL_ERROR "prof runs on x86_64 and aarch64, and not on ${CMAKE_SYSTEM_PROCESSOR}")
+endif()
+list(REMOVE_ITEM architectures ${CMAKE_SYSTEM_PROCESSOR})
+
+# Every source file in a folder, but for those that only another CPU can run. Every CPU's unwinder runs anywhere.
+function(prof_sources result folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/${folder}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$|^core/heap/shim/")
+  if(NOT folder MATCHES "^(core/unwind|tests/unit)$")
+    list(FILTER sources EXCLUDE REGEX "/${architectures}/")
+  endif()
+  list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/)
+  set(${result} ${sources} PARENT_SCOPE)
+endfunction()
+
+# One library for each folder.
 function(prof_library folder)
   string(REPLACE "/" "_" name "prof_${folder}")
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.cpp)
-  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$|/core/heap/shim/")
+  prof_sources(sources ${folder})
   add_library(${name} STATIC ${sources})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(${name} PUBLIC ${ARGN})
@@ -83,7 +99,7 @@ install(TARGETS prof)
 # at once, since the loader's lazy binding could come back into malloc.
 file(GLOB shim_sources CONFIGURE_DEPENDS core/heap/shim/*.cpp)
 add_library(prof_heap MODULE ${shim_sources})
-target_include_directories(prof_heap PRIVATE ${PROJECT_SOURCE_DIR})
+target_include_directories(prof_heap PRIVATE ${PROJECT_SOURCE_DIR} core/heap/shim/${CMAKE_SYSTEM_PROCESSOR})
 set_target_properties(prof_heap PROPERTIES LINKER_LANGUAGE C CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 target_compile_options(prof_heap PRIVATE -O2 -fno-exceptions -fno-rtti -fasynchronous-unwind-tables -fno-plt -ftls-model=initial-exec
                        -fno-sanitize=all -U_GLIBCXX_ASSERTIONS -U_FORTIFY_SOURCE)

@@ -32,10 +32,6 @@ std::optional<JitName> tidy_name(std::string_view raw, const Runtime* runtime) {
   return std::nullopt;
 }
 
-bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> starts) {
-  return std::ranges::any_of(starts, [&](std::string_view start) { return text.starts_with(start); });
-}
-
 std::string Launch::setting(const char* name) {
   const char* value = std::getenv(name);
   return value == nullptr ? "" : value;

@@ -69,6 +69,4 @@ const Runtime* runtime_of_module(std::string_view path);
 /// `runtime` may be null.
 std::optional<JitName> tidy_name(std::string_view raw, const Runtime* runtime);
 
-bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> starts);
-
 }  // namespace prof

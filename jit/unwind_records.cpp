@@ -10,7 +10,7 @@ namespace {
 using namespace std::string_view_literals;
 
 /// The least ELF file that libdw will take CFI from: a header, the section names, and .eh_frame at `address`.
-std::string image_of(std::string_view eh_frame, uint64_t address) {
+std::string image_of(std::string_view eh_frame, uint64_t address, uint16_t machine) {
   constexpr std::string_view kNames = "\0.eh_frame\0.shstrtab\0\0\0\0"sv;
   struct Headers {
     Elf64_Ehdr file;
@@ -19,7 +19,7 @@ std::string image_of(std::string_view eh_frame, uint64_t address) {
   const Headers headers{
       {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
        .e_type = ET_DYN,
-       .e_machine = host_architecture().elf_machine,
+       .e_machine = machine,
        .e_version = EV_CURRENT,
        .e_shoff = sizeof(Elf64_Ehdr),
        .e_ehsize = sizeof(Elf64_Ehdr),
@@ -74,9 +74,10 @@ const Rule* UnwindRecords::rule_at(ProcessAddress address, Nanoseconds time, Rul
   const auto [known, is_new] = best->second.rules.try_emplace(address - start);
   if (is_new) {
     elf_version(EV_CURRENT);
-    std::string image = image_of(best->second.eh_frame, start.value + (best->second.size + 7) / 8 * 8);
+    std::string image = image_of(best->second.eh_frame, start.value + (best->second.size + 7) / 8 * 8,
+                                 rules.architecture().elf_machine);
     std::optional<CfiRow> row =
-        EhFrame(ElfHandle(elf_memory(image.data(), image.size())), false).row_at(host_architecture(), {address.value});
+        EhFrame(ElfHandle(elf_memory(image.data(), image.size())), false).row_at(rules.architecture(), {address.value});
     if (row) known->second = rules.intern(std::move(row->rule));
   }
   return known->second;

@@ -40,7 +40,7 @@ void KernelSymbolTable::add_line(std::string_view line) {
   const uint64_t address = parse_integer<uint64_t>(take_until(line, ' '), 16).value_or(0);
   const std::string_view type = take_until(line, ' ');
   const std::string_view name = take_until(line, '\t');
-  if (address == 0 || name.empty() || name.starts_with("__pfx_")) return;
+  if (address == 0 || name.empty() || name.starts_with("__pfx_") || name.starts_with('$')) return;
   const bool is_code = (type == "t" || type == "T" || type == "w" || type == "W") && !name.ends_with("_etext");
   entries_.push_back(
       {address, is_code ? static_cast<uint32_t>(names_.size()) : 0, line == "[bpf]" || line.starts_with("[__builtin")});

@@ -31,12 +31,9 @@ std::string_view target_of(const ElfFile& file, const SymbolTable& symbols, uint
 }  // namespace
 
 std::optional<std::string> plt_name(const ElfFile& file, const SymbolTable& symbols, ElfAddress address) {
-  const ElfFile::Section* plt = plt_section_at(file, address);
-  const Architecture* architecture = architecture_for(file.machine());
-  if (plt == nullptr || architecture == nullptr) return std::nullopt;
-  const std::optional<uint64_t> slot =
-      architecture->plt_slot(plt->bytes, plt->range.start.value, address - plt->range.start);
-  const std::string_view target = slot ? target_of(file, symbols, *slot) : std::string_view{};
+  if (plt_section_at(file, address) == nullptr || architecture_for(file.machine()) == nullptr) return std::nullopt;
+  const std::optional<ElfAddress> slot = plt_slot_at(file, address);
+  const std::string_view target = slot ? target_of(file, symbols, slot->value) : std::string_view{};
   return target.empty() ? "[plt]" : std::string(target) + "@plt";
 }
 

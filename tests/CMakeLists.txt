@@ -15,14 +15,19 @@ else()
   target_link_libraries(fuzzer PRIVATE prof_tests_fuzz)
 endif()
 
+set(timeout 300)
+if(CMAKE_CROSSCOMPILING)  # They run under emulation.
+  set(timeout 1500)
+endif()
+
 function(prof_tests folder)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  prof_sources(sources tests/${folder})
   add_executable(${folder}_tests ${sources})
   # Optimising the test bodies would double the time to compile them, and gain nothing. They compare counts
   # with expected real numbers throughout.
   target_compile_options(${folder}_tests PRIVATE -O0 -Wno-conversion)
   target_link_libraries(${folder}_tests PRIVATE prof_tests_support prof_cli GTest::gmock_main)
-  gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES LABELS ${folder} TIMEOUT 300)
+  gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES LABELS ${folder} TIMEOUT ${timeout})
 endfunction()
 
 prof_tests(unit)
@@ -32,6 +37,9 @@ add_dependencies(e2e_tests prof manual)
 
 add_test(NAME Browser COMMAND node --test ${CMAKE_CURRENT_SOURCE_DIR}/browser/viewer.test.js)
 set_tests_properties(Browser PROPERTIES ENVIRONMENT PROF=$<TARGET_FILE:prof> LABELS e2e TIMEOUT 600)
+
+add_executable(save_steps fixtures/save_steps.cpp)
+target_link_libraries(save_steps PRIVATE prof_tests_support)
 
 add_executable(unwind_bench bench/unwind_bench.cpp)
 target_link_libraries(unwind_bench PRIVATE prof_tests_support benchmark::benchmark)

@@ -4,8 +4,6 @@
 
 namespace prof {
 
-uint64_t CycleClock::cycles() { return __builtin_ia32_rdtsc(); }
-
 // The thread may be preempted between the two clocks, so the tightest of a few tries counts.
 CycleClock::Reading CycleClock::read_both() {
   Reading best;

@@ -45,6 +45,10 @@ std::string_view take_word(std::string_view& text) {
   return {start, end};
 }
 
+bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> starts) {
+  return std::ranges::any_of(starts, [&](std::string_view start) { return text.starts_with(start); });
+}
+
 std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 std::string directory_name(std::string_view path) {

@@ -19,6 +19,8 @@ std::string_view trimmed(std::string_view text);
 /// Removes and returns the first blank-separated word.
 std::string_view take_word(std::string_view& text);
 
+bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> starts);
+
 std::string_view base_name(std::string_view path);
 std::string directory_name(std::string_view path);
 

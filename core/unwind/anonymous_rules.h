@@ -18,6 +18,8 @@ using MemoryReader = std::function<size_t(ProcessAddress address, std::span<uint
 /// Pages that have been read remain of use after the process has gone. One thread at a time may use it.
 class AnonymousRules {
  public:
+  using Window = std::array<uint8_t, 32>;
+
   AnonymousRules(const Architecture& architecture, RuleSet& rules) : architecture_(architecture), rules_(rules) {}
 
   Site site(ProcessAddress pc, bool is_return_address, const MemoryReader& memory, Nanoseconds time);
@@ -25,11 +27,13 @@ class AnonymousRules {
   /// False only if the bytes before `address` can be read and are no call.
   bool may_follow_call(ProcessAddress address, const MemoryReader& memory, Nanoseconds time);
 
+  /// Fills `window` from `address` on, and returns the part that could be read.
+  Bytes read(ProcessAddress address, Window& window, const MemoryReader& memory, Nanoseconds time);
+
   bool is_large() const { return pages_.size() > 128 || sites_.size() > 4096; }
 
  private:
-  static constexpr size_t kPageSize = 4096;
-  using Window = std::array<uint8_t, 32>;
+  static constexpr size_t kPageSize = 4096;  ///< The smallest that there is. Larger pages are read in such pieces.
 
   struct Page {
     std::vector<uint8_t> bytes;  ///< Empty if it has never been readable.
@@ -39,9 +43,6 @@ class AnonymousRules {
     Site site;
     Window around{};
   };
-
-  /// Fills `window` from `address` on, and returns the part that could be read.
-  Bytes read(ProcessAddress address, Window& window, const MemoryReader& memory, Nanoseconds time);
 
   const Architecture& architecture_;
   RuleSet& rules_;

@@ -31,11 +31,16 @@ struct Architecture {
 
   Register stack_pointer = 0;
   Register frame_pointer = 0;
-  Register return_address = 0;  ///< The column that holds the caller's pc.
+  Register return_address = 0;  ///< The column that holds the caller's pc: the link register, if there is one.
   Register program_counter = 0;
   RegisterSet general_registers = 0;
   RegisterSet preserved_by_calls = 0;  ///< Not counting the stack pointer.
   int32_t pushed_by_call = 0;          ///< Bytes between the CFA and the stack pointer at a function's entry.
+  /// An epilogue's CFI may still name slots that it has popped, as far as this under the stack pointer.
+  uint32_t popped_reach = 0;
+  bool signs_return_addresses = false;  ///< Their upper bits may hold a code that authenticates them.
+
+  bool has_link_register() const { return return_address != program_counter; }
 
   /// The registers to ask perf_event for, and the DWARF number of each in the order they come.
   uint64_t sampled_register_mask = 0;
@@ -53,6 +58,8 @@ struct Architecture {
   std::optional<Rule> (*plt_rule)(Bytes plt, uint64_t offset) = nullptr;
   /// The address of the pointer that the stub around `offset` jumps through, in a PLT that starts at `address`.
   std::optional<uint64_t> (*plt_slot)(Bytes plt, uint64_t address, uint64_t offset) = nullptr;
+  /// For a frame of `size` bytes by Go's table. `is_injected` says that a signal handler has faked the call of it.
+  Rule (*go_frame_rule)(int32_t size, bool is_injected) = nullptr;
   /// Empty if the instructions that the patch replaces cannot be moved.
   std::optional<Diversion> (*divert)(const DiversionRequest& request) = nullptr;
 };
@@ -68,7 +75,12 @@ const Architecture& host_architecture();
 /// From the words of a sample.
 Registers sampled_registers(const Architecture& architecture, Bytes words);
 
-/// CFA = fp + 16; fp' = [fp]; pc' = [fp + 8]; the other registers are lost.
+/// Whether its CFA is that of a function's first instruction.
+bool is_entry_rule(const Architecture& architecture, const Rule& rule);
+
+/// CFA = fp + 16, or more where there is a link register; fp' = [fp]; pc' = [fp + 8]; the other registers are lost.
 Rule frame_record_rule(const Architecture& architecture);
+/// CFA = sp or more; fp' = fp; pc' = the link register; the other registers are lost.
+Rule frameless_rule(const Architecture& architecture);
 
 }  // namespace prof

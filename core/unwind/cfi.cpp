@@ -76,6 +76,12 @@ bool compile_registers(const Architecture& architecture, Dwarf_Frame* frame, int
         0) {
       return false;
     }
+    if (count == 0 && is_return_address && return_column != reg) {
+      // Hand-written code may keep its return address in another register throughout.
+      rule.registers.push_back(
+          {reg, RegisterRule::Kind::kValue, 0, {{DW_OP_bregx, static_cast<uint64_t>(return_column)}}});
+      continue;
+    }
     if (count == 0) {
       // libdw's default for some preserved registers is wrongly "undefined", so that counts only for this one.
       if (is_return_address && operations != nullptr) rule = {.kind = Rule::Kind::kOutermost};

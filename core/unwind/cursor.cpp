@@ -1,8 +1,25 @@
 #include "core/unwind/cursor.h"
 
+#include <bit>
+
 #include "core/unwind/expression.h"
 
 namespace prof {
+
+Cursor::Cursor(const Architecture& architecture, const AddressSpace& space, const Registers& registers,
+               const StackMemory& memory)
+    : architecture_(architecture), memory_(memory), registers_(registers) {
+  // A signature takes the bits above the kernel's size of address, which differs between kernels. No code has them.
+  if (architecture.signs_return_addresses && !space.mappings().empty())
+    address_mask_ >>= std::countl_zero(space.mappings().back().range.end.value | 1);
+  load_tracked();
+}
+
+std::optional<ProcessAddress> Cursor::link_register(std::span<const Frame> frames) {
+  catch_up(frames);
+  const std::optional<uint64_t> link = registers_.get(architecture_.return_address);
+  return link ? std::optional(ProcessAddress{*link & address_mask_}) : std::nullopt;
+}
 
 void Cursor::load_tracked() {
   pc_ = registers_.get(architecture_.program_counter).value_or(0);
@@ -24,6 +41,7 @@ void Cursor::catch_up(std::span<const Frame> frames) {
         registers_.set(saved.reg, memory_.read(slot));
       }
     }
+    registers_.set(architecture_.return_address, std::nullopt);
   }
   registers_.set(architecture_.program_counter, pc_);
   registers_.set(architecture_.stack_pointer, sp_);
@@ -49,11 +67,13 @@ Cursor::Step Cursor::general_step(std::span<const Frame> frames) {
   if (!cfa.value) return failure(cfa);
   inputs.cfa = cfa.value;
 
+  const bool lists_pc = rule.find(architecture_.program_counter) != nullptr;
+  const Register source_of_pc = lists_pc ? architecture_.program_counter : architecture_.return_address;
   Registers caller = registers_;
   caller.keep_only(architecture_.preserved_by_calls | bit(architecture_.return_address));
   caller.set(architecture_.stack_pointer, cfa.value);
   for (const RegisterRule& saved : rule.registers) {
-    const bool is_vital = saved.reg == architecture_.return_address || saved.reg == architecture_.stack_pointer;
+    const bool is_vital = saved.reg == source_of_pc || saved.reg == architecture_.stack_pointer;
     Evaluation result;
     if (saved.kind == Kind::kAtCfa) result.value = plus(*cfa.value, saved.offset);
     if (saved.kind == Kind::kAtAddress || saved.kind == Kind::kValue) result = evaluate(saved.expression, inputs);
@@ -64,9 +84,10 @@ Cursor::Step Cursor::general_step(std::span<const Frame> frames) {
     if (is_vital && !result.value) return failure(result);
     caller.set(saved.reg, result.value);
   }
-  const std::optional<uint64_t> return_address = caller.get(architecture_.return_address);
+  const std::optional<uint64_t> return_address = caller.get(source_of_pc);
   if (!return_address) return Step::kLacksRegister;
-  caller.set(architecture_.program_counter, return_address);
+  caller.set(source_of_pc, std::nullopt);  // What the link register held before the call is lost.
+  caller.set(architecture_.program_counter, *return_address & address_mask_);
   registers_ = caller;
   registers_frame_ = frames.size();
   load_tracked();

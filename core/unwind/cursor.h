@@ -14,14 +14,21 @@ class Cursor {
  public:
   enum class Step : uint8_t { kDone, kLacksMemory, kLacksRegister };
 
-  Cursor(const Architecture& architecture, const Registers& registers, const StackMemory& memory)
-      : architecture_(architecture), memory_(memory), registers_(registers) {
-    load_tracked();
-  }
+  Cursor(const Architecture& architecture, const AddressSpace& space, const Registers& registers,
+         const StackMemory& memory);
 
   ProcessAddress pc() const { return {pc_}; }
   uint64_t sp() const { return sp_; }
   std::optional<uint64_t> fp() const { return has_fp_ ? std::optional(fp_) : std::nullopt; }
+
+  /// The bits of a return address that are its address.
+  uint64_t address_mask() const { return address_mask_; }
+  /// The word in `slot`, as a return address; 0 if it cannot be read.
+  ProcessAddress code_address_at(uint64_t slot) const { return {memory_.read(slot).value_or(0) & address_mask_}; }
+  /// In the last of `frames`. It is known only if that frame was interrupted.
+  std::optional<ProcessAddress> link_register(std::span<const Frame> frames);
+
+  void assume_link_register(ProcessAddress link) { registers_.set(architecture_.return_address, link.value); }
 
   /// After steps that were made elsewhere, by the rules in their frames.
   void move_to(uint64_t pc, uint64_t sp, uint64_t fp) {
@@ -47,7 +54,7 @@ class Cursor {
       has_fp_ = saved.has_value();
       fp_ = saved.value_or(0);
     }
-    pc_ = *return_address;
+    pc_ = *return_address & address_mask_;
     sp_ = cfa;
     return Step::kDone;
   }
@@ -55,7 +62,7 @@ class Cursor {
  private:
   static uint64_t plus(uint64_t address, int32_t offset) { return address + static_cast<uint64_t>(int64_t{offset}); }
   /// An epilogue's CFI still names the slots that it has popped; their registers are already restored.
-  static bool is_popped(uint64_t slot, uint64_t sp) { return sp - slot - 1 < 512; }
+  bool is_popped(uint64_t slot, uint64_t sp) const { return sp - slot - 1 < architecture_.popped_reach; }
 
   void load_tracked();
   void catch_up(std::span<const Frame> frames);
@@ -63,6 +70,7 @@ class Cursor {
 
   const Architecture& architecture_;
   const StackMemory& memory_;
+  uint64_t address_mask_ = UINT64_MAX;
   uint64_t pc_ = 0;
   uint64_t sp_ = 0;
   uint64_t fp_ = 0;

@@ -238,8 +238,9 @@ std::optional<Rule> EntryAnalysis::rule_at(ElfAddress pc, bool is_return_address
   const Register frame_pointer = architecture_.frame_pointer;
   const bool is_adaptor = !has_return_ && !is_return_address && state.stack_pointer().is_merged() &&
                           state[frame_pointer] == SymbolicValue{frame_pointer};
-  const std::optional<Rule> rule = RuleBuilder(architecture_, state).build();
-  return rule || !is_adaptor ? rule : RuleBuilder(architecture_, blocks_.begin()->second).build();
+  std::optional<Rule> rule = RuleBuilder(architecture_, state).build();
+  if (rule || !is_adaptor || architecture_.has_link_register()) return rule;
+  return RuleBuilder(architecture_, blocks_.begin()->second).build();
 }
 
 }  // namespace prof

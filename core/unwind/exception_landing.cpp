@@ -8,7 +8,7 @@ bool is_landing(const Architecture& architecture, CodeReader code, uint64_t pc, 
   // Only a function that hands an exception over saves the first register, in which it is passed.
   const RegisterRule* first = stated.find(0);
   if (first == nullptr || first->kind != RegisterRule::Kind::kAtCfa || stated.interrupts ||
-      stated.cfa_register != architecture.frame_pointer) {
+      (stated.cfa_register != architecture.frame_pointer && !architecture.has_link_register())) {
     return false;
   }
   // After the call that overwrites comes at most one more, to a hook for debuggers, and then the jump to the new stack.
@@ -21,9 +21,11 @@ bool is_landing(const Architecture& architecture, CodeReader code, uint64_t pc, 
     const auto instruction =
         calls <= 1 && seen.insert(address).second ? architecture.decode(code(address), address) : std::nullopt;
     if (!instruction) continue;
-    for (const Effect& effect : std::span(instruction->effects).first(instruction->effect_count)) {
+    for (const Effect& effect : instruction->each_effect()) {
       const bool is_own_frame = effect.base == architecture.stack_pointer || effect.base == architecture.frame_pointer;
-      if (effect.kind == Effect::Kind::kCopy && effect.reg == architecture.stack_pointer && !is_own_frame) return true;
+      const bool leaves_frame =
+          effect.kind == Effect::Kind::kAdd || (effect.kind == Effect::Kind::kCopy && !is_own_frame);
+      if (effect.reg == architecture.stack_pointer && leaves_frame) return true;
     }
     const Flow flow = instruction->flow;
     if (flow == Flow::kBranch || flow == Flow::kJump) paths.emplace_back(instruction->target, calls);

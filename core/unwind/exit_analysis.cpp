@@ -19,18 +19,23 @@ struct Path {
   uint64_t address = 0;
   SymbolicState state;
   std::vector<SymbolicValue> tops_at_calls;
+  /// The stack pointer's latest value that can be worked out from the registers at the start.
+  SymbolicValue known_top = state.stack_pointer();
 };
 
 /// Builds a rule out of a state just after a return, whose values are in terms of the frame at the search's start.
 class RuleBuilder {
  public:
-  RuleBuilder(const Architecture& architecture, const SymbolicState& state)
-      : architecture_(architecture), state_(state) {}
+  RuleBuilder(const Architecture& architecture, const Path& path)
+      : architecture_(architecture), state_(path.state), cfa_(state_.stack_pointer()) {
+    // A function that pops a varying count of arguments still leaves its caller's frame pointer to go on from.
+    if (architecture.has_link_register() && !expression_of(cfa_, 0)) cfa_ = path.known_top;
+  }
 
   std::optional<Rule> build() const {
-    const std::optional<Expression> cfa = expression_of(state_.stack_pointer(), 0);
+    const std::optional<Expression> cfa = expression_of(cfa_, 0);
     if (!cfa) return std::nullopt;
-    Rule rule{.origin = Rule::Origin::kInstructions};
+    Rule rule{.origin = Rule::Origin::kInstructions, .is_cfa_a_bound = cfa_ != state_.stack_pointer()};
     if (cfa->size() == 1) {
       rule.cfa_register = static_cast<Register>(cfa->front().first);
       rule.cfa_offset = static_cast<int32_t>(cfa->front().second);
@@ -64,9 +69,9 @@ class RuleBuilder {
   }
 
   RegisterRule restored(Register reg) const {
-    const SymbolicValue cfa = state_.stack_pointer();
     if (const SymbolicState::Slot* slot = state_[reg].offset == 0 ? origin_of(state_[reg].symbol) : nullptr) {
-      if (slot->address.symbol == cfa.symbol) return {reg, Kind::kAtCfa, (slot->address + -int64_t{cfa.offset}).offset};
+      if (slot->address.symbol == cfa_.symbol)
+        return {reg, Kind::kAtCfa, (slot->address + -int64_t{cfa_.offset}).offset};
       if (auto address = expression_of(slot->address, 1)) return {reg, Kind::kAtAddress, 0, std::move(*address)};
     }
     if (auto value = expression_of(state_[reg], 0)) return {reg, Kind::kValue, 0, std::move(*value)};
@@ -75,6 +80,7 @@ class RuleBuilder {
 
   const Architecture& architecture_;
   const SymbolicState& state_;
+  SymbolicValue cfa_;
 };
 
 /// What a tail call amounts to for the frame that makes it.
@@ -95,7 +101,10 @@ class Search {
 
   std::optional<Rule> run() {
     Path& first = paths_.emplace_back(Path{search_.pc, SymbolicState(architecture_)});
-    if (search_.is_return_address) first.tops_at_calls.push_back(first.state.stack_pointer());
+    if (search_.is_return_address) {
+      first.tops_at_calls.push_back(first.state.stack_pointer());
+      first.state.apply({.clobbered = bit(architecture_.return_address)}, 0);
+    }
     while (!paths_.empty()) {
       Path path = std::move(paths_.front());
       paths_.pop_front();
@@ -105,19 +114,34 @@ class Search {
   }
 
  private:
+  /// Only an epilogue takes the link register back off the stack, so a jump after that is a tail call.
+  bool has_reloaded_link(const SymbolicState& state) const {
+    return architecture_.has_link_register() &&
+           std::ranges::any_of(state.slots(), [&](const SymbolicState::Slot& slot) {
+             return !slot.was_stored && slot.value == state[architecture_.return_address] &&
+                    slot.address.symbol == state.stack_pointer().symbol &&
+                    slot.address.offset < state.stack_pointer().offset;
+           });
+  }
+
   /// Up to a return or a call. Other ways are queued: branches first, and what comes after a call last.
   std::optional<Rule> follow(Path path) {
     while (seen_.size() < kMostInstructions && seen_.insert(path.address).second) {
       std::optional<Instruction> instruction = architecture_.decode(code_(path.address), path.address);
-      if (!instruction || instruction->flow == Flow::kStop || instruction->flow == Flow::kComputedJump) break;
-      if (instruction->flow == Flow::kStubJump) instruction = as_return(architecture_);
+      if (!instruction || instruction->flow == Flow::kStop) break;
+      if (instruction->flow == Flow::kComputedJump && !has_reloaded_link(path.state)) break;
+      if (instruction->flow == Flow::kStubJump || instruction->flow == Flow::kComputedJump)
+        instruction = as_return(architecture_);
       const SymbolicValue top = path.state.stack_pointer();
       path.state.apply(*instruction, static_cast<uint32_t>(seen_.size()));
+      if (path.state.stack_pointer().symbol < kRegisterCount) path.known_top = path.state.stack_pointer();
       if (instruction->flow == Flow::kReturn) {
         // Under the ABI a function never calls with only its return address on the stack, so a path that seems to has
-        // run on past a call that never returns, into the next function.
-        if (search_.keeps_to_abi && std::ranges::count(path.tops_at_calls, top) > 0) break;
-        return RuleBuilder(architecture_, path.state).build();
+        // run on past a call that never returns, into the next function. A link register shows that by itself.
+        if (search_.keeps_to_abi && !architecture_.has_link_register() &&
+            std::ranges::count(path.tops_at_calls, top) > 0)
+          break;
+        return RuleBuilder(architecture_, path).build();
       }
       path.address = instruction->flow == Flow::kJump ? instruction->target : path.address + instruction->length;
       if (instruction->flow == Flow::kBranch) paths_.emplace_front(path).address = instruction->target;

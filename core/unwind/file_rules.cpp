@@ -37,7 +37,11 @@ Site FileRules::compile(ElfAddress pc, bool is_return_address) {
   Site site{.rule = go != nullptr ? go : from_cfi(pc, is_return_address), .audited = go != nullptr};
   // A goroutine's first frame has a return address that the runtime put there.
   if (go != nullptr && go->kind == Rule::Kind::kOutermost) return sites_[key(pc, is_return_address)] = site;
-  const bool is_signal_return = site.rule != nullptr && site.rule->interrupts && site.rule->switches_stack;
+  if (go == nullptr && site.rule != nullptr && architecture_.has_link_register())
+    site.rule = without_faults(site.rule, pc, is_return_address);
+  // Older arm64 kernels describe their trampoline as a frame record, which passes over the interrupted function.
+  const bool is_signal_return = site.rule != nullptr && site.rule->interrupts && site.rule->switches_stack &&
+                                site.rule->find(architecture_.program_counter) != nullptr;
   const bool is_unexplained = is_return_address && !is_signal_return && !call_before(pc);
   if (site.rule == nullptr || is_unexplained || go != nullptr) {
     const ElfFile::Segment* segment = file_.segment_at(pc);
@@ -86,11 +90,6 @@ const Rule* FileRules::from_cfi(ElfAddress pc, bool is_return_address) {
   return rule;
 }
 
-bool FileRules::is_entry_rule(const Rule& rule) const {
-  return rule.cfa_expression.empty() && rule.cfa_register == architecture_.stack_pointer &&
-         rule.cfa_offset == architecture_.pushed_by_call;
-}
-
 // Two kinds of wrong CFI can lead to a plausible but false caller, so they are checked before they are ever used.
 bool FileRules::is_suspect(const CfiRow& row, ElfAddress pc) {
   if (row.rule.interrupts) return false;
@@ -98,7 +97,7 @@ bool FileRules::is_suspect(const CfiRow& row, ElfAddress pc) {
   const RegisterRule* frame_pointer = row.rule.find(architecture_.frame_pointer);
   if (frame_pointer != nullptr && frame_pointer->kind == RegisterRule::Kind::kAtAddress) return true;
   // Assembly with .cfi_startproc and nothing more claims that it never moves the stack pointer.
-  return is_entry_rule(row.rule) && functions_.fdes().find(row.range.start) == row.range &&
+  return is_entry_rule(architecture_, row.rule) && functions_.fdes().find(row.range.start) == row.range &&
          moves_stack_before(row.range.start, pc);
 }
 
@@ -108,13 +107,23 @@ bool FileRules::moves_stack_before(ElfAddress start, ElfAddress pc) {
   while (next < pc.value) {
     const std::optional<Instruction> instruction = architecture_.decode(file_.bytes_at({next}), next);
     if (!instruction) return true;
-    const auto effects = std::span(instruction->effects).first(instruction->effect_count);
-    const bool writes = (instruction->clobbered & bit(architecture_.stack_pointer)) != 0 ||
-                        std::ranges::count(effects, architecture_.stack_pointer, &Effect::reg) > 0;
-    if (writes && instruction->flow != Instruction::Flow::kReturn) return true;
+    if (instruction->writes(architecture_.stack_pointer) && instruction->flow != Instruction::Flow::kReturn)
+      return true;
     next += instruction->length;
   }
   return false;
+}
+
+const Rule* FileRules::without_faults(const Rule* stated, ElfAddress pc, bool is_return_address) {
+  if (is_return_address && !saves_outside_frame(architecture_, *stated)) return stated;
+  const std::optional<FunctionBounds> function = functions_.find(within(pc, is_return_address));
+  if (!function) return corrected(stated, pc, is_return_address);
+  const auto [fault, is_new] = faults_.try_emplace(function->range.start.value);
+  if (is_new) fault->second = find_cfi_fault(architecture_, file_, cfi_, function->range);
+  if (fault->second == CfiFault::kNone) return stated;
+  if (fault->second == CfiFault::kRightOnlyAtCalls) return corrected(stated, pc, is_return_address);
+  std::optional<Rule> rule = rule_from_exit(architecture_, code(), {pc.value, is_return_address});
+  return rule ? rules_.intern(std::move(*rule)) : rules_.frame_pointer();
 }
 
 const Rule* FileRules::corrected(const Rule* stated, ElfAddress pc, bool is_return_address) {
@@ -125,7 +134,8 @@ const Rule* FileRules::corrected(const Rule* stated, ElfAddress pc, bool is_retu
   std::optional<Rule> proven;
   if (const std::optional<FunctionBounds> function = functions_.find(within(pc, is_return_address))) {
     const std::optional<CfiRow> first = cfi_.row_at(architecture_, function->range.start);
-    if (first && is_entry_rule(first->rule)) proven = analysis_of(*function).rule_at(pc, is_return_address);
+    if (first && is_entry_rule(architecture_, first->rule))
+      proven = analysis_of(*function).rule_at(pc, is_return_address);
   }
   if (!proven) proven = rule_from_exit(architecture_, code(), {pc.value, is_return_address, false});
   if (!proven) return stated;
@@ -147,7 +157,7 @@ std::optional<int32_t> FileRules::frame_pointer_height(ElfAddress pc, bool is_re
   if (!function) return known->second;
   // A cold piece starts with its function's frame already built.
   const std::optional<CfiRow> first = cfi_.row_at(architecture_, function->range.start);
-  if (first ? is_entry_rule(first->rule) : !function->is_fragment)
+  if (first ? is_entry_rule(architecture_, first->rule) : !function->is_fragment)
     known->second = analysis_of(*function).frame_pointer_height(pc, is_return_address);
   return known->second;
 }
@@ -189,6 +199,13 @@ const Rule* FileRules::from_instructions(ElfAddress pc, bool is_return_address) 
   return rule ? rules_.intern(std::move(*rule)) : rules_.frame_pointer();
 }
 
+std::optional<ElfRange> FileRules::function_at(ElfAddress address) {
+  const std::optional<FunctionBounds> function = functions_.find(address);
+  return function ? std::optional(function->range) : std::nullopt;
+}
+
+std::optional<ElfAddress> FileRules::stub_slot(ElfAddress address) const { return plt_slot_at(file_, address); }
+
 bool FileRules::may_lead_to(ElfAddress return_address, std::optional<ElfAddress> callee) {
   const auto [link, is_new] = links_.try_emplace({return_address.value, callee.value_or(ElfAddress{}).value});
   if (is_new) {
@@ -203,15 +220,17 @@ const FileRules::Exits& FileRules::exits_of(ElfRange function) {
   const auto [known, is_new] = exits_.try_emplace(function.start);
   Exits& exits = known->second;
   const Bytes body = slice(file_.bytes_at(function.start), 0, is_new ? function.size() : 0);
-  for (uint64_t offset = 0; offset < body.size() && !exits.goes_anywhere;) {
+  for (uint64_t offset = 0; offset < body.size();) {
     const auto instruction = architecture_.decode(body.subspan(offset), function.start.value + offset);
-    exits.goes_anywhere =
+    exits.goes_anywhere |=
         !instruction || instruction->flow == Flow::kStubJump || instruction->flow == Flow::kComputedJump;
     if (!instruction) break;
     const ElfAddress target{instruction->target};
     if (instruction->flow != Flow::kCall && target.value != 0 && !function.contains(target))
       exits.targets.push_back(target);
     offset += instruction->length;
+    if (instruction->flow == Flow::kCall && target.value != 0)
+      exits.calls.emplace_back(function.start + offset, target);
   }
   return exits;
 }

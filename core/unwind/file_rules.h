@@ -6,7 +6,7 @@
 
 #include <map>
 
-#include "core/unwind/cfi.h"
+#include "core/unwind/cfi_faults.h"
 #include "core/unwind/entry_analysis.h"
 #include "core/unwind/function_finder.h"
 
@@ -32,6 +32,19 @@ class FileRules {
   /// The target of the call that ends at `return_address`: 0 if it is indirect, empty if there is no call.
   std::optional<uint64_t> call_before(ElfAddress return_address) const;
 
+  /// By Go's table, FDE or symbol.
+  std::optional<ElfRange> function_at(ElfAddress address);
+  /// If `address` is in a PLT's stub: the pointer that it jumps through.
+  std::optional<ElfAddress> stub_slot(ElfAddress address) const;
+
+  /// Where a function goes outside itself.
+  struct Exits {
+    std::vector<ElfAddress> targets;  ///< Of jumps.
+    bool goes_anywhere = false;
+    std::vector<std::pair<ElfAddress, ElfAddress>> calls;  ///< The end and the target of each direct one.
+  };
+  const Exits& exits_of(ElfRange function);
+
   /// Whether the call that ends at `return_address` can have led to a frame at `callee`, tail calls included.
   bool may_lead_to(ElfAddress return_address, std::optional<ElfAddress> callee);
 
@@ -51,15 +64,10 @@ class FileRules {
   const Rule* corrected(const Rule* stated, ElfAddress pc, bool is_return_address);
   bool is_suspect(const CfiRow& row, ElfAddress pc);
   bool moves_stack_before(ElfAddress start, ElfAddress pc);
-  bool is_entry_rule(const Rule& rule) const;
+  const Rule* without_faults(const Rule* stated, ElfAddress pc, bool is_return_address);
   bool is_process_entry(ElfAddress address);
   const EntryAnalysis& analysis_of(const FunctionBounds& function);
-  /// Where a function jumps to outside itself.
-  struct Exits {
-    std::vector<ElfAddress> targets;
-    bool goes_anywhere = false;
-  };
-  const Exits& exits_of(ElfRange function);
+
   bool may_jump_to(ElfAddress start, std::optional<ElfAddress> callee);
   auto code() const {
     return [this](uint64_t address) { return file_.bytes_at({address}); };
@@ -77,6 +85,7 @@ class FileRules {
   uint64_t analysed_bytes_ = 0;
   /// By a function's start, how far it is known to leave the stack pointer alone.
   absl::flat_hash_map<uint64_t, uint64_t> frameless_until_;
+  absl::flat_hash_map<uint64_t, CfiFault> faults_;  ///< By a function's start.
   absl::flat_hash_map<std::pair<uint64_t, uint64_t>, bool> links_;
   std::map<ElfAddress, Exits> exits_;
   absl::flat_hash_map<uint64_t, std::optional<int32_t>> heights_;

@@ -2,10 +2,18 @@
 
 #include <elf.h>
 
+#include "core/base/text.h"
+
 namespace prof {
 namespace {
 
 constexpr uint64_t kLargestSweep = 4 << 20;
+
+/// A compiler's cold piece, or an instruction that a linker has moved out of line to get round a CPU's erratum.
+bool is_fragment(std::string_view name) {
+  return name.find(".cold") != std::string_view::npos ||
+         starts_with_any(name, {"e843419@", "__erratum_835769", "__CortexA53843419"});
+}
 
 std::vector<ElfRange> code_ranges(const ElfFile& file) {
   std::vector<ElfRange> ranges;
@@ -28,6 +36,14 @@ const ElfFile::Section* plt_section_at(const ElfFile& file, ElfAddress address) 
   return nullptr;
 }
 
+std::optional<ElfAddress> plt_slot_at(const ElfFile& file, ElfAddress address) {
+  const ElfFile::Section* plt = plt_section_at(file, address);
+  const Architecture* architecture = architecture_for(file.machine());
+  if (plt == nullptr || architecture == nullptr) return std::nullopt;
+  const auto slot = architecture->plt_slot(plt->bytes, plt->range.start.value, address - plt->range.start);
+  return slot ? std::optional(ElfAddress{*slot}) : std::nullopt;
+}
+
 const FdeIndex& FunctionFinder::fdes() { return fdes_ ? *fdes_ : fdes_.emplace(file_); }
 
 std::optional<FunctionBounds> FunctionFinder::find(ElfAddress address) {
@@ -36,7 +52,7 @@ std::optional<FunctionBounds> FunctionFinder::find(ElfAddress address) {
   if (!symbols_) symbols_.emplace(std::array{&file_});
   const std::optional<Symbol> symbol = symbols_->find(address);
   if (!symbol) return std::nullopt;
-  FunctionBounds bounds{symbol->range, symbol->sized, symbol->name.find(".cold") != std::string_view::npos};
+  FunctionBounds bounds{symbol->range, symbol->sized, is_fragment(symbol->name)};
   if (!symbol->sized) {
     const ElfRange gap = fdes().gap_around(address);
     if (symbol->range.start < gap.start || is_past_hidden_function(symbol->range.start, address)) return std::nullopt;

@@ -15,7 +15,7 @@ struct FunctionBounds {
   ElfRange range;
   /// The file states the range. Otherwise it runs from one likely start to the next, and may hold several functions.
   bool is_stated = true;
-  /// It is a cold piece, which is jumped to with its function's frame already built.
+  /// It is a piece that is jumped to with its function's frame already built.
   bool is_fragment = false;
 };
 
@@ -48,5 +48,7 @@ class FunctionFinder {
 
 /// The section that holds `address`, if it is one of the PLT's.
 const ElfFile::Section* plt_section_at(const ElfFile& file, ElfAddress address);
+/// If `address` is in a PLT's stub: the pointer that it jumps through.
+std::optional<ElfAddress> plt_slot_at(const ElfFile& file, ElfAddress address);
 
 }  // namespace prof

@@ -22,13 +22,7 @@ Rule go_rule(const Architecture& architecture, const GoTable& table, const GoTab
   if (!size || function.writes_stack_pointer)
     return {.kind = Rule::Kind::kNone, .switches_stack = function.writes_stack_pointer};
 
-  // A function that has a frame keeps its caller's frame pointer just under the return address.
-  Rule rule{.interrupts = is_injected,
-            .cfa_register = architecture.stack_pointer,
-            .cfa_offset = *size + architecture.pushed_by_call};
-  if (*size > 0) rule.registers.push_back({architecture.frame_pointer, RegisterRule::Kind::kAtCfa, -16});
-  rule.registers.push_back({architecture.return_address, RegisterRule::Kind::kAtCfa, -8});
-  return rule;
+  return architecture.go_frame_rule(*size, is_injected);
 }
 
 }  // namespace prof

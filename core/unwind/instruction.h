@@ -3,6 +3,7 @@
 
 #include <absl/functional/function_ref.h>
 
+#include <algorithm>
 #include <array>
 #include <optional>
 
@@ -13,16 +14,19 @@ namespace prof {
 
 struct Effect {
   enum class Kind : uint8_t {
-    kCopy,   ///< reg = base + offset
-    kLoad,   ///< reg = [base + offset]
-    kStore,  ///< [base + offset] = reg
-    kZero,   ///< reg = 0
+    kCopy,      ///< reg = base + offset
+    kLoad,      ///< reg = [base + offset]
+    kStore,     ///< [base + offset] = reg
+    kConstant,  ///< reg = offset
+    kAdd,       ///< reg = base + operand
+    kSubtract,  ///< reg = base - operand
   };
 
   Kind kind = Kind::kCopy;
   Register reg = 0;
   Register base = 0;
   int32_t offset = 0;
+  Register operand = 0;
 };
 
 struct Instruction {
@@ -51,6 +55,19 @@ struct Instruction {
     return flow == Flow::kNext || flow == Flow::kPadding || flow == Flow::kCall || flow == Flow::kBranch;
   }
   void add(const Effect& effect) { effects.at(effect_count++) = effect; }
+  std::span<const Effect> each_effect() const { return std::span(effects).first(effect_count); }
+  bool writes(Register reg) const {
+    return (clobbered & bit(reg)) != 0 || std::ranges::any_of(each_effect(), [&](const Effect& effect) {
+             return effect.reg == reg && effect.kind != Effect::Kind::kStore;
+           });
+  }
+  /// The constant that it adds to `reg`, or 0.
+  int32_t added_to(Register reg) const {
+    for (const Effect& effect : each_effect()) {
+      if (effect.kind == Effect::Kind::kCopy && effect.reg == reg && effect.base == reg) return effect.offset;
+    }
+    return 0;
+  }
 };
 
 /// The code at an address: enough bytes for an instruction, or fewer where the readable code ends. The addresses are

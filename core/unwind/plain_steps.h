@@ -17,14 +17,17 @@ class PlainSteps {
     const bool from_fp = rule.kind == Rule::Kind::kFromFramePointer;
     if (!frame.is_return_address || site.arrival != Site::Arrival::kCall || site.is_landing || rule.interrupts ||
         rule.origin == Rule::Origin::kFramePointer || (!from_fp && rule.kind != Rule::Kind::kFromStackPointer) ||
-        !std::in_range<int16_t>(rule.fp_offset) || !std::in_range<int8_t>(rule.return_offset) ||
-        frame.mapping->to_elf(frame.pc).value >> kAddressBits != 0) {
+        rule.is_cfa_a_bound || !std::in_range<uint16_t>(rule.cfa_offset) || !std::in_range<int16_t>(rule.fp_offset) ||
+        !std::in_range<int16_t>(rule.return_offset) || frame.mapping->to_elf(frame.pc).value >> kAddressBits != 0) {
       return;
     }
     const uint64_t key = frame.pc.value + key_offset(*frame.mapping);
-    entries_[index_of(key)] = {
-        key,    &rule, rule.cfa_offset, static_cast<int16_t>(rule.fp_offset), static_cast<int8_t>(rule.return_offset),
-        from_fp};
+    entries_[index_of(key)] = {key,
+                               &rule,
+                               static_cast<uint16_t>(rule.cfa_offset),
+                               static_cast<int16_t>(rule.fp_offset),
+                               static_cast<int16_t>(rule.return_offset),
+                               from_fp};
   }
 
   void clear() { entries_.assign(kEntries, {}); }
@@ -40,12 +43,13 @@ class PlainSteps {
     const Entry* const entries = entries_.data();
     const ProcessRange code = mapping.range;
     const uint64_t offset = key_offset(mapping);
+    const uint64_t address_mask = cursor.address_mask();
     const uint8_t* const stack = memory.snapshot().data();
     const uint64_t bottom = memory.range().start.value;
     const uint64_t last_word = memory.snapshot().size() - sizeof(uint64_t);
     for (size_t room = Walk::kDepthLimit - 1 - frames.size(); room > 0 && code.contains({pc - 1}); --room) {
       const Entry& entry = entries[index_of(pc + offset)];
-      const uint64_t cfa = (entry.from_fp ? fp : sp) + static_cast<uint64_t>(int64_t{entry.cfa_offset});
+      const uint64_t cfa = (entry.from_fp ? fp : sp) + entry.cfa_offset;
       const uint64_t return_slot = cfa - bottom + static_cast<uint64_t>(int64_t{entry.return_offset});
       const uint64_t fp_slot = cfa - bottom + static_cast<uint64_t>(int64_t{entry.fp_offset});
       if (entry.key != pc + offset || cfa <= sp || return_slot > last_word || fp_slot > last_word ||
@@ -54,6 +58,7 @@ class PlainSteps {
       const bool saves_fp = entry.fp_offset != 0;
       frames.push_back({{pc}, sp, &mapping, entry.rule, true});
       std::memcpy(&pc, stack + return_slot, sizeof pc);
+      pc &= address_mask;
       uint64_t saved = 0;
       std::memcpy(&saved, stack + fp_slot, sizeof saved);
       fp = saves_fp ? saved : fp;
@@ -72,9 +77,9 @@ class PlainSteps {
   struct Entry {
     uint64_t key = 0;  ///< The module's id plus one, above the ELF address.
     const Rule* rule = nullptr;
-    int32_t cfa_offset = 0;
+    uint16_t cfa_offset = 0;
     int16_t fp_offset = 0;
-    int8_t return_offset = 0;
+    int16_t return_offset = 0;
     bool from_fp = false;
   };
 

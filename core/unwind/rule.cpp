@@ -18,7 +18,7 @@ void classify(Rule& rule, const Architecture& architecture) {
            ((saved.kind == Kind::kAtCfa && saved.offset != 0) || (saved.kind == Kind::kUndefined && !is_tracked));
   });
   if (!is_plain || return_address == nullptr || rule.interrupts || !rule.cfa_expression.empty() ||
-      (!from_sp && rule.cfa_register != architecture.frame_pointer)) {
+      (rule.is_cfa_a_bound && from_sp) || (!from_sp && rule.cfa_register != architecture.frame_pointer)) {
     return;
   }
   rule.kind = from_sp ? Rule::Kind::kFromStackPointer : Rule::Kind::kFromFramePointer;

@@ -56,12 +56,15 @@ struct Rule {
   bool interrupts = false;
   /// The caller may be on another stack.
   bool switches_stack = false;
+  /// The caller's stack pointer may be higher than the CFA, by an unknown amount.
+  bool is_cfa_a_bound = false;
   Register cfa_register = 0;
   int32_t cfa_offset = 0;
   int32_t return_offset = 0;  ///< Derived from `registers`, for the first two kinds.
   int32_t fp_offset = 0;      ///< Likewise; 0 if the frame pointer is unchanged.
   Expression cfa_expression;  ///< If not empty, it replaces cfa_register + cfa_offset.
-  /// An unlisted register is unchanged if calls preserve it, and lost otherwise.
+  /// An unlisted register is unchanged if calls preserve it, and lost otherwise. An unlisted return address is in the
+  /// link register. The caller's pc is the return address, unless it is listed itself.
   std::vector<RegisterRule> registers;
 
   const RegisterRule* find(Register reg) const;
@@ -72,6 +75,8 @@ struct Rule {
 class RuleSet {
  public:
   explicit RuleSet(const Architecture& architecture) : architecture_(architecture) {}
+
+  const Architecture& architecture() const { return architecture_; }
 
   /// Gives a general rule the fastest kind that it allows. The result lasts as long as the set.
   const Rule* intern(Rule rule);

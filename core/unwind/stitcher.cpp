@@ -49,7 +49,7 @@ std::optional<uint64_t> Stitcher::live_word(const WalkTarget& target, ProcessAdd
 
 /// How many of the snapshot's outermost return addresses were compared with the live stack; kMoved if one differs.
 size_t Stitcher::anchors_in_place(const Sample& sample, const Walk& walk) {
-  constexpr uint64_t kSavedContextSize = 256;
+  constexpr uint64_t kSavedContextSize = 576;  // Any CPU's general registers lie within this much of a signal's frame.
   const auto is_in_place = [&](uint64_t slot) {
     const std::optional<uint64_t> sampled = sample.memory.read(slot);
     return !sampled || live_word(sample.target, {slot}) == sampled;

@@ -40,13 +40,19 @@ void SymbolicState::apply(const Instruction& instruction, uint32_t place) {
     registers_[reg] = made_by(place, reg);
   }
   const SymbolicValue old_top = stack_pointer();
-  for (const Effect& effect : std::span(instruction.effects).first(instruction.effect_count)) {
+  for (const Effect& effect : instruction.each_effect()) {
     const SymbolicValue sum = registers_[effect.base] + effect.offset;
     switch (effect.kind) {
       case Effect::Kind::kCopy: registers_[effect.reg] = sum; break;
       case Effect::Kind::kLoad: registers_[effect.reg] = load(sum, made_by(place, effect.reg)); break;
       case Effect::Kind::kStore: store(sum, registers_[effect.reg]); break;
-      case Effect::Kind::kZero: registers_[effect.reg] = {SymbolicValue::kZero}; break;
+      case Effect::Kind::kConstant: registers_[effect.reg] = {SymbolicValue::kZero, effect.offset}; break;
+      case Effect::Kind::kAdd:
+      case Effect::Kind::kSubtract: {
+        const SymbolicValue operand = registers_[effect.operand];
+        const int64_t amount = effect.kind == Effect::Kind::kAdd ? operand.offset : -int64_t{operand.offset};
+        registers_[effect.reg] = operand.symbol == SymbolicValue::kZero ? sum + amount : made_by(place, effect.reg);
+      }
     }
   }
   // What has been popped is no longer in a snapshot.

@@ -107,30 +107,6 @@ Site Unwinder::site_outside_files(const WalkTarget& target, const Mapping* mappi
   return site;
 }
 
-bool Unwinder::holds_return_address(const WalkTarget& target, const StackMemory& memory, uint64_t from, uint64_t to) {
-  for (uint64_t slot = from; slot < to; slot += sizeof(uint64_t)) {
-    const ProcessAddress word{memory.read(slot).value_or(0)};
-    const Mapping* mapping = word.value == 0 ? nullptr : target.space.find(word - 1);
-    if (mapping == nullptr) continue;
-    const FileRules* file = rules_of(mapping);
-    if (file != nullptr ? file->call_before(mapping->to_elf(word)).has_value()
-                        : anonymous_rules(target).may_follow_call(word, target.memory, target.time)) {
-      return true;
-    }
-  }
-  return false;
-}
-
-// If the function has not set up a frame, the frame pointer is some caller's, and the function's own return address
-// lies between the stack pointer and it. So the absence of any return address there is proof.
-bool Unwinder::has_frame_record(const WalkTarget& target, const Cursor& cursor, const StackMemory& memory,
-                                const Frame& frame) {
-  constexpr uint64_t kLongestScan = 64 << 10;
-  const uint64_t record = cursor.fp().value_or(0);
-  return record % sizeof(uint64_t) == 0 && record - frame.sp <= kLongestScan &&
-         !holds_return_address(target, memory, frame.sp, record);
-}
-
 inline std::optional<WalkEnd> Unwinder::leave_frame(const WalkTarget& target, Cursor& cursor, const StackMemory& memory,
                                                     std::span<const Frame> frames) {
   const Frame& frame = frames.back();
@@ -139,7 +115,7 @@ inline std::optional<WalkEnd> Unwinder::leave_frame(const WalkTarget& target, Cu
   if (rule.kind == Rule::Kind::kNone)
     return rule.switches_stack ? WalkEnd::kOtherStack : blame(frame, WalkEnd::kNoUnwindInfo);
   if (frames.size() == Walk::kDepthLimit) return WalkEnd::kDepthLimit;
-  if (rule.origin == Rule::Origin::kFramePointer && !has_frame_record(target, cursor, memory, frame)) [[unlikely]] {
+  if (rule.origin == Rule::Origin::kFramePointer && !has_frame_record(target, cursor)) [[unlikely]] {
     return blame(frame, WalkEnd::kNoUnwindInfo);
   }
   const Cursor::Step step = cursor.step(frames);
@@ -151,13 +127,12 @@ inline std::optional<WalkEnd> Unwinder::leave_frame(const WalkTarget& target, Cu
   return std::nullopt;
 }
 
-WalkEnd Unwinder::follow(const WalkTarget& target, Cursor& cursor, const StackMemory& memory, const Rule* leaf_rule,
-                         Walk& out) {
+WalkEnd Unwinder::follow(const WalkTarget& target, Cursor& cursor, const StackMemory& memory, Walk& out) {
   std::vector<Frame>& frames = out.frames;
   const Mapping* mapping = nullptr;
   FileRules* file = nullptr;
   bool is_return_address = false;
-  const Rule* own_rule = leaf_rule;  // For one frame, in place of its site's.
+
   has_landing_ = false;
   for (switches_ = 0;;) {
     const ProcessAddress pc = cursor.pc();
@@ -167,7 +142,8 @@ WalkEnd Unwinder::follow(const WalkTarget& target, Cursor& cursor, const StackMe
       file = rules_of(mapping);
       if (mapping == nullptr && !frames.empty()) return blame(frames.back(), WalkEnd::kBadReturnAddress);
     }
-    if (file != nullptr && is_return_address && plain_.run(cursor, *mapping, memory, frames)) {
+    if (file != nullptr && is_return_address && !frames.back().rule->is_cfa_a_bound &&
+        plain_.run(cursor, *mapping, memory, frames)) {
       confirmed_ = frames.size();
       continue;
     }
@@ -180,18 +156,21 @@ WalkEnd Unwinder::follow(const WalkTarget& target, Cursor& cursor, const StackMe
     }
     if (site.is_landing) [[unlikely]] {
       has_landing_ = true;
-      const uint64_t cfa = cursor.fp().value_or(0) + static_cast<uint64_t>(site.rule->cfa_offset);
-      own_rule = rules_.intern(rule_while_landing(architecture_, memory, cursor.sp(), cfa));
+      const uint64_t base =
+          site.rule->cfa_register == architecture_.stack_pointer ? cursor.sp() : cursor.fp().value_or(0);
+      const uint64_t cfa = base + static_cast<uint64_t>(site.rule->cfa_offset);
+      own_rule_ = rules_.intern(rule_while_landing(architecture_, memory, cursor.sp(), cfa));
     }
-    const Rule& rule = own_rule != nullptr ? *std::exchange(own_rule, nullptr) : *site.rule;
+    const Rule& rule = own_rule_ != nullptr ? *std::exchange(own_rule_, nullptr) : *site.rule;
     if (is_first_byte(site.arrival, rule)) is_return_address = false;
     frames.push_back({pc, cursor.sp(), mapping, &rule, is_return_address});
     if (file != nullptr) {
       plain_.remember(frames.back(), site);
       recover_frame_pointer(*file, frames.back(), cursor);
     }
+    if (architecture_.has_link_register()) frames.back().rule = rule_in_context(target, cursor, frames);
     if (const std::optional<WalkEnd> end = leave_frame(target, cursor, memory, frames)) return *end;
-    is_return_address = !rule.interrupts;
+    is_return_address = !frames.back().rule->interrupts;
   }
 }
 
@@ -241,8 +220,9 @@ void Unwinder::walk_with_repairs(const WalkTarget& target, const Registers& regi
   const Rule* leaf_rule = nullptr;
   for (bool again = true; again;) {
     out.frames.clear();
-    Cursor cursor(architecture_, registers, memory);
-    out.end = follow(target, cursor, memory, leaf_rule, out);
+    Cursor cursor(architecture_, target.space, registers, memory);
+    own_rule_ = leaf_rule;
+    out.end = follow(target, cursor, memory, out);
     const bool is_confirmed = confirmed_ == out.frames.size();
     if (out.end == WalkEnd::kWhole && is_confirmed) return;
     again = (!is_confirmed || may_be_wrong_cfi(out.end)) && audit(out.frames);
@@ -259,7 +239,7 @@ void Unwinder::walk_with_repairs(const WalkTarget& target, const Registers& regi
                out.frames.back().rule->origin != Rule::Origin::kFramePointer) {
       // A null return address marks a fiber's first frame, unless more frames show that it was overwritten.
       constexpr uint64_t kLookAhead = 512;
-      if (!holds_return_address(target, memory, cursor.sp(), cursor.sp() + kLookAhead)) out.end = WalkEnd::kWhole;
+      if (!holds_return_address(target, cursor, cursor.sp(), cursor.sp() + kLookAhead)) out.end = WalkEnd::kWhole;
     }
   }
 }

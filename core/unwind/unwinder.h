@@ -4,6 +4,8 @@
 #include <map>
 #include <memory>
 
+#include "core/unwind/link_register.h"
+#include "core/unwind/lost_link.h"
 #include "core/unwind/plain_steps.h"
 #include "core/unwind/walk.h"
 
@@ -39,24 +41,35 @@ class Unwinder {
   AnonymousRules& anonymous_rules(const WalkTarget& target);
   Site site_outside_files(const WalkTarget& target, const Mapping* mapping, ProcessAddress pc, bool is_return_address);
   void walk_with_repairs(const WalkTarget& target, const Registers& registers, const StackMemory& memory, Walk& out);
-  WalkEnd follow(const WalkTarget& target, Cursor& cursor, const StackMemory& memory, const Rule* leaf_rule, Walk& out);
+  WalkEnd follow(const WalkTarget& target, Cursor& cursor, const StackMemory& memory, Walk& out);
   /// Steps out of the last frame, or says why the walk ends there.
   std::optional<WalkEnd> leave_frame(const WalkTarget& target, Cursor& cursor, const StackMemory& memory,
                                      std::span<const Frame> frames);
-  bool has_frame_record(const WalkTarget& target, const Cursor& cursor, const StackMemory& memory, const Frame& frame);
-  bool holds_return_address(const WalkTarget& target, const StackMemory& memory, uint64_t from, uint64_t to);
+  /// For the last frame, in place of its site's.
+  const Rule* rule_in_context(const WalkTarget& target, Cursor& cursor, std::span<const Frame> frames);
+  const Rule* rule_by_link_register(const WalkTarget& target, Cursor& cursor, std::span<const Frame> frames);
+  const Rule* rule_without_link_register(const WalkTarget& target, Cursor& cursor, const Frame& leaf);
+  const Rule* rule_without_stack_pointer(const WalkTarget& target, const Cursor& cursor, const Frame& frame);
+  LinkUse link_use(const WalkTarget& target, const Cursor& cursor, ProcessAddress link);
+  bool has_frame_record(const WalkTarget& target, const Cursor& cursor);
+  bool holds_return_address(const WalkTarget& target, const Cursor& cursor, uint64_t from, uint64_t to);
+  bool follows_call(const WalkTarget& target, ProcessAddress address);
   bool audit(std::span<const Frame> frames);
   const Rule* rule_from_saved_copy(const StackMemory& memory, const Frame& leaf);
 
   const Architecture& architecture_;
   RuleSet rules_;
   PlainSteps plain_;
+  LostLink lost_link_{rules_, [this](const Mapping* mapping) { return rules_of(mapping); }};
   std::vector<std::unique_ptr<FileRules>> files_;  ///< By module id.
   std::map<uint32_t, AnonymousRules> anonymous_;   ///< By process image.
+  /// What the code ahead and behind says, by process image, pc and link register.
+  absl::flat_hash_map<std::array<uint64_t, 3>, std::pair<LinkUse, LinkUse>> link_uses_;
   /// How many frames of the current walk are vouched for by a call instruction, in them or further out.
   size_t confirmed_ = 0;
-  bool has_landing_ = false;  ///< Whether the current walk has passed an exception's landing.
-  int switches_ = 0;          ///< How often the current walk has moved to a lower stack.
+  const Rule* own_rule_ = nullptr;  ///< For the current walk's next frame, in place of its site's.
+  bool has_landing_ = false;        ///< Whether the current walk has passed an exception's landing.
+  int switches_ = 0;                ///< How often the current walk has moved to a lower stack.
 };
 
 }  // namespace prof

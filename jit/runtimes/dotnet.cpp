@@ -1,6 +1,7 @@
 // .NET. It is asked for its perf map alone, since its jitdump has been seen with impossible sizes.
 #include <fmt/core.h>
 
+#include "core/base/text.h"
 #include "jit/runtime.h"
 
 namespace prof {

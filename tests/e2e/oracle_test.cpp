@@ -25,6 +25,7 @@ TEST_P(SingleStep, NoFrameIsWrongAtAnyInstruction) {
              tally.examples);
   EXPECT_GE(tally.steps, GetParam().fewest_steps);
   EXPECT_EQ(tally.wrong, 0);
+  EXPECT_EQ(tally.misread, 0);
   EXPECT_LT(incomplete, 0.5);
 }
 
@@ -33,24 +34,26 @@ const auto kByName = [](const auto& parameter) { return parameter.param.name; };
 INSTANTIATE_TEST_SUITE_P(WithCfi, SingleStep,
                          testing::Values(Build{"GccO0", "build gcc -O0"}, Build{"GccO2", "build gcc -O2"},
                                          Build{"GccO2Gold", "build gcc -O2 -fuse-ld=gold"},
+                                         Build{"GccHardened", "build gcc -O2 $HARDENED -fomit-frame-pointer"},
+                                         Build{"GccHardenedDebugFrame", "build gcc -O2 $HARDENED -g $NO_CFI"},
                                          Build{"ClangO0", "build clang -O0"},
+                                         Build{"ClangHardened", "build clang -O2 $HARDENED -fomit-frame-pointer"},
                                          Build{"ClangO2Lld", "build clang -O2 -fuse-ld=lld"},
-                                         Build{"GccStatic", "build gcc -O2 -static -fcf-protection", 30'000}),
+                                         Build{"GccStatic", "build gcc -O2 -static $HARDENED", 30'000}),
                          kByName);
 
 // libc keeps its CFI in all but the last two of these.
 INSTANTIATE_TEST_SUITE_P(
     WithoutCfi, SingleStep,
-    testing::Values(
-        Build{"GccO0", "build gcc -O0 -fno-asynchronous-unwind-tables"},
-        Build{"GccO2", "build gcc -O2 -fno-asynchronous-unwind-tables"},
-        Build{"GccO2FramePointers", "build gcc -O2 -fno-asynchronous-unwind-tables -fno-omit-frame-pointer"},
-        Build{"ClangO2", "build clang -O2 -fno-asynchronous-unwind-tables"},
-        Build{"GccO2Stripped", "build gcc -O2 -fno-asynchronous-unwind-tables -s"},
-        Build{"ClangO0Stripped", "build clang -O0 -fno-asynchronous-unwind-tables -s"},
-        Build{"NoneAtAll", "build gcc -O2 -static; objcopy -R .eh_frame_hdr --rename-section .eh_frame=.hidden app",
-              30'000},
-        Build{"Musl", "build musl-gcc -O2 -fno-asynchronous-unwind-tables -static -Wl,-S", 30'000}),
+    testing::Values(Build{"GccO0", "build gcc -O0 $NO_CFI"}, Build{"GccO2", "build gcc -O2 $NO_CFI"},
+                    Build{"GccO2FramePointers", "build gcc -O2 $NO_CFI -fno-omit-frame-pointer"},
+                    Build{"GccHardenedStripped", "build gcc -O2 $HARDENED $NO_CFI -fomit-frame-pointer -s"},
+                    Build{"ClangO2", "build clang -O2 $NO_CFI"}, Build{"GccO2Stripped", "build gcc -O2 $NO_CFI -s"},
+                    Build{"ClangO0Stripped", "build clang -O0 $NO_CFI -s"},
+                    Build{"NoneAtAll",
+                          "build gcc -O2 -static; objcopy -R .eh_frame_hdr --rename-section .eh_frame=.hidden app",
+                          30'000},
+                    Build{"Musl", "build musl-gcc -O2 $NO_CFI -static -Wl,-S", 30'000}),
     kByName);
 
 using Libdw = RecordingTest;

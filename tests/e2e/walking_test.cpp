@@ -9,8 +9,7 @@ using Walking = RecordingTest;
 TEST_F(Walking, AnyLinkerAndLayout) {
   for (const std::string command :
        {"clang -O2 -fuse-ld=lld", "clang -O2 -fuse-ld=lld -no-pie", "gcc -O2 -static", "gcc -O2 -static-pie",
-        "gcc -O2 -Wl,--no-eh-frame-hdr", "gcc -O2 -Wl,-z,noseparate-code",
-        "gcc -O2 -g -gz -fno-asynchronous-unwind-tables"}) {
+        "gcc -O2 -Wl,--no-eh-frame-hdr", "gcc -O2 -Wl,-z,noseparate-code", "gcc -O2 -g -gz $NO_CFI"}) {
     SCOPED_TRACE(command);
     must(command + " $W/shares.c -o app");
     expect_shares(record("-- ./app 0.3"));

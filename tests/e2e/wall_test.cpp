@@ -41,6 +41,15 @@ TEST_F(Wall, ThreadThatIsBlockedThroughoutAnAttachAppears) {
   EXPECT_EQ(stacks.without(kWaiting).total(), 0);
 }
 
+// On arm64 that is a function with no frame, whose return address is in a register that /proc does not show.
+TEST_F(Wall, ThreadThatWaitsForAMutexHasAWholeStack) {
+  build("waits.c");
+  const Job target = start("exec ./app locked");
+  await(fmt::format("grep -qx idle /proc/{0}/task/*/comm && grep -q '^State:.S' /proc/{0}/status", target.pid()));
+  const Stacks stacks = record(fmt::format("--off-cpu --no-inline -p {} -d 0.3", target.pid()));
+  EXPECT_TRUE(stacks.without(";idler;").mostly(kToMain + "deadlock;pthread_mutex_lock;[^;]*lock_wait;", 1));
+}
+
 TEST_F(Wall, ShortWaitsAreNeitherInterruptedNorMissed) {
   build("waits.c");
   const Stacks stacks = record("--off-cpu -F 200 -- ./app hurried 0.02", ordinary_prof());

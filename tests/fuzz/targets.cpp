@@ -93,8 +93,9 @@ void profile(Bytes input) {
 void elf(Bytes input) {
   const std::unique_ptr<ElfFile> file = ElfFile::open(memory_file(as_text(input)), "/usr/fuzzed");
   if (!file) return;
-  RuleSet rule_set(host_architecture());
-  FileRules rules(host_architecture(), *file, rule_set);
+  const Architecture* stated = architecture_for(file->machine());
+  RuleSet rule_set(stated != nullptr ? *stated : host_architecture());
+  FileRules rules(rule_set.architecture(), *file, rule_set);
   const NamingOptions options;
   Warnings warnings;
   DebugFiles debug_files(options, warnings);

@@ -1,5 +1,6 @@
 #include "tests/support/sandbox.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
@@ -10,6 +11,7 @@
 #include <filesystem>
 #include <stdexcept>
 
+#include "core/unwind/architecture.h"
 #include "tests/support/paths.h"
 
 namespace prof::test {
@@ -22,13 +24,18 @@ std::string contents(const Descriptor& file) {
 
 }  // namespace
 
+bool is_aarch64() { return host_architecture().elf_machine == EM_AARCH64; }
+
 Job::Job(const std::string& folder, const std::string& script, const std::string& terminal)
     : out_(memory_file({})), err_(memory_file({})) {
   const std::string full = fmt::format(
       "cd '{}' || exit; export PATH='{}':$PATH SOURCE='{}' W='{}/tests/workloads' "
       "PROF_RUNTIMES=${{XDG_CACHE_HOME:-$HOME/.cache}}/prof-dev/runtimes "
-      "XDG_CACHE_HOME=$PWD/.cache LC_ALL=C; unset DEBUGINFOD_URLS\n{}",
-      folder, build_dir(), source_dir(), source_dir(), script);
+      "XDG_CACHE_HOME=$PWD/.cache LC_ALL=C; unset DEBUGINFOD_URLS\n"
+      "NO_CFI='-fno-asynchronous-unwind-tables -fno-unwind-tables' HARDENED='{}'\n"
+      "for c in gcc g++ clang clang++; do eval \"$c() {{ command $c $WORKLOAD_FLAGS \\\"\\$@\\\"; }}\"; done\n{}",
+      folder, build_dir(), source_dir(), source_dir(),
+      is_aarch64() ? "-mbranch-protection=standard" : "-fcf-protection", script);
   for (const Descriptor* stream : {&out_, &err_}) fcntl(stream->get(), F_SETFL, O_APPEND);
   pid_ = fork();
   if (pid_ != 0) return;

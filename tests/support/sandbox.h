@@ -7,6 +7,8 @@
 
 namespace prof::test {
 
+bool is_aarch64();
+
 struct Outcome {
   int status = 0;  ///< As a shell gives it.
   std::string out;
@@ -34,7 +36,9 @@ class Job {
 };
 
 /// Commands find the built `prof` in PATH, the workloads' sources in $W, the checkout in $SOURCE, and what `dev` has
-/// installed from conda-forge in $PROF_RUNTIMES.
+/// installed from conda-forge in $PROF_RUNTIMES. $NO_CFI holds the compiler's flags that leave out .eh_frame, and
+/// $HARDENED those that protect branches. The compilers are given $WORKLOAD_FLAGS, which whoever runs the tests may
+/// set.
 class Sandbox {
  public:
   Sandbox();

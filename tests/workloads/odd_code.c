@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "cpu.h"
 #include "spin.h"
 
 #ifdef PLUGIN
@@ -20,14 +21,18 @@ REAL_FUNCTION void run_plugin(const char* path, const char* name) {
   dlclose(library);
 }
 
-__attribute__((aligned(4096))) REAL_FUNCTION void moved(void) { spin(3); }
+enum { kLargestPage = 64 << 10 };
+
+__attribute__((aligned(kLargestPage))) REAL_FUNCTION void moved(void) { spin(3); }
 
 // As programs do to get their text onto huge pages.
 REAL_FUNCTION void move_to_anonymous_memory(void* page) {
-  void* copy = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  memcpy(copy, page, 4096);
-  mremap(copy, 4096, 4096, MREMAP_MAYMOVE | MREMAP_FIXED, page);
-  mprotect(page, 4096, PROT_READ | PROT_EXEC);
+  const size_t size = (size_t)getpagesize();
+  char* copy = mmap(NULL, size, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  memcpy(copy, page, size);
+  __builtin___clear_cache(copy, copy + size);
+  mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, page);
+  mprotect(page, size, PROT_READ | PROT_EXEC);
 }
 
 REAL_FUNCTION void call_stubs(void) {
@@ -42,7 +47,7 @@ REAL_FUNCTION void whole(void) {
   NO_TAIL_CALL();
 }
 void bare(void);
-__asm__(".text; .globl __bare, bare; __bare: bare: push %rax; call whole; pop %rax; ret");
+__asm__(".text; .globl __bare, bare; __bare: bare: " CALL_AND_RETURN("whole"));
 
 int main(int argc, char** argv) {
   const char* mode = argc > 1 ? argv[1] : "";

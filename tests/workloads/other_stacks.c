@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <ucontext.h>
 
+#include "cpu.h"
 #include "spin.h"
 
 enum { kStackSize = 1 << 18 };
@@ -39,7 +40,7 @@ REAL_FUNCTION void start_context(void* stack) {
 
 // As hand-written fiber libraries do it: a null return address, and a jump.
 REAL_FUNCTION void start_fiber(char* stack) {
-  __asm__ volatile("mov %0, %%rsp; push $0; jmp coroutine" : : "r"(stack + kStackSize));
+  __asm__ volatile(JUMP_ONTO_STACK("coroutine") : : "r"(stack + kStackSize));
 }
 
 // The kernel's copy stops at the first page of the array.

@@ -17,20 +17,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "cpu.h"
 #include "spin.h"
-
-enum { kCodeSize = 16 };
-
-// No frame pointer: sub $24,%rsp; call *%rdi; add $24,%rsp; ret
-static const unsigned char kPlain[kCodeSize] = {0x48, 0x83, 0xec, 24, 0xff, 0xd7, 0x48, 0x83, 0xc4, 24, 0xc3};
-// The same, ending in: pop %rcx; jmp *%rcx
-static const unsigned char kOpaque[kCodeSize] = {0x48, 0x83, 0xec, 24,   0xff, 0xd7, 0x48,
-                                                 0x83, 0xc4, 24,   0x59, 0xff, 0xe1};
-// A CIE with the usual entry rule, an FDE for the 16 bytes before it, and the terminator.
-static const unsigned char kFrames[] = {20,   0,  0,    0,    0,    0,    0,    0,    1,    'z',  'R', 0,  1,
-                                        0x78, 16, 1,    0x1b, 0x0c, 7,    8,    0x90, 1,    0,    0,   20, 0,
-                                        0,    0,  28,   0,    0,    0,    0xd0, 0xff, 0xff, 0xff, 16,  0,  0,
-                                        0,    0,  0x44, 0x0e, 32,   0x46, 0x0e, 8,    0,    0,    0,   0,  0};
 
 static FILE* dump;
 static char dump_path[32];
@@ -93,6 +81,7 @@ int main(int argc, char** argv) {
   unsigned char* heavy = MODE_IS("reuse") || MODE_IS("moved") ? light : light + 256;
   for (size_t offset = 0; offset < 1024; offset += 256)
     memcpy(light + offset, MODE_IS("records") ? kOpaque : kPlain, kCodeSize);
+  __builtin___clear_cache((char*)light, (char*)light + 1024);
   const uint64_t made = timestamp();
 
   if (MODE_IS("reuse") || MODE_IS("moved") || MODE_IS("forked")) put_load(heavy, "generated_heavy", 1, made);

@@ -1,6 +1,7 @@
 // Works and waits. Usage: waits MODE [SECONDS]
 //   turns    works 10 ms and waits 30 ms in turn; a second thread waits all along
 //   hurried  makes waits of a millisecond that would fail with EINTR if it were stopped, and fails if one does
+//   locked   waits for a mutex that it holds itself
 //   hung     one thread is blocked under a frame of unknown size, one under a plain one, and the first spins
 #define _GNU_SOURCE
 #include <alloca.h>
@@ -35,11 +36,17 @@ REAL_FUNCTION void* idler_with_alloca(void* name) {
   return NULL;
 }
 
+REAL_FUNCTION void deadlock(void) {
+  static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+  while (pthread_mutex_lock(&mutex) == 0) NO_TAIL_CALL();
+}
+
 int main(int argc, char** argv) {
   const double seconds = argc > 2 ? atof(argv[2]) : 0.3;
   pthread_t thread;
   if (strcmp(argv[1], "hurried") != 0) pthread_create(&thread, NULL, idler, "idle");
   if (strcmp(argv[1], "hung") == 0) pthread_create(&thread, NULL, idler_with_alloca, "roomy");
+  if (strcmp(argv[1], "locked") == 0) deadlock();
   FOR_CPU_SECONDS(seconds) {
     if (strcmp(argv[1], "hung") == 0) compute(600);
     if (strcmp(argv[1], "turns") == 0) compute(0.01);

@@ -11,8 +11,8 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "captured_registers.h"  // In the folder of the CPU that is built for.
 #include "core/heap/shim/kernel.h"
-#include "core/heap/shim/x86_64.h"
 
 namespace prof::shim {
 namespace {

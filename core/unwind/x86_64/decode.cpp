@@ -52,7 +52,7 @@ std::optional<Effect> data_effect(ZydisMnemonic mnemonic, const ZydisDecodedOper
   switch (mnemonic) {
     case ZYDIS_MNEMONIC_MOV:
       if (target && source) return Effect{Kind::kCopy, *target, *source};
-      if (writes_all && immediate && from.imm.value.u == 0) return Effect{Kind::kZero, enclosing.value_or(0)};
+      if (writes_all && immediate && from.imm.value.u == 0) return Effect{Kind::kConstant, enclosing.value_or(0)};
       return target ? with_memory(Kind::kLoad, target, from) : with_memory(Kind::kStore, source, to);
     case ZYDIS_MNEMONIC_LEA: return with_memory(Kind::kCopy, target, from);
     case ZYDIS_MNEMONIC_ADD:
@@ -63,7 +63,7 @@ std::optional<Effect> data_effect(ZydisMnemonic mnemonic, const ZydisDecodedOper
     case ZYDIS_MNEMONIC_XOR:
       if (!writes_all || from.type != ZYDIS_OPERAND_TYPE_REGISTER || to.reg.value != from.reg.value)
         return std::nullopt;
-      return Effect{Kind::kZero, enclosing.value_or(0)};
+      return Effect{Kind::kConstant, enclosing.value_or(0)};
     default: return std::nullopt;
   }
 }

@@ -42,9 +42,7 @@ std::optional<int32_t> pushed_before(Bytes code, uint64_t end) {
   for (uint64_t offset = 0; offset < end;) {
     const std::optional<Instruction> instruction = decode(slice(code, offset), 0);
     if (!instruction) return std::nullopt;
-    for (const Effect& effect : std::span(instruction->effects).first(instruction->effect_count)) {
-      if (effect.kind == Effect::Kind::kCopy && effect.reg == kRsp) pushed -= effect.offset;
-    }
+    pushed -= instruction->added_to(kRsp);
     offset += instruction->length;
   }
   return pushed;
@@ -76,6 +74,14 @@ std::optional<uint64_t> plt_slot(Bytes plt, uint64_t address, uint64_t offset) {
   return slot;
 }
 
+// A function that has a frame keeps its caller's frame pointer just under the return address.
+Rule go_frame_rule(int32_t size, bool is_injected) {
+  Rule rule{.interrupts = is_injected, .cfa_register = kRsp, .cfa_offset = size + 8};
+  if (size > 0) rule.registers.push_back({kRbp, RegisterRule::Kind::kAtCfa, -16});
+  rule.registers.push_back({kRip, RegisterRule::Kind::kAtCfa, -8});
+  return rule;
+}
+
 }  // namespace
 
 const Architecture& architecture() {
@@ -87,6 +93,7 @@ const Architecture& architecture() {
                                               .general_registers = kGeneral,
                                               .preserved_by_calls = kPreserved,
                                               .pushed_by_call = 8,
+                                              .popped_reach = 512,
                                               .sampled_register_mask = kSampledMask,
                                               .sampled_registers = kSampled,
                                               .decode = decode,
@@ -94,6 +101,7 @@ const Architecture& architecture() {
                                               .signal_return_rule = signal_return_rule,
                                               .plt_rule = plt_rule,
                                               .plt_slot = plt_slot,
+                                              .go_frame_rule = go_frame_rule,
                                               .divert = divert};
   return kArchitecture;
 }

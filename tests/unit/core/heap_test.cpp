@@ -1,4 +1,4 @@
-// The ledger's arithmetic, the ring's tolerance of dead and lying writers, and the moving of instructions.
+// The ledger's arithmetic, and the ring's tolerance of dead and lying writers.
 #include <gmock/gmock.h>
 #include <sys/mman.h>
 
@@ -8,7 +8,6 @@
 
 #include "core/heap/heap_source.h"
 #include "core/heap/ledger.h"
-#include "core/unwind/architecture.h"
 
 namespace prof {
 namespace {
@@ -129,47 +128,6 @@ TEST_F(SharedRing, GarbageStaysWithinBoundsAndSpeaksForNoOtherProcess) {
   source.drain(checker);
   source.finish(checker);
   EXPECT_GT(checker.samples, 100);
-}
-
-class Divert : public testing::Test {
- protected:
-  ~Divert() override { munmap(page, 4096); }
-
-  /// Diverts `code`, and returns what its relocated original gives for `argument`.
-  std::optional<int> run_original(const std::vector<uint8_t>& code, int argument) {
-    std::fill_n(page, 4096, 0xcc);
-    std::ranges::copy(code, page);
-    const auto address = reinterpret_cast<uint64_t>(page);
-    const auto diversion = host_architecture().divert({{page, 4096}, code.size(), address, address + 2048});
-    if (!diversion) return std::nullopt;
-    std::ranges::copy(diversion->patch, page);
-    std::ranges::copy(diversion->stub, page + 2048);
-    return call(page + (diversion->original - address), argument);
-  }
-  static int call(uint8_t* code, int argument) { return reinterpret_cast<int (*)(int)>(code)(argument); }
-
-  uint8_t* page = static_cast<uint8_t*>(
-      mmap(nullptr, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-};
-
-TEST_F(Divert, MovedInstructionsStillReachTheirTargets) {
-  // test %edi,%edi; jne +6; mov $1,%eax; ret; mov $2,%eax; ret
-  const std::vector<uint8_t> branch = {0x85, 0xff, 0x75, 6, 0xb8, 1, 0, 0, 0, 0xc3, 0xb8, 2, 0, 0, 0, 0xc3};
-  EXPECT_EQ(run_original(branch, 0), 1);
-  EXPECT_EQ(run_original(branch, 9), 2);
-  // movzbl 0(%rip),%eax; ret
-  EXPECT_EQ(run_original({0x0f, 0xb6, 0x05, 0, 0, 0, 0, 0xc3}, 0), 0xc3);
-  // call +3; inc %eax; ret; mov %edi,%eax; ret
-  EXPECT_EQ(run_original({0xe8, 3, 0, 0, 0, 0xff, 0xc0, 0xc3, 0x89, 0xf8, 0xc3}, 6), 7);
-  // mov %edi,%eax; ret
-  EXPECT_EQ(run_original({0x89, 0xf8, 0xc3}, 4), 4);
-}
-
-TEST_F(Divert, RefusesWhatItCannotMove) {
-  // xor %eax,%eax; inc %eax; dec %edi; jne -6; ret
-  EXPECT_EQ(run_original({0x31, 0xc0, 0xff, 0xc0, 0xff, 0xcf, 0x75, 0xfa, 0xc3}, 3), std::nullopt);
-  // jrcxz +4; nop; nop; nop; nop; ret
-  EXPECT_EQ(run_original({0xe3, 4, 0x90, 0x90, 0x90, 0x90, 0xc3}, 0), std::nullopt);
 }
 
 }  // namespace

@@ -1,54 +1,28 @@
-// Real binaries, assembled for each test, with stacks built by hand.
-#include "core/unwind/unwinder.h"
-
+// Odd frames and wrong CFI on x86-64.
 #include <gtest/gtest.h>
 
 #include <random>
 
-#include "core/base/text.h"
 #include "core/unwind/x86_64/x86_64.h"
-#include "tests/support/sandbox.h"
+#include "tests/support/assembled.h"
 
 namespace prof::test {
 namespace {
 
 using namespace x86_64;
 
-constexpr uint64_t kTop = 0x7000'0000;
-
 /// _start calls `outer`, which keeps a frame pointer and calls `subject`. `leaf` is there to be called.
 constexpr std::string_view kCallers = R"(
-  .macro function name
-  .type \name, @function; \name:
-  .endm
-  .macro end name
-  .size \name, . - \name
-  .endm
-  .globl _start
+  
   function _start; .cfi_startproc; .cfi_undefined rip; call outer; in_start: hlt; .cfi_endproc; end _start
   function outer; .cfi_startproc; push %rbp; .cfi_def_cfa_offset 16; .cfi_offset rbp, -16; mov %rsp, %rbp
     .cfi_def_cfa_register rbp; call subject; in_outer: leave; .cfi_def_cfa rsp, 8; ret; .cfi_endproc; end outer
   function leaf; .cfi_startproc; ret; .cfi_endproc; end leaf
 )";
 
-class Unwinding : public testing::Test {
+class Unwinding : public testing::Test, public Assembled {
  protected:
-  /// The labels are learnt first, and then stripped with all other symbols unless `keep_symbols`.
-  void assemble(const std::string& code, bool keep_symbols = true) {
-    box_.write("code.s", std::string(kCallers) + code + "\n");
-    const std::string listing = box_.must("gcc -nostdlib -static code.s -o full; nm full; cp full app").out;
-    for (std::string_view rest = listing; !rest.empty();) {
-      std::string_view line = take_until(rest, '\n');
-      const uint64_t address = parse_integer<uint64_t>(take_word(line), 16).value();
-      take_word(line);
-      labels_[std::string(take_word(line))] = address;
-    }
-    box_.must(keep_symbols ? "strip -w -N 'in_*' -N 'here*' app" : "strip app");
-    module_.elf = ElfFile::open(box_.path("app"));
-    space_.add({{{0x401000}, {0x402000}}, &module_});
-  }
-
-  uint64_t at(const std::string& label) const { return labels_.at(label); }
+  Unwinding() : Assembled(architecture(), "x86_64-linux-gnu-", kCallers) {}
 
   /// Where `outer`'s frame record is, if `subject` has `words` below its return address.
   static uint64_t outer_frame(size_t words) { return kTop + 8 * (words + 1); }
@@ -62,28 +36,10 @@ class Unwinding : public testing::Test {
     registers.set(kRip, at(label));
     for (const auto& [reg, value] : values) registers.set(reg, value);
     stack.insert(stack.end(), {at("in_outer"), 0, at("in_start")});
-    const Bytes bytes(reinterpret_cast<const uint8_t*>(stack.data()), std::min(8 * stack.size(), snapshot_limit));
-    unwinder_.walk({space_}, registers, StackMemory({kTop}, bytes, bytes.size() == snapshot_limit), result);
-    std::string text;
-    for (const Frame& frame : std::span(result.frames).subspan(1)) {
-      const auto found = std::ranges::find_if(labels_.rbegin(), labels_.rend(), [&](auto& entry) {
-        return entry.second == frame.pc.value && entry.first.starts_with("in_");
-      });
-      text += (found == labels_.rend() ? "?" : found->first.substr(3)) + " ";
-    }
-    return text + std::string(name_of(result.end));
+    return walk_from(registers, stack);
   }
 
   static constexpr const char* kWhole = "outer start whole";
-  size_t snapshot_limit = SIZE_MAX;
-  Walk result;
-
- private:
-  Sandbox box_;
-  std::map<std::string, uint64_t> labels_;
-  Module module_;
-  AddressSpace space_;
-  Unwinder unwinder_{architecture()};
 };
 
 TEST_F(Unwinding, RegisterThatAnEpilogueHasPoppedIsAlreadyRestored) {

@@ -1,0 +1,22 @@
+// Faults that run through a function's CFI on a CPU with a link register. They lead to true return addresses at the
+// wrong depth, so no walk would fail on them, and they have to be looked for before the CFI is used.
+#pragma once
+
+#include "core/unwind/cfi.h"
+
+namespace prof {
+
+enum class CfiFault : uint8_t {
+  kNone,
+  /// LLVM up to 14 describes a prologue only once it is over, and an epilogue not at all.
+  kRightOnlyAtCalls,
+  /// glibc's lazy binding is entered with the return address pushed, and does not count that as part of its frame.
+  kEnteredWithFrame,
+};
+
+/// The sign of kEnteredWithFrame in one rule.
+bool saves_outside_frame(const Architecture& architecture, const Rule& rule);
+
+CfiFault find_cfi_fault(const Architecture& architecture, const ElfFile& file, FileCfi& cfi, ElfRange function);
+
+}  // namespace prof

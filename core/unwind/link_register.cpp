@@ -1,0 +1,72 @@
+#include "core/unwind/link_register.h"
+
+#include <absl/container/flat_hash_set.h>
+
+#include <deque>
+
+namespace prof {
+namespace {
+
+using Flow = Instruction::Flow;
+
+enum class Reach : uint8_t {
+  kEverything,
+  kPart,  ///< Some way on could not be followed.
+};
+
+/// Shows `visit` each instruction that can run from `start` on, nearest first. A path ends where it returns false.
+Reach explore(const Architecture& architecture, CodeReader code, uint64_t start,
+              absl::FunctionRef<bool(uint64_t address, const Instruction&)> visit) {
+  constexpr size_t kMostInstructions = 3000;
+  Reach reach = Reach::kEverything;
+  absl::flat_hash_set<uint64_t> seen;
+  for (std::deque<uint64_t> pending{start}; !pending.empty(); pending.pop_front()) {
+    const uint64_t address = pending.front();
+    if (!seen.insert(address).second) continue;
+    if (seen.size() > kMostInstructions) return Reach::kPart;
+    const Bytes bytes = code(address);
+    const std::optional<Instruction> instruction = architecture.decode(bytes, address);
+    if (bytes.empty()) reach = Reach::kPart;
+    if (!instruction || !visit(address, *instruction)) continue;
+    if (instruction->flow == Flow::kComputedJump) reach = Reach::kPart;
+    if (instruction->flow == Flow::kBranch || instruction->flow == Flow::kJump) pending.push_back(instruction->target);
+    if (instruction->goes_on()) pending.push_back(address + instruction->length);
+  }
+  return reach;
+}
+
+bool has_effect(const Instruction& instruction, Effect::Kind kind, Register reg, Register base) {
+  return std::ranges::any_of(instruction.each_effect(), [&](const Effect& effect) {
+    return effect.kind == kind && effect.reg == reg && effect.base == base;
+  });
+}
+
+}  // namespace
+
+// A call proves nothing: a function with no frame may call one that never returns.
+LinkUse link_use_ahead(const Architecture& architecture, CodeReader code, uint64_t pc) {
+  const Register link = architecture.return_address;
+  const Register top = architecture.stack_pointer;
+  LinkUse use = LinkUse::kUnknown;
+  explore(architecture, code, pc, [&](uint64_t /*address*/, const Instruction& instruction) {
+    const bool builds_frame = has_effect(instruction, Effect::Kind::kStore, link, top) ||
+                              has_effect(instruction, Effect::Kind::kCopy, architecture.frame_pointer, top);
+    if (use == LinkUse::kUnknown && builds_frame) use = LinkUse::kReturnAddress;
+    if (use == LinkUse::kUnknown && has_effect(instruction, Effect::Kind::kLoad, link, top)) use = LinkUse::kStale;
+    return use == LinkUse::kUnknown && !instruction.writes(link);
+  });
+  return use;
+}
+
+LinkUse link_use_behind(const Architecture& architecture, CodeReader code, uint64_t pc, uint64_t link) {
+  bool is_reached = false;
+  const Reach reach = explore(architecture, code, link, [&](uint64_t address, const Instruction& instruction) {
+    is_reached |= pc - address < instruction.length;
+    // Past the next call or epilogue, the register would hold something else.
+    return !is_reached && !instruction.writes(architecture.return_address);
+  });
+  if (is_reached) return LinkUse::kStale;
+  return reach == Reach::kEverything ? LinkUse::kReturnAddress : LinkUse::kUnknown;
+}
+
+}  // namespace prof

@@ -1,0 +1,20 @@
+// Whether an interrupted function, of which nothing else is known, still has its return address in the link register.
+#pragma once
+
+#include "core/unwind/architecture.h"
+
+namespace prof {
+
+enum class LinkUse : uint8_t {
+  kReturnAddress,  ///< The function has no frame yet, or none any more.
+  kStale,          ///< It is left over from a call that the function has made, so the return address is on the stack.
+  kUnknown,
+};
+
+/// From the code that follows `pc` alone.
+LinkUse link_use_ahead(const Architecture& architecture, CodeReader code, uint64_t pc);
+
+/// From whether the code at `link`, which follows a call, leads to `pc` without a call or a return.
+LinkUse link_use_behind(const Architecture& architecture, CodeReader code, uint64_t pc, uint64_t link);
+
+}  // namespace prof
