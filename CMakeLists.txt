@@ -103,6 +103,9 @@ target_include_directories(prof_heap PRIVATE ${PROJECT_SOURCE_DIR} core/heap/shi
 set_target_properties(prof_heap PROPERTIES LINKER_LANGUAGE C CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 target_compile_options(prof_heap PRIVATE -O2 -fno-exceptions -fno-rtti -fasynchronous-unwind-tables -fno-plt -ftls-model=initial-exec
                        -fno-sanitize=all -U_GLIBCXX_ASSERTIONS -U_FORTIFY_SOURCE)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)  # libgcc's atomics need glibc, and a constructor that runs after the shim's.
+  target_compile_options(prof_heap PRIVATE -mno-outline-atomics)
+endif()
 target_link_options(prof_heap PRIVATE -fno-sanitize=all -Wl,-z,now,-z,initfirst,-z,nodelete,-z,defs)
 add_dependencies(prof prof_heap)
 install(TARGETS prof_heap DESTINATION ${CMAKE_INSTALL_LIBDIR}/prof)

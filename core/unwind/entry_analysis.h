@@ -21,6 +21,8 @@ class EntryAnalysis {
   /// How far the frame pointer lies above the stack pointer there, if that is always the same.
   std::optional<int32_t> frame_pointer_height(ElfAddress pc, bool is_return_address) const;
   bool reaches(ElfAddress pc) const;
+  /// Whether there can be no other way on than those that it has followed.
+  bool is_exhaustive() const { return computed_jumps_.empty() && budget_ > 0; }
   bool has_return() const { return has_return_; }
 
  private:

@@ -23,13 +23,21 @@ struct Path {
   SymbolicValue known_top = state.stack_pointer();
 };
 
+/// Where the frame record at the search's start, if there is one, has its return address.
+SymbolicValue record_link(const Architecture& architecture) { return {architecture.frame_pointer, 8}; }
+
 /// Builds a rule out of a state just after a return, whose values are in terms of the frame at the search's start.
 class RuleBuilder {
  public:
   RuleBuilder(const Architecture& architecture, const Path& path)
       : architecture_(architecture), state_(path.state), cfa_(state_.stack_pointer()) {
     // A function that pops a varying count of arguments still leaves its caller's frame pointer to go on from.
-    if (architecture.has_link_register() && !expression_of(cfa_, 0)) cfa_ = path.known_top;
+    if (!architecture.has_link_register()) return;
+    if (!expression_of(cfa_, 0)) cfa_ = path.known_top;
+    // One that returns by its frame record is walked by that, and needs no exact stack pointer from its callee.
+    const SymbolicState::Slot* link = origin_of(state_[architecture.return_address].symbol);
+    if (link != nullptr && link->address == record_link(architecture) && cfa_.symbol != architecture.frame_pointer)
+      cfa_ = link->address + 8;
   }
 
   std::optional<Rule> build() const {
@@ -116,12 +124,13 @@ class Search {
  private:
   /// Only an epilogue takes the link register back off the stack, so a jump after that is a tail call.
   bool has_reloaded_link(const SymbolicState& state) const {
-    return architecture_.has_link_register() &&
-           std::ranges::any_of(state.slots(), [&](const SymbolicState::Slot& slot) {
-             return !slot.was_stored && slot.value == state[architecture_.return_address] &&
-                    slot.address.symbol == state.stack_pointer().symbol &&
-                    slot.address.offset < state.stack_pointer().offset;
-           });
+    const SymbolicValue top = state.stack_pointer();
+    const auto is_source = [&](const SymbolicState::Slot& slot) {
+      const bool is_popped = slot.address.symbol == top.symbol && slot.address.offset < top.offset;
+      return !slot.was_stored && slot.value == state[architecture_.return_address] &&
+             (is_popped || slot.address == record_link(architecture_));
+    };
+    return architecture_.has_link_register() && std::ranges::any_of(state.slots(), is_source);
   }
 
   /// Up to a return or a call. Other ways are queued: branches first, and what comes after a call last.

@@ -6,6 +6,7 @@
 #include "core/unwind/exception_landing.h"
 #include "core/unwind/exit_analysis.h"
 #include "core/unwind/go_rules.h"
+#include "core/unwind/link_register.h"
 
 namespace prof {
 namespace {
@@ -196,6 +197,7 @@ const Rule* FileRules::from_instructions(ElfAddress pc, bool is_return_address) 
   if (const auto guessed = !rule && !function ? functions_.guess(address) : std::nullopt) {
     rule = analysis_of(*guessed).rule_at(pc, is_return_address);
   }
+  if (!rule && is_return_address) rule = rule_from_prologue(architecture_, code(), pc.value);
   return rule ? rules_.intern(std::move(*rule)) : rules_.frame_pointer();
 }
 

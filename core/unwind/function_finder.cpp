@@ -3,6 +3,7 @@
 #include <elf.h>
 
 #include "core/base/text.h"
+#include "core/unwind/entry_analysis.h"
 
 namespace prof {
 namespace {
@@ -62,8 +63,16 @@ std::optional<FunctionBounds> FunctionFinder::find(ElfAddress address) {
 }
 
 bool FunctionFinder::is_past_hidden_function(ElfAddress label, ElfAddress address) {
-  const std::optional<FunctionBounds> guessed = file_.section_bytes(".symtab").empty() ? guess(address) : std::nullopt;
-  return guessed && guessed->range.start > label;
+  if (!file_.section_bytes(".symtab").empty()) return false;
+  if (const std::optional<FunctionBounds> guessed = guess(address); guessed && guessed->range.start > label)
+    return true;
+  // Not every function is called directly, or has its address taken in a way that shows.
+  constexpr uint64_t kLongestAssembly = 16 << 10;
+  const Architecture* architecture = architecture_for(file_.machine());
+  if (architecture == nullptr || address - label >= kLongestAssembly) return false;
+  const auto code = [this](uint64_t at) { return file_.bytes_at({at}); };
+  const EntryAnalysis from_label(*architecture, code, {label, label + kLongestAssembly}, false);
+  return from_label.has_return() && from_label.is_exhaustive() && !from_label.reaches(address);
 }
 
 std::vector<ElfAddress> FunctionFinder::find_referenced_code() const {

@@ -69,4 +69,29 @@ LinkUse link_use_behind(const Architecture& architecture, CodeReader code, uint6
   return reach == Reach::kEverything ? LinkUse::kReturnAddress : LinkUse::kUnknown;
 }
 
+std::optional<Rule> rule_from_prologue(const Architecture& architecture, CodeReader code, uint64_t return_address) {
+  constexpr uint64_t kLongestWayBack = 16 << 10;
+  constexpr uint64_t kInstructionSize = 4;
+  constexpr int kMostPrologues = 4;  // Each branch of a function may have its own.
+  const Register top = architecture.stack_pointer;
+  bool is_reached = false;
+  int tried = architecture.has_link_register() ? 0 : kMostPrologues;
+  for (uint64_t back = kInstructionSize; back < kLongestWayBack && !is_reached && tried < kMostPrologues;
+       back += kInstructionSize) {
+    const auto found = architecture.decode(code(return_address - back), return_address - back);
+    if (!found || !has_effect(*found, Effect::Kind::kCopy, architecture.frame_pointer, top)) continue;
+    ++tried;
+    // A path that saves the link register has run on past a call that never returns, into the next function.
+    explore(architecture, code, return_address - back + found->length, [&](uint64_t address, const Instruction& next) {
+      is_reached |= address + next.length == return_address;
+      return !is_reached && !next.writes(architecture.frame_pointer) &&
+             !has_effect(next, Effect::Kind::kStore, architecture.return_address, top);
+    });
+  }
+  if (!is_reached) return std::nullopt;
+  Rule rule = frame_record_rule(architecture);
+  rule.origin = Rule::Origin::kInstructions;
+  return rule;
+}
+
 }  // namespace prof

@@ -1,4 +1,4 @@
-// Whether an interrupted function, of which nothing else is known, still has its return address in the link register.
+// Where a function of which nothing else is known has its return address: in the link register, or in a frame record.
 #pragma once
 
 #include "core/unwind/architecture.h"
@@ -16,5 +16,9 @@ LinkUse link_use_ahead(const Architecture& architecture, CodeReader code, uint64
 
 /// From whether the code at `link`, which follows a call, leads to `pc` without a call or a return.
 LinkUse link_use_behind(const Architecture& architecture, CodeReader code, uint64_t pc, uint64_t link);
+
+/// The step along a frame record, if a prologue that makes one lies shortly before `return_address` and leads to it.
+/// Code can be read backwards only on a CPU with a link register, whose instructions all have one size.
+std::optional<Rule> rule_from_prologue(const Architecture& architecture, CodeReader code, uint64_t return_address);
 
 }  // namespace prof

@@ -18,11 +18,15 @@ WalkEnd blame(const Frame& frame, WalkEnd cause) {
   return frame.mapping->elf() == nullptr ? WalkEnd::kFileUnavailable : WalkEnd::kNoUnwindInfo;
 }
 
-WalkEnd why_missing(const StackMemory& memory, const Frame& frame) {
+WalkEnd why_missing(const StackMemory& memory, std::span<const Frame> frames) {
+  const Frame& frame = frames.back();
   const ProcessAddress missing = memory.missing();
   const ProcessRange snapshot = memory.range();
   if (memory.is_below(missing)) return WalkEnd::kBelowStack;
-  const bool sp_has_left = frame.sp < snapshot.start.value || frame.sp > snapshot.end.value + 8;
+  // A frame that has its return address at the bottom can be stepped over, even if its top is far past the snapshot.
+  const int32_t depth = frames.size() > 1 ? frames[frames.size() - 2].rule->return_offset : 0;
+  const bool sp_has_left = frame.sp < snapshot.start.value ||
+                           frame.sp + static_cast<uint64_t>(int64_t{std::min(depth, -8)}) > snapshot.end.value;
   if (sp_has_left || frame.rule->switches_stack || missing - snapshot.start > kLargestFrame)
     return WalkEnd::kOtherStack;
   return memory.is_full() ? WalkEnd::kSnapshotEnded : WalkEnd::kStackUnreadable;
@@ -119,7 +123,7 @@ inline std::optional<WalkEnd> Unwinder::leave_frame(const WalkTarget& target, Cu
     return blame(frame, WalkEnd::kNoUnwindInfo);
   }
   const Cursor::Step step = cursor.step(frames);
-  if (step == Cursor::Step::kLacksMemory) return why_missing(memory, frame);
+  if (step == Cursor::Step::kLacksMemory) return why_missing(memory, frames);
   if (step == Cursor::Step::kLacksRegister ||
       (cursor.sp() <= frame.sp && !may_stand_still(frame, cursor, memory, switches_))) {
     return blame(frame, WalkEnd::kBadUnwindInfo);

@@ -40,7 +40,8 @@ TEST_F(Heap, ChildrenAreFollowedWithOrWithoutPerfEvent) {
   for (const char* prof : {"prof", "./refuse prof"}) {
     profile_heap("--interval 1 -- ./app family", prof);
     const Stacks live = value("inuse_space");
-    EXPECT_EQ(live.count("^app;(__)?clone3?;start_thread;in_thread;leak;$"), 1000) << prof << live.heaviest();
+    EXPECT_EQ(live.count("^app;((__)?clone3?|thread_start);start_thread;in_thread;leak;$"), 1000)
+        << prof << live.heaviest();
     EXPECT_EQ(live.count(kToMain + "family;$"), 2000) << prof;  // The child's free is not the parent's.
     EXPECT_EQ(live.count(kToMain + "family;leak;$"), 3000) << prof;
     EXPECT_EQ(live.count(kToMain + "leak;$"), 4000) << prof;
@@ -52,9 +53,9 @@ TEST_F(Heap, OtherAndDeepStacksAreCopiedOnlyAsFarAsTheyAreMapped) {
   build_allocations();
   profile_heap("--interval 1 -- ./app elsewhere");
   const Stacks live = value("inuse_space");
-  EXPECT_EQ(live.count("^app;__start_context;on_coroutine;leak;$"), 2 * 1001);
+  EXPECT_EQ(live.count("^app;__start_?context;on_coroutine;leak;$"), 2 * 1001);
   EXPECT_EQ(live.count(";on_signal_stack;leak;$"), 2 * 1002);
-  EXPECT_EQ(live.count(kIncomplete + "under_a_guard_page;leak;$"), 1004);
+  EXPECT_EQ(live.count(kIncomplete + "(main;)?under_a_guard_page;leak;$"), 1004);
   EXPECT_EQ(live.without(kIncomplete).count(";elsewhere;(sink;)+leak;$"), 2 * 1003);
   profile_heap("--interval 1 --stack-size 64K -- ./app elsewhere");
   EXPECT_EQ(value("inuse_space").count(kIncomplete + "sink;"), 2 * 1003);

@@ -75,13 +75,21 @@ TEST_F(Languages, MuslWithItsThreadsAndSignals) {
   for (const std::string flags : {"", "-static"}) {
     SCOPED_TRACE(flags);
     must("musl-gcc -O2 $W/descendants.c -o app " + flags + "; musl-gcc -O2 $W/library_calls.c -o calls " + flags);
-    EXPECT_TRUE(record("-- ./app /bin/true").mostly("^app;_start;.*;main;forked;|^app;[^[;]*;[^;]*;threaded;"));
-    EXPECT_TRUE(record("-- ./calls signal").mostly("^calls;_start;.*;main;send_signal;raise;.*;on_signal;", 0.9));
+    // On arm64, its start-up code ends in tail calls.
+    const std::string to_main = is_aarch64() ? ";[^[;]*;main;" : ";_start;.*;main;";
+    EXPECT_TRUE(record("-- ./app /bin/true").mostly("^app" + to_main + "forked;|^app;[^[;]*;[^;]*;threaded;"));
+    const Stacks handling = record("-- ./calls signal");
+    EXPECT_TRUE(handling.mostly("^calls" + to_main + "send_signal;raise;.*;on_signal;", 0.9));
+    EXPECT_TRUE(handling.never("jmp;"));  // A label with no size comes before the trampoline.
   }
 }
 
 TEST_F(Languages, ThirtyTwoBitProgramIsReportedAsUnsupportedAndNotGarbled) {
-  must("gcc -m32 -O2 $W/shares.c -o app");
+  write("arm.c",
+        "void heavy(void) { for (volatile int i = 0; i < 30000000; ++i); }\n"
+        "void _start(void) { heavy(); __asm__(\"mov r0, #0; mov r7, #1; svc #0\"); }\n");
+  must(is_aarch64() ? "command clang --target=armv7-linux-gnueabihf -nostdlib -static -fuse-ld=lld arm.c -o app"
+                    : "gcc -m32 -O2 $W/shares.c -o app");
   if (run("./app 0").status != 0) GTEST_SKIP() << "this kernel does not run 32-bit programs";
   const Stacks stacks = record("-- ./app");
   EXPECT_TRUE(stacks.mostly(R"(^app;\[incomplete\];(light|heavy);)"));

@@ -22,7 +22,7 @@ const std::array<RuntimeCase, 5> kCases = {{
     {"Julia", "$PROF_RUNTIMES/julia/bin/julia", "", "--startup-file=no $W/shares.jl 1", "", "",
      "^julia;_start;.*;true_main;.*;work;"},
     {"Java", "java", "javac -d . $W/Shares.java", "-XX:-Inline Shares 1", "", "Shares.",
-     "^java;(__)?clone3?;start_thread;.*JavaMain;.*;"},
+     "^java;((__)?clone3?|thread_start);start_thread;.*JavaMain;.*;"},
     {"Python", "$PROF_RUNTIMES/python/bin/python3", "", "$W/shares.py 1", "--jit=python", "",
      "^python3;_start;.*;Py_RunMain;.*;work;.*"},
     {"Dotnet", "$PROF_RUNTIMES/dotnet/lib/dotnet/dotnet",
@@ -95,6 +95,15 @@ TEST_F(Node, UnderAScriptInAnotherFolderAndKilled) {
         "kill -9 $!; wait");
   EXPECT_TRUE(record("--lines -- sh script").divide(R"(;light \(shares.js:4\);)", R"(;heavy \(shares.js:9\);)", 0.25));
   EXPECT_EQ(leftovers() + must("ls inner").out, "");
+}
+
+TEST_F(Node, EveryTierIsWalkedWithNoCallerSkippedOrDoubled) {
+  const Stacks stacks = record("--no-inline -- node --no-turbo-inlining $W/tiers.js 3");
+  fmt::print("{}% of {} samples are whole\n", statistic("whole_percent"), stacks.walked().total());
+  EXPECT_GE(statistic("whole_percent"), 99);
+  const std::string work = "(parse|match|order|fail|fresh);";
+  EXPECT_TRUE(stacks.without(kIncomplete).matching(";" + work).mostly(";top;([^;]*;)?middle;" + work, 1));
+  EXPECT_TRUE(stacks.never(";middle;(.*;)?middle;|;" + work + "(.*;)?" + work));
 }
 
 TEST_F(Node, FilesAreKeptOnRequestOrIfTheUserAskedForThem) {

@@ -43,7 +43,7 @@ TEST_F(Sampling, ThreadsChildrenAndTheirProgramsAreFollowed) {
   build("descendants.c");
   must("gcc -O2 -no-pie $W/shares.c -o other");
   const Stacks stacks = record("--threads -- ./app ./other");
-  const std::string in_thread = "^app;side:thread;(__)?clone3?;start_thread;threaded;";
+  const std::string in_thread = "^app;side:thread;((__)?clone3?|thread_start);start_thread;threaded;";
   EXPECT_TRUE(stacks.divide(in_thread, "^app;app;_start;.*;main;forked;", 0.5));
   EXPECT_TRUE(stacks.divide(in_thread, "^other;other;_start;.*;main;work;", 0.5));
   EXPECT_TRUE(stacks.mostly(";(threaded|forked|work);"));

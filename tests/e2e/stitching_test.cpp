@@ -66,8 +66,9 @@ TEST_F(Stitching, BeyondTheDepthLimitTheStackIsLabelled) {
 TEST_F(Stitching, HandlerOnAnAlternateStackLeadsToTheInterruptedOne) {
   build("other_stacks.c");
   const Stacks stacks = record("-- ./app signal");
-  EXPECT_TRUE(stacks.mostly(";__restore_rt;handler;busy;"));
-  EXPECT_TRUE(stacks.without(kIncomplete).mostly(kToMain + "interrupted;raise;.*;__restore_rt;handler;busy;"));
+  EXPECT_TRUE(stacks.mostly(";__(restore_rt|kernel_rt_sigreturn);handler;busy;"));
+  EXPECT_TRUE(stacks.without(kIncomplete)
+                  .mostly(kToMain + "interrupted;raise;.*;__(restore_rt|kernel_rt_sigreturn);handler;busy;"));
 }
 
 TEST_F(Stitching, UntouchedPagesInAFrameDoNotEndTheWalk) {
@@ -78,7 +79,7 @@ TEST_F(Stitching, UntouchedPagesInAFrameDoNotEndTheWalk) {
 
 TEST_F(Stitching, CoroutinesAreWholeAtTheirOwnFirstFrame) {
   build("other_stacks.c");
-  EXPECT_TRUE(record("-- ./app context").mostly("^app;__start_context;coroutine;busy;"));
+  EXPECT_TRUE(record("-- ./app context").mostly("^app;__start_?context;coroutine;busy;"));
   EXPECT_TRUE(record("-- ./app fiber").mostly("^app;coroutine;busy;"));
 }
 

@@ -25,12 +25,13 @@ TEST_F(Walking, FromTheVdso) {
   build("library_calls.c");
   const Stacks stacks = record("-- ./app clock");
   EXPECT_TRUE(stacks.mostly(kToMain + "read_clock;"));
-  EXPECT_TRUE(stacks.mostly(";read_clock;clock_gettime;[^;]*vdso", 0.5));
+  EXPECT_TRUE(stacks.mostly(";read_clock;clock_gettime;[^;]*(vdso|__kernel_clock)", 0.5));
 }
 
 TEST_F(Walking, AcrossASignalFrame) {
   build("library_calls.c");
-  EXPECT_TRUE(record("-- ./app signal").mostly(kToMain + "send_signal;raise;.*;__restore_rt;on_signal;", 0.9));
+  EXPECT_TRUE(record("-- ./app signal")
+                  .mostly(kToMain + "send_signal;raise;.*;__(restore_rt|kernel_rt_sigreturn);on_signal;", 0.9));
 }
 
 TEST_F(Walking, DuringTheLoadersStartUp) {

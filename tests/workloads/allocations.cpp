@@ -183,7 +183,8 @@ REAL_FUNCTION void* elsewhere(void* /*nothing*/) {
 
 // As where a fiber's stack is carved out of the main one.
 REAL_FUNCTION void under_a_guard_page() {
-  alignas(4096) char room[4096];
+  constexpr size_t kLargestPage = 64 << 10;
+  alignas(kLargestPage) char room[kLargestPage];
   mprotect(used(room), sizeof room, PROT_NONE);
   leak(1004);
   mprotect(room, sizeof room, PROT_READ | PROT_WRITE);

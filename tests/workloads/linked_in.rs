@@ -1,6 +1,6 @@
 // A Rust program whose global allocator is a jemalloc linked into it, under the names that jemallocator gives it.
 use std::alloc::{GlobalAlloc, Layout};
-use std::hint::black_box;
+
 
 extern "C" {
     fn _rjem_mallocx(size: usize, flags: i32) -> *mut u8;
@@ -23,7 +23,7 @@ static ALLOCATOR: Jemalloc = Jemalloc;
 
 #[inline(never)]
 fn build_table() -> Vec<u64> {
-    black_box(Vec::with_capacity(1000))
+    Vec::with_capacity(unsafe { std::ptr::read_volatile(&1000) })
 }
 
 fn main() {

@@ -17,12 +17,19 @@ constexpr auto kSampled = [] {
   return all;
 }();
 
+/// `mov x8, #number`, as a 32-bit or a 64-bit move, then `svc #0`.
+bool is_system_call(Bytes code, uint64_t offset, uint32_t number) {
+  return Word::at(code, offset).is(0x7fffffff, 0x52800008 | number << 5) &&
+         Word::at(code, offset + 4).bits == 0xd4000001;
+}
+
 std::optional<Rule> signal_return_rule(Bytes code, uint64_t position) {
-  // `mov x8, #SYS_rt_sigreturn`, as a 32-bit or a 64-bit move, then `svc #0`.
-  const auto starts_before = [&](uint64_t back) {
-    return Word::at(code, position - back).is(0x7fffffff, 0x52801168) &&
-           Word::at(code, position - back + 4).bits == 0xd4000001;
-  };
+  constexpr uint32_t kExit = 93;
+  constexpr uint32_t kSignalReturn = 139;
+  // musl's clone has no other mark of a thread's first frame than that it exits straight after an indirect call.
+  if (is_system_call(code, position, kExit) && call_ending(slice(code, 0, position), position) == 0)
+    return Rule{.kind = Rule::Kind::kOutermost};
+  const auto starts_before = [&](uint64_t back) { return is_system_call(code, position - back, kSignalReturn); };
   if (!starts_before(0) && !starts_before(4) && !starts_before(8)) return std::nullopt;
   // The stack pointer is at a siginfo_t of 128 bytes, followed by a ucontext_t whose registers start at byte 184.
   Rule rule{.interrupts = true, .switches_stack = true, .cfa_register = kSp};

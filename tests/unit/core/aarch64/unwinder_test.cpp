@@ -131,6 +131,17 @@ TEST_F(Aarch64, FrameRecordDoesNotSayWhereTheCallersFrameStarts) {
             "subject outer start whole");
 }
 
+TEST_F(Aarch64, PrologueProvesARecordWhereAStaleReturnAddressCastsDoubt) {
+  assemble(
+      "subject: ret; stp x29, x30, [sp, #-16]!; mov x29, sp; sub sp, sp, #16; bl leaf; in_subject: bl leaf;"
+      "str x30, [sp, #-16]!; bl leaf; in_next: brk #0");
+  make_anonymous();
+  EXPECT_THAT(
+      walk("leaf", {at("in_start"), 0, outer_frame(4), at("in_outer")}, {{kFp, kTop + 16}, {kLr, at("in_subject")}}),
+      testing::StartsWith("subject outer start "));
+  EXPECT_EQ(walk("leaf", {at("in_outer"), 0}, {{kLr, at("in_next")}}), "next unknown-code");
+}
+
 TEST_F(Aarch64, GeneratedCodeThatPopsItsArgumentsIsWalked) {
   assemble("subject: here: mov sp, x29; ldp x29, x30, [sp], #16; add sp, sp, x3, lsl #3; ret");
   make_anonymous();
@@ -142,6 +153,12 @@ TEST_F(Aarch64, FrameWhoseSizeIsInARegister) {
   assemble(
       "function subject; mov x12, #32; sub sp, sp, x12; str x30, [sp, #8]; bl leaf; in_subject: brk #0; end subject");
   EXPECT_EQ(walk("leaf", {0, at("in_outer"), 0, 0}, {{kLr, at("in_subject")}}), "subject outer start whole");
+}
+
+TEST_F(Aarch64, FrameThatReachesPastTheSnapshotIsNoSwitchOfStacks) {
+  assemble("function subject; str x30, [sp, #-64]!; here: brk #0; end subject");
+  snapshot_limit = 16;
+  EXPECT_EQ(walk("here", {at("in_outer"), 0, 0, 0, 0, 0, 0, 0}), "outer snapshot-ended");
 }
 
 TEST_F(Aarch64, SleepingLeafIsJoinedToTheOneFunctionThatCanHaveCalledIt) {
