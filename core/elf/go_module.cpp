@@ -17,10 +17,9 @@ class Pointers {
   explicit Pointers(const ElfFile& file) : file_(file) {}
 
   uint64_t at(ElfAddress address) const {
-    const uint64_t stored = ByteReader(file_.bytes_at(address)).u64();
-    if (stored != 0) return stored;
+    // The loader ignores what is stored under a relocation, and on arm64 that need not be the right value.
     const auto found = relocation([&](const Elf64_Rela& entry) { return entry.r_offset == address.value; });
-    return found ? static_cast<uint64_t>(found->r_addend) : 0;
+    return found ? static_cast<uint64_t>(found->r_addend) : ByteReader(file_.bytes_at(address)).u64();
   }
 
   /// A place that points to `first`, and is followed by one that points to `second`.

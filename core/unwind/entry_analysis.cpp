@@ -13,6 +13,17 @@ using Kind = RegisterRule::Kind;
 constexpr size_t kMostInstructions = 100'000;
 constexpr int64_t kMostSteps = 2'000'000;
 
+/// A prologue that finds no return address to save has been reached from a call that never returns.
+bool starts_next_function(const Architecture& architecture, const Instruction& instruction,
+                          const SymbolicState& state) {
+  const Register link = architecture.return_address;
+  const auto saves = [&](Register reg) {
+    return instruction.has(Effect::Kind::kStore, reg, architecture.stack_pointer);
+  };
+  return saves(link) && state[link] != SymbolicValue{link} &&
+         (saves(architecture.frame_pointer) || instruction.added_to(architecture.stack_pointer) < 0);
+}
+
 /// Builds a rule out of where a state keeps the values that the function was entered with.
 class RuleBuilder {
  public:
@@ -147,6 +158,7 @@ void EntryAnalysis::run_block(uint64_t start) {
   for (auto node = nodes_.find(start); node != nodes_.end() && --budget_ > 0;) {
     const Instruction& instruction = node->second.instruction;
     const Flow flow = instruction.flow;
+    if (starts_next_function(architecture_, instruction, state)) return;
     state.apply(instruction, node->second.place);
     if (flow == Flow::kBranch || flow == Flow::kJump) arrive({instruction.target, state});
     if (flow == Flow::kComputedJump) computed_jumps_.insert_or_assign(node->first, state);
@@ -217,6 +229,7 @@ std::optional<SymbolicState> EntryAnalysis::state_at(ElfAddress pc, bool is_retu
   for (uint64_t next = address; next != pc.value;) {
     const auto node = nodes_.find(next);
     if (node == nodes_.end() || next > pc.value || !node->second.instruction.goes_on()) return std::nullopt;
+    if (starts_next_function(architecture_, node->second.instruction, state)) return std::nullopt;
     state.apply(node->second.instruction, node->second.place);
     next += node->second.instruction.length;
   }

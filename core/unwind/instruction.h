@@ -56,6 +56,11 @@ struct Instruction {
   }
   void add(const Effect& effect) { effects.at(effect_count++) = effect; }
   std::span<const Effect> each_effect() const { return std::span(effects).first(effect_count); }
+  bool has(Effect::Kind kind, Register reg, Register base) const {
+    return std::ranges::any_of(each_effect(), [&](const Effect& effect) {
+      return effect.kind == kind && effect.reg == reg && effect.base == base;
+    });
+  }
   bool writes(Register reg) const {
     return (clobbered & bit(reg)) != 0 || std::ranges::any_of(each_effect(), [&](const Effect& effect) {
              return effect.reg == reg && effect.kind != Effect::Kind::kStore;

@@ -35,12 +35,6 @@ Reach explore(const Architecture& architecture, CodeReader code, uint64_t start,
   return reach;
 }
 
-bool has_effect(const Instruction& instruction, Effect::Kind kind, Register reg, Register base) {
-  return std::ranges::any_of(instruction.each_effect(), [&](const Effect& effect) {
-    return effect.kind == kind && effect.reg == reg && effect.base == base;
-  });
-}
-
 }  // namespace
 
 // A call proves nothing: a function with no frame may call one that never returns.
@@ -49,10 +43,10 @@ LinkUse link_use_ahead(const Architecture& architecture, CodeReader code, uint64
   const Register top = architecture.stack_pointer;
   LinkUse use = LinkUse::kUnknown;
   explore(architecture, code, pc, [&](uint64_t /*address*/, const Instruction& instruction) {
-    const bool builds_frame = has_effect(instruction, Effect::Kind::kStore, link, top) ||
-                              has_effect(instruction, Effect::Kind::kCopy, architecture.frame_pointer, top);
+    const bool builds_frame = instruction.has(Effect::Kind::kStore, link, top) ||
+                              instruction.has(Effect::Kind::kCopy, architecture.frame_pointer, top);
     if (use == LinkUse::kUnknown && builds_frame) use = LinkUse::kReturnAddress;
-    if (use == LinkUse::kUnknown && has_effect(instruction, Effect::Kind::kLoad, link, top)) use = LinkUse::kStale;
+    if (use == LinkUse::kUnknown && instruction.has(Effect::Kind::kLoad, link, top)) use = LinkUse::kStale;
     return use == LinkUse::kUnknown && !instruction.writes(link);
   });
   return use;
@@ -79,13 +73,13 @@ std::optional<Rule> rule_from_prologue(const Architecture& architecture, CodeRea
   for (uint64_t back = kInstructionSize; back < kLongestWayBack && !is_reached && tried < kMostPrologues;
        back += kInstructionSize) {
     const auto found = architecture.decode(code(return_address - back), return_address - back);
-    if (!found || !has_effect(*found, Effect::Kind::kCopy, architecture.frame_pointer, top)) continue;
+    if (!found || !found->has(Effect::Kind::kCopy, architecture.frame_pointer, top)) continue;
     ++tried;
     // A path that saves the link register has run on past a call that never returns, into the next function.
     explore(architecture, code, return_address - back + found->length, [&](uint64_t address, const Instruction& next) {
       is_reached |= address + next.length == return_address;
       return !is_reached && !next.writes(architecture.frame_pointer) &&
-             !has_effect(next, Effect::Kind::kStore, architecture.return_address, top);
+             !next.has(Effect::Kind::kStore, architecture.return_address, top);
     });
   }
   if (!is_reached) return std::nullopt;

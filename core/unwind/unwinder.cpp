@@ -18,15 +18,16 @@ WalkEnd blame(const Frame& frame, WalkEnd cause) {
   return frame.mapping->elf() == nullptr ? WalkEnd::kFileUnavailable : WalkEnd::kNoUnwindInfo;
 }
 
-WalkEnd why_missing(const StackMemory& memory, std::span<const Frame> frames) {
+WalkEnd why_missing(const Architecture& architecture, const StackMemory& memory, std::span<const Frame> frames) {
   const Frame& frame = frames.back();
   const ProcessAddress missing = memory.missing();
   const ProcessRange snapshot = memory.range();
   if (memory.is_below(missing)) return WalkEnd::kBelowStack;
-  // A frame that has its return address at the bottom can be stepped over, even if its top is far past the snapshot.
-  const int32_t depth = frames.size() > 1 ? frames[frames.size() - 2].rule->return_offset : 0;
-  const bool sp_has_left = frame.sp < snapshot.start.value ||
-                           frame.sp + static_cast<uint64_t>(int64_t{std::min(depth, -8)}) > snapshot.end.value;
+  // A frame whose return address is at its bottom, or in a register, is stepped over even if it ends past the snapshot.
+  const Rule* callee = frames.size() > 1 ? frames[frames.size() - 2].rule : nullptr;
+  const bool has_run_on = callee != nullptr && !callee->switches_stack && callee->cfa_expression.empty() &&
+                          (callee->cfa_register == architecture.stack_pointer || callee->return_offset != 0);
+  const bool sp_has_left = frame.sp < snapshot.start.value || (frame.sp > snapshot.end.value + 8 && !has_run_on);
   if (sp_has_left || frame.rule->switches_stack || missing - snapshot.start > kLargestFrame)
     return WalkEnd::kOtherStack;
   return memory.is_full() ? WalkEnd::kSnapshotEnded : WalkEnd::kStackUnreadable;
@@ -123,7 +124,7 @@ inline std::optional<WalkEnd> Unwinder::leave_frame(const WalkTarget& target, Cu
     return blame(frame, WalkEnd::kNoUnwindInfo);
   }
   const Cursor::Step step = cursor.step(frames);
-  if (step == Cursor::Step::kLacksMemory) return why_missing(memory, frames);
+  if (step == Cursor::Step::kLacksMemory) return why_missing(architecture_, memory, frames);
   if (step == Cursor::Step::kLacksRegister ||
       (cursor.sp() <= frame.sp && !may_stand_still(frame, cursor, memory, switches_))) {
     return blame(frame, WalkEnd::kBadUnwindInfo);

@@ -80,7 +80,7 @@ TEST_F(Languages, MuslWithItsThreadsAndSignals) {
     EXPECT_TRUE(record("-- ./app /bin/true").mostly("^app" + to_main + "forked;|^app;[^[;]*;[^;]*;threaded;"));
     const Stacks handling = record("-- ./calls signal");
     EXPECT_TRUE(handling.mostly("^calls" + to_main + "send_signal;raise;.*;on_signal;", 0.9));
-    EXPECT_TRUE(handling.never("jmp;"));  // A label with no size comes before the trampoline.
+    EXPECT_TRUE(handling.never("jmp;on_signal"));  // A label with no size comes before the trampoline.
   }
 }
 

@@ -79,7 +79,7 @@ TEST_F(Naming, TextMovedToAnonymousMemoryKeepsItsNames) {
 }
 
 TEST_F(Naming, PltStubsOfEveryLinker) {
-  for (const std::string flags : {"", "-fuse-ld=lld", "-fcf-protection -Wl,-z,ibtplt"}) {
+  for (const std::string flags : {"", "-fuse-ld=lld", is_aarch64() ? "$HARDENED" : "$HARDENED -Wl,-z,ibtplt"}) {
     build("odd_code.c", "-fno-builtin " + flags);
     EXPECT_GT(record("-F 4000 -- ./app stubs").count(kToMain + "call_stubs;labs@plt;"), 5) << flags;
   }

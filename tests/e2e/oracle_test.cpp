@@ -74,7 +74,9 @@ TEST_F(Libdw, AgreesOnEveryStackThatBothWalkByCfi) {
       continue;
     // libdw stops quietly when it meets a register that an epilogue has popped.
     ASSERT_LE(expected.size(), walk.frames.size());
-    ASSERT_TRUE(std::ranges::equal(std::span(walk.frames).first(expected.size()), expected, {}, &Frame::pc));
+    ASSERT_TRUE(std::ranges::equal(std::span(walk.frames).first(expected.size()), expected, {}, &Frame::pc))
+        << std::hex << walk.frames.front().mapping->module->path << "+"
+        << walk.frames.front().mapping->to_elf(walk.frames.front().pc).value;
     compared += expected.size() == walk.frames.size() ? 1U : 0U;
   }
   EXPECT_GT(compared, std::max<size_t>(200, run.samples.size() * 8 / 10));

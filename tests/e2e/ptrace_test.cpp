@@ -115,7 +115,7 @@ TEST_F(Dump, ShowsEveryThreadAndStopsOnlyThoseThatItMust) {
   EXPECT_THAT(text, ContainsRegex("\"app\" of app [^\n]*running\n(  #[^\n]*\n)*  #[0-9] +compute  at "
                                   "[^\n]*waits.c:[0-9]+  in app\n  #[0-9] +main "));
   EXPECT_THAT(text,
-              ContainsRegex("\"idle\"[^\n]*sleeping\n  #0 +epoll_wait[^\n]*\n  #1 +await_event[^\n]*\n  #2 +idler "));
+              ContainsRegex("\"idle\"[^\n]*sleeping\n  #0 +epoll_p?wait[^\n]*\n  #1 +await_event[^\n]*\n  #2 +idler "));
   EXPECT_THAT(text, ContainsRegex("idler_with_alloca[^\n]*\n  #3 +start_thread"));
   EXPECT_THAT(text, Not(HasSubstr("[incomplete]")));
   EXPECT_EQ(switches_of(target.pid(), "idle"), before);

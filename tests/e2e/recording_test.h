@@ -14,7 +14,7 @@ using testing::HasSubstr;
 using testing::Not;
 
 /// The frames from the start of a glibc program down to its main.
-inline const std::string kToMain = "^[^;]*;_start;__libc_start_main;[^;]*;main;";
+inline const std::string kToMain = "^[^;]*;_start;__libc_start_main(_impl)?;[^;]*;main;";
 inline const std::string kIncomplete = R"(;\[incomplete\];)";
 
 class RecordingTest : public testing::Test, public Sandbox {

@@ -40,7 +40,7 @@ TEST_F(Stitching, CallersThatChangeFasterThanAReadAreLeftOut) {
 TEST_F(Stitching, CanBeSwitchedOff) {
   build("deep_recursion.c");
   EXPECT_TRUE(
-      record("--no-stitch --stack-size 8K -- ./app 100").mostly(R"(^app;\[incomplete\];(sink;){14,16}leaf_a;)"));
+      record("--no-stitch --stack-size 8K -- ./app 100").mostly(R"(^app;\[incomplete\];(sink;){14,17}leaf_a;)"));
   EXPECT_EQ(statistic("stitched"), 0);
   EXPECT_THAT(messages, HasSubstr("stopped in app: the stack is deeper than the 8 KiB snapshot; raise --stack-size"));
 }

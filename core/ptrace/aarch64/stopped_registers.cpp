@@ -65,7 +65,7 @@ bool may_be_leaving_handler(int32_t tid, const user_regs_struct& all, uint64_t a
 }
 
 // The kernel has settled whether to restart the call before it stops the thread, so prof has to wind it back.
-void restart_interrupted_call(int32_t tid, user_regs_struct all) {
+void restart_interrupted_call(int32_t tid, user_regs_struct& all) {
   constexpr uint32_t kSvc = 0xd4000001;
   // close has done its work even when it is interrupted.
   if (static_cast<int64_t>(all.regs[0]) != -EINTR || all.regs[8] == SYS_close ||

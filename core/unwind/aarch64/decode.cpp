@@ -183,11 +183,16 @@ void decode_after_page(Bytes code, uint64_t address, Instruction& out) {
   const Word first = Word::at(code, 0);
   const Word second = Word::at(code, 4);
   const uint64_t page = first.formed_address(address);
-  if (second.reg(kRn) != first.reg(kRd)) return;
-  if (second.is(0xffc00000, 0x91000000)) {  // add
-    const uint64_t whole = page + second.field(10, 12);
-    out.reference = whole;
-    if (second.reg(kRd) == 16 && Word::at(code, 8).bits == kJumpToX16) out = {12, Flow::kJump, 0, bit(16), whole};
+  for (uint64_t offset = kInstructionSize; offset < 8 * uint64_t{kInstructionSize} && out.reference == 0;
+       offset += kInstructionSize) {
+    const Word later = Word::at(code, offset);
+    if (later.is(0xffc00000, 0x91000000) && later.reg(kRn) == first.reg(kRd))
+      out.reference = page + later.field(10, 12);
+    if (later.reg(kRd) == first.reg(kRd)) break;
+  }
+  if (first.reg(kRd) != 16) return;
+  if (second.is(0xffc003ff, 0x91000210) && Word::at(code, 8).bits == kJumpToX16) {  // add x16, x16, #offset
+    out = {12, Flow::kJump, 0, bit(16), out.reference};
   } else if (second.is(0xffc003ff, 0xf9400211)) {                                  // ldr x17, [x16, #offset]
     const uint8_t jump = Word::at(code, 12).is(0xffffffbf, 0xd503219f) ? 16 : 12;  // There may be an autia1716.
     if (Word::at(code, 8).is(0xffc003ff, 0x91000210) && Word::at(code, jump).bits == kJumpToX17) {

@@ -72,6 +72,30 @@ TEST_F(Divert, MovedInstructionsStillReachTheirTargetsOnAarch64) {
   EXPECT_EQ(ByteReader({page, 4}).u32(), kBti);
 }
 
+TEST_F(Divert, CallThroughAPointerReachesTheHandlerWhereBtiIsEnforced) {
+  constexpr int kGuarded = 0x10;  // PROT_BTI
+  if (!is_aarch64() || mprotect(page, kSize, PROT_READ | PROT_WRITE | PROT_EXEC | kGuarded) != 0)
+    GTEST_SKIP() << "needs a CPU with BTI";
+  const auto handler = +[](int first, int, int, int, int, int sixth) { return first + sixth; };
+  auto* stub =
+      static_cast<char*>(mmap(page, kSize, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  const std::array<uint32_t, 4> code = {0xd503233f, 0x11000400, 0xd50323bf, kRet};  // As above.
+  std::memcpy(page, code.data(), sizeof code);
+  const Diversion diversion = host_architecture()
+                                  .divert({{page, kSize},
+                                           sizeof code,
+                                           reinterpret_cast<uint64_t>(page),
+                                           reinterpret_cast<uint64_t>(stub),
+                                           reinterpret_cast<uint64_t>(handler),
+                                           40})
+                                  .value_or(Diversion{});
+  std::ranges::copy(diversion.patch, page);
+  std::ranges::copy(diversion.stub, stub);
+  for (char* start : {stub, reinterpret_cast<char*>(page)}) __builtin___clear_cache(start, start + kSize);
+  EXPECT_EQ(reinterpret_cast<int (*)(int)>(page)(2), 42);
+  munmap(stub, kSize);
+}
+
 TEST_F(Divert, RefusesWhatItCannotMoveOnAarch64) {
   if (!is_aarch64()) GTEST_SKIP() << "runs arm64 code";
   // bti c; subs w0, w0, #1; b.ne -4; ret

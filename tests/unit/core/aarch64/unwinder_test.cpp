@@ -149,6 +149,11 @@ TEST_F(Aarch64, GeneratedCodeThatPopsItsArgumentsIsWalked) {
               testing::StartsWith("outer start "));
 }
 
+TEST_F(Aarch64, CallThatNeverReturnsDoesNotLeadIntoTheNextFunction) {
+  assemble("subject: str x30, [sp, #-16]!; bl leaf; str x30, [sp, #-16]!; bl leaf; in_next: brk #0", false);
+  EXPECT_EQ(walk("leaf", {at("in_outer"), 0, 0, 0}, {{kLr, at("in_next")}}), "next no-unwind-info");
+}
+
 TEST_F(Aarch64, FrameWhoseSizeIsInARegister) {
   assemble(
       "function subject; mov x12, #32; sub sp, sp, x12; str x30, [sp, #8]; bl leaf; in_subject: brk #0; end subject");
