@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
+#include <sys/ucontext.h>
 #include <sys/uio.h>
 #include <sys/user.h>
 
@@ -54,9 +55,12 @@ bool may_be_leaving_handler(int32_t tid, const user_regs_struct& all, uint64_t a
   // Faults do not interrupt calls, and the last two are libc's own.
   for (const int number : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGABRT, 32, 33})
     handled &= ~(1UL << (number - 1));
-  // The kernel puts a frame record at the top of a signal's frame, unless that is on another stack.
-  const uint64_t record = (all.sp - 16) / 16 * 16;
-  if (word_at(tid, record) == all.regs[29] && word_at(tid, record + 8) == all.regs[30]) return true;
+  // A signal's frame ends in the saved context and a frame record, unless it is on another stack.
+  const uint64_t context = (all.sp - 16) / 16 * 16 - sizeof(ucontext_t);
+  if (word_at(tid, context + offsetof(ucontext_t, uc_mcontext.sp)) == all.sp &&
+      word_at(tid, context + offsetof(ucontext_t, uc_mcontext.pc)) == all.pc) {
+    return true;
+  }
   if (handled == 0) return false;
   std::error_code ignored;
   return (all.regs[8] != SYS_epoll_pwait && all.regs[8] != SYS_epoll_pwait2) ||
