@@ -67,12 +67,17 @@ std::vector<FunctionCost> hottest_of(const Profile& profile) {
   return hottest;
 }
 
-void write_or_note_failure(OutputFile& file, const std::string& content, Outputs::Outcome& outcome) {
+/// Writes the statistics, calls `tell` if any file was written, and shows what has failed.
+void conclude(const Profile& profile, Outputs::Outcome& outcome, OutputFile* stats, Console& console,
+              const std::function<void(const Quality&)>& tell) {
+  const Quality quality = quality_of(profile);
   try {
-    file.write(content);
+    if (stats != nullptr) stats->write(write_stats(profile, quality, hottest_of(profile), outcome.written));
   } catch (const Error& error) {
     outcome.failures.emplace_back(error.what());
   }
+  if (!outcome.written.empty()) tell(quality);
+  for (const std::string& failure : outcome.failures) console.error(failure);
 }
 
 }  // namespace
@@ -86,21 +91,15 @@ Outputs::Outcome deliver(const Profile& profile, Outputs& outputs, OutputFile* s
   console.clear_status();
   Outputs::Outcome outcome = outputs.write(profile);
   if (outcome.written.empty()) rescue(profile, outcome);
-  const Quality quality = quality_of(profile);
-  const std::vector<FunctionCost> hottest = hottest_of(profile);
-  if (stats != nullptr) write_or_note_failure(*stats, write_stats(profile, quality, hottest, outcome.written), outcome);
-  if (!outcome.written.empty()) summarise(profile, quality, hottest, outcome.written, console);
-  for (const std::string& failure : outcome.failures) console.error(failure);
+  conclude(profile, outcome, stats, console,
+           [&](const Quality& quality) { summarise(profile, quality, hottest_of(profile), outcome.written, console); });
   return outcome;
 }
 
 bool announce_period(const Profile& profile, Outputs::Outcome outcome, OutputFile* stats, Console& console) {
-  const Quality quality = quality_of(profile);
-  if (stats != nullptr)
-    write_or_note_failure(*stats, write_stats(profile, quality, hottest_of(profile), outcome.written), outcome);
-  if (!outcome.written.empty())
+  conclude(profile, outcome, stats, console, [&](const Quality& quality) {
     console.say(fmt::format("{}; wrote {}", headline(profile, quality), list_of(outcome.written)));
-  for (const std::string& failure : outcome.failures) console.error(failure);
+  });
   return outcome.failures.empty();
 }
 

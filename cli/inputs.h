@@ -6,6 +6,8 @@
 namespace prof {
 
 /// Reads, names, merges and filters the files; "-" is standard input. Throws Error.
-Profile load_profiles(const std::vector<std::string>& paths, const OutputOptions& options, Console& console);
+/// `only` says which names are needed, if not all that `options` ask for.
+Profile load_profiles(const std::vector<std::string>& paths, const OutputOptions& options, Console& console,
+                      std::optional<NamingOptions> only = std::nullopt);
 
 }  // namespace prof

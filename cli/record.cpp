@@ -84,9 +84,7 @@ int record(const RecordOptions& given, Console& console) {
   if (outputs.uses_stdout() || options.stats_path == "-") command.streams[STDOUT_FILENO] = STDERR_FILENO;
   const auto ring = options.heap ? std::make_unique<HeapRing>(*options.heap) : nullptr;
   if (ring) preload_shim(command, *ring);
-  Target target = options.command.empty() ? Target(options.pids) : Target(command);
-  widen(target, options);
-  raise_descriptor_limit();
+  Target target = target_of(options, command);
   OutputFile::reserve_descriptor();
 
   std::unique_ptr<Work> work(new Work{{options, target, switches, ring.get(), outputs.naming(), console}});

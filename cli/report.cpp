@@ -10,7 +10,7 @@ namespace {
 constexpr std::string_view kSynopsis = R"(Usage: prof report [OPTIONS] [FILE...]
 
 Show the hottest functions of stored profiles (default: prof.pb.gz; - for standard input), or convert them with -o.
-It reads pprof, folded stacks, and the heap files of jemalloc and gperftools. Several files are merged.
+It reads pprof, perf.data, folded stacks, and the heap files of jemalloc and gperftools. Several files are merged.
 )";
 
 struct Request {
@@ -70,8 +70,9 @@ int run_report(Arguments arguments, Console& console) {
   const bool is_asked = request.kinds() > 0 || request.table.shape.is_json;
   if (is_asked && outputs.uses_stdout())
     throw UsageError("a report and -o - both want standard output", "give -o a file");
-  const Profile profile = load_profiles(paths, options, console);
-  if (is_asked || outputs.is_empty()) OutputFile("-").write(report_text(profile, options, request));
+  const bool shows_text = is_asked || outputs.is_empty();
+  const Profile profile = load_profiles(paths, options, console, shows_text ? options.naming : outputs.naming());
+  if (shows_text) OutputFile("-").write(report_text(profile, options, request));
   return announce(outputs.write(profile), console) ? 0 : kFailed;
 }
 

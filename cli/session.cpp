@@ -18,8 +18,10 @@ Command::Options command_of(const RecordOptions& options, const JitSwitches& swi
   return {options.has_scope() ? options.command : switches.launch().command, {}, switches.launch().environment};
 }
 
-void widen(Target& target, const RecordOptions& options) {
-  if (options.has_scope()) target.widen_to(options.cgroup ? Scope(*options.cgroup) : Scope());
+Target target_of(const RecordOptions& options, const Command::Options& command) {
+  std::optional<Scope> scope;
+  if (options.has_scope()) scope = options.cgroup ? Scope(*options.cgroup) : Scope();
+  return options.command.empty() ? Target(options.pids, std::move(scope)) : Target(command, std::move(scope));
 }
 
 Session::Session(const RecordOptions& options, Target& target, JitSwitches& switches, HeapRing* ring,

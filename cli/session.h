@@ -104,6 +104,6 @@ class Session {
 std::vector<std::string> profiled_command(const RecordOptions& options);
 Command::Options command_of(const RecordOptions& options, const JitSwitches& switches);
 /// Throws Error.
-void widen(Target& target, const RecordOptions& options);
+Target target_of(const RecordOptions& options, const Command::Options& command);
 
 }  // namespace prof

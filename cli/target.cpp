@@ -24,12 +24,16 @@ bool is_gone(int32_t pid, const Descriptor& handle) {
 
 }  // namespace
 
-Target::Target(const Command::Options& command) : command_(std::in_place, command), pids_{command_->pid()} {
+Target::Target(const Command::Options& command, std::optional<Scope> scope)
+    : command_(std::in_place, command), pids_{command_->pid()}, scope_(std::move(scope)) {
   hold_signals();
   witness_.emplace();
+  raise_descriptor_limit();
 }
 
-Target::Target(const std::vector<int32_t>& pids) : pids_(processes_of(pids)) {
+Target::Target(const std::vector<int32_t>& pids, std::optional<Scope> scope)
+    : pids_(processes_of(pids)), scope_(std::move(scope)) {
+  raise_descriptor_limit();
   for (const int32_t pid : pids_) running_.emplace_back(pid, static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
   hold_signals();
 }

@@ -15,15 +15,14 @@ namespace prof {
 /// Make it before any thread: from then on the signals that would end prof are held for wait().
 class Target {
  public:
-  /// The command is held before its exec until start().
-  explicit Target(const Command::Options& command);
+  /// The command is held before its exec until start(). With a `scope`, the recording is of that, and the command only
+  /// says for how long. Each raises prof's limit on descriptors, but not the command's.
+  Target(const Command::Options& command, std::optional<Scope> scope);
   /// Throws Error if one of them does not exist. A thread's id stands for its process.
-  explicit Target(const std::vector<int32_t>& pids);
+  Target(const std::vector<int32_t>& pids, std::optional<Scope> scope);
 
   const std::vector<int32_t>& pids() const { return pids_; }
   bool is_command() const { return command_.has_value(); }
-  /// The recording is then of `scope`, and a command only says for how long.
-  void widen_to(Scope scope) { scope_ = std::move(scope); }
   const std::optional<Scope>& scope() const { return scope_; }
   void start();
   /// `respond` is called within wait() for each SIGUSR1 or SIGUSR2. A SIGUSR2 to the command's whole group is not

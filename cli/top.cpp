@@ -43,9 +43,7 @@ int top(const RecordOptions& options, Console& console) {
   JitSwitches switches(options.jit, profiled_command(options));
   Command::Options command = command_of(options, switches);
   HeldOutput held(command);
-  Target target = options.command.empty() ? Target(options.pids) : Target(command);
-  widen(target, options);
-  raise_descriptor_limit();
+  Target target = target_of(options, command);
   bool delivered = true;
   {
     NamingOptions naming = outputs.naming();

@@ -4,23 +4,36 @@
 
 namespace prof {
 
-Advice advice_for(const Quality::WalkGap& gap, const RunFacts& facts) {
-  constexpr int64_t kNearlyLargestSnapshot = 65000;
+namespace {
 
+const char* deeper_snapshot_fix(const RunFacts& facts) {
+  constexpr int64_t kNearlyLargestSnapshot = 65000;
+  if (facts.stack_size >= kNearlyLargestSnapshot) return "that is the most the kernel copies";
+  return facts.sampler == kPerfRecordSampler ? "record with --call-graph dwarf,65528"
+                                             : "raise --stack-size and `ulimit -l`";
+}
+
+}  // namespace
+
+Advice advice_for(const Quality::WalkGap& gap, const RunFacts& facts) {
+  const bool is_perfs = facts.sampler == kPerfRecordSampler;
   switch (gap.cause) {
     case WalkEnd::kSnapshotEnded:
       if (facts.heap)
         return {"the stack is deeper than the part that the shim copies",
                 facts.stack_size < (1 << 20) ? "raise --stack-size" : "that is the most it can"};
       return {fmt::format("the stack is deeper than the {} KiB snapshot", (facts.stack_size + 512) / 1024),
-              facts.stack_size < kNearlyLargestSnapshot ? "raise --stack-size and `ulimit -l`"
-                                                        : "that is the most the kernel copies"};
+              deeper_snapshot_fix(facts)};
+    case WalkEnd::kNoSnapshot:
+      return {"perf kept no copy of the stack, and no frame pointer proves the next caller",
+              "record with --call-graph dwarf"};
     case WalkEnd::kStackUnreadable:
       return {"the kernel's copy of the stack stopped at a page that the program had not touched",
               "rebuild it with -fstack-clash-protection, or shrink its large local arrays"};
     case WalkEnd::kOtherStack:
       if (facts.heap)
         return {"the callers are on another stack, which the shim does not copy", "allocate outside signal handlers"};
+      if (is_perfs) return {"the callers are on another stack, which perf does not copy", "use `prof record`"};
       return {"the callers are on another stack, which could not be read in time", "leave a core free for prof"};
     case WalkEnd::kBelowStack:
       return {"its CFI points below the stack pointer, which no snapshot covers",
@@ -30,6 +43,7 @@ Advice advice_for(const Quality::WalkGap& gap, const RunFacts& facts) {
     case WalkEnd::kBadReturnAddress:
       return {"its CFI leads to no return address", "check its .cfi directives, and that nothing overwrites the stack"};
     case WalkEnd::kFileUnavailable:
+      if (is_perfs) return {"the file is gone or has changed", "put the recorded build back, or record again"};
       return {"the file could not be read", "keep it in place and readable while recording"};
     case WalkEnd::kUnknownCode:
       return {"generated code with no frame that can be proved", "have its runtime keep frame pointers"};
@@ -58,6 +72,7 @@ Advice advice_for(const Quality::NameGap& gap) {
 }
 
 Advice advice_for_lost(const RunFacts& facts) {
+  if (facts.sampler == kPerfRecordSampler) return {"perf could not keep up", "raise its -m, or lower its -F"};
   return {"prof could not keep up", facts.heap ? "raise --interval" : "lower -F or --stack-size"};
 }
 

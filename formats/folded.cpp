@@ -29,15 +29,20 @@ std::string text_of(const ShownFrame& frame, bool annotates) {
 class Tokens {
  public:
   Tokens(const FrameTable& table, bool annotates) {
-    std::vector<std::pair<std::string, uint32_t>> all;
+    std::vector<size_t> ends;
     for (const ShownFrame& frame : table.frames()) {
       const std::string text = text_of(frame, annotates);
-      for (const char separator : {';', ' '}) all.emplace_back(text + separator, all.size());
+      for (const char separator : {';', ' '}) ends.push_back(((storage_ += text) += separator).size());
     }
+    std::vector<std::pair<std::string_view, uint32_t>> all;
+    all.reserve(ends.size());
+    size_t start = 0;
+    for (const size_t end : ends)
+      all.emplace_back(std::string_view(storage_).substr(0, end).substr(std::exchange(start, end)), all.size());
     std::ranges::sort(all);
     tokens_.resize(all.size());
-    for (auto& [text, place] : all) {
-      if (texts_.empty() || texts_.back() != text) texts_.push_back(std::move(text));
+    for (const auto& [text, place] : all) {
+      if (texts_.empty() || texts_.back() != text) texts_.push_back(text);
       tokens_[place] = static_cast<uint32_t>(texts_.size() - 1);
     }
   }
@@ -46,11 +51,12 @@ class Tokens {
   void convert(std::vector<uint32_t>& stack) const {
     for (uint32_t& frame : stack) frame = tokens_[2 * frame + uint32_t{&frame == &stack.back()}];
   }
-  const std::string& text(uint32_t token) const { return texts_[token]; }
+  std::string_view text(uint32_t token) const { return texts_[token]; }
 
  private:
+  std::string storage_;
   std::vector<uint32_t> tokens_;
-  std::vector<std::string> texts_;
+  std::vector<std::string_view> texts_;
 };
 
 /// `count_of` gives the end of a line from the indexes of its samples, or nothing to leave it out.

@@ -15,8 +15,7 @@ Profile read_profile(std::string_view bytes) {
   std::string unpacked;
   if (is_gzip(bytes)) bytes = unpacked = gunzip(bytes, kLargestProfile);
   if (bytes.empty()) throw Error("it is empty", "record it again");
-  if (bytes.starts_with("PERFILE2"))
-    throw Error("it is perf's own recording", "fold it with `perf script` and stackcollapse-perf.pl");
+  if (bytes.starts_with("PERFILE2")) throw Error("it is a perf.data in gzip", "run `zcat FILE | prof report -`");
   if (const std::optional<std::string> text = from_utf16(bytes)) {
     bytes = unpacked = *text;
   } else if (std::ranges::count_if(bytes.substr(0, 1024), [](char c) { return c > 0 && c < '\t'; }) > 2) {

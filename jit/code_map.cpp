@@ -101,7 +101,17 @@ CodeMap::Moves CodeMap::compact(std::span<const Nanoseconds> moments, const std:
   return moves;
 }
 
+void CodeMap::drop_rivals(std::vector<const Code*>& candidates) const {
+  if (std::ranges::count(candidates, Code::Source::kDump, &Code::source) > 0)
+    std::erase_if(candidates, [&](const Code* code) { return code->source == Code::Source::kMap && is_untimed(code); });
+  std::erase_if(candidates, [&](const Code* code) { return code->name.empty() && is_untimed(code); });
+  if (candidates.empty() || !is_untimed(candidates.front())) return;
+  const auto is_alike = [&](const Code* code) { return code->name == candidates.front()->name; };
+  candidates.resize(std::ranges::all_of(candidates, is_alike) ? 1 : 0);
+}
+
 CodeTimeline CodeMap::timeline_of(std::vector<const Code*>& candidates, const Code* inherited) const {
+  drop_rivals(candidates);
   std::ranges::stable_sort(candidates, {}, &Code::since);
   CodeTimeline timeline{{INT64_MIN, inherited}};
   const Code* dumped = nullptr;
@@ -130,7 +140,8 @@ std::vector<CodeTimeline> CodeMap::timelines(std::span<const ProcessAddress> add
     auto address = std::ranges::lower_bound(addresses, code.range.start);
     for (; address != addresses.end() && *address < code.range.end; ++address) {
       std::vector<const Code*>& found = candidates[static_cast<size_t>(address - addresses.begin())];
-      const bool replaces = !found.empty() && found.back()->since == code.since && found.back()->source == code.source;
+      const bool replaces = !found.empty() && !is_untimed(&code) && found.back()->since == code.since &&
+                            found.back()->source == code.source;
       (replaces ? found.back() : found.emplace_back()) = &code;
     }
   }

@@ -50,6 +50,10 @@ class CodeMap {
   /// A copy of a source file's name, which lasts as long as the map.
   std::string_view keep_file(std::string_view name);
 
+  /// The times of code from `source` cannot be compared with the samples'. Where two functions have had one address,
+  /// neither is then named.
+  void distrust_times(Code::Source source) { is_untimed_[static_cast<size_t>(source)] = true; }
+
   const std::deque<Code>& all() const { return codes_; }
 
   /// Whether it has grown enough since the last compact() to make another worth its cost.
@@ -67,12 +71,15 @@ class CodeMap {
                                       std::span<const Code* const> inherited = {}) const;
 
  private:
+  bool is_untimed(const Code* code) const { return is_untimed_[static_cast<size_t>(code->source)]; }
+  void drop_rivals(std::vector<const Code*>& candidates) const;
   CodeTimeline timeline_of(std::vector<const Code*>& candidates, const Code* inherited) const;
 
   std::deque<Code> codes_;
   std::deque<std::string> text_;  ///< Blocks that never grow past their first capacity.
   std::deque<std::vector<CodeLine>> lines_;
   std::set<std::string, std::less<>> files_;
+  std::array<bool, 2> is_untimed_{};  ///< By source.
   size_t compacted_size_ = 0;
   Nanoseconds dump_end_ = INT64_MIN;
 };

@@ -6,6 +6,17 @@
 
 namespace prof {
 
+namespace {
+
+/// The time before which a file cannot be that of a past process. perf's clock only stays near the monotonic one, and
+/// both start again at each boot and stand still while the machine sleeps.
+Nanoseconds earliest_write(Nanoseconds born) {
+  constexpr Nanoseconds kClockSlack = 600 * kSecond;
+  return born == 0 || born > now() ? INT64_MIN / 2 : born - kClockSlack - (now(CLOCK_BOOTTIME) - now());
+}
+
+}  // namespace
+
 JitCode::Image& JitCode::start(const Process& process, Nanoseconds born) {
   on_exit(process.pid);
   live_[process.pid] = process.image;
@@ -20,8 +31,12 @@ JitCode::Image& JitCode::image_of(const Process& process) {
 JitFiles& JitCode::watch(Image& image) {
   if (!image.files) {
     image.contents = std::make_unique<Contents>();
-    image.files = std::make_unique<JitFiles>(ProcessView::of(image.pid, image.inherited_view.get()), image.born,
-                                             image.contents->map, image.contents->unwinding, cycles_, warnings_);
+    CodeMap& map = image.contents->map;
+    if (!is_live()) map.distrust_times(Code::Source::kMap);
+    if (tense_ == Tense::kPastOnOtherClock) map.distrust_times(Code::Source::kDump);
+    image.files = std::make_unique<JitFiles>(
+        is_live() ? ProcessView::of(image.pid, image.inherited_view.get()) : ProcessView::of_past(image.pid),
+        is_live() ? image.born : earliest_write(image.born), map, image.contents->unwinding, cycles_, warnings_);
     image.files->poll();
     image.had_map = image.files->has_map();
   }
@@ -39,6 +54,7 @@ void JitCode::recognise(Image& image, const Runtime* runtime) {
 }
 
 void JitCode::on_found(const Process& process) {
+  if (!is_live()) return void(start(process, 0));
   Image& image = start(process, start_time_of(process.pid));
   for (const MappedFile& mapped : executable_mappings(process.pid)) {
     recognise(image, runtime_of_module(without_deleted_mark(mapped.path)));
@@ -73,6 +89,7 @@ void JitCode::on_mapping(const Process& process, const MapEvent& mapping) {
   Image& image = image_of(process);
   if (mapping.marker && is_jitdump_marker(mapping.marker->path)) {
     watch(image).follow_marker(*mapping.marker);
+    if (!is_live()) image.files->poll();
   } else if (mapping.mapping.module == nullptr) {
     image.sweep_until = now() + kSecond;
     watch(image);
@@ -100,7 +117,7 @@ void JitCode::sweep(Image& image) {
 }
 
 void JitCode::poll() {
-  if (now() - last_poll_ >= 5 * kMillisecond) read_files();
+  if (now() - last_poll_ >= 5 * kMillisecond && is_live()) read_files();
 }
 
 void JitCode::ask_again_by(Nanoseconds time) {
@@ -161,7 +178,8 @@ void JitCode::end(uint32_t id, End how) {
       if (is_its_map) image.runtime = runtime;
     }
     const bool was_asked = image.requests && image.requests->has_asked() && !image.had_map;
-    if (image.runtime != nullptr) switches_.clear_up(*image.runtime, *image.files, was_asked, how != End::kExit);
+    if (image.runtime != nullptr && is_live())
+      switches_.clear_up(*image.runtime, *image.files, was_asked, how != End::kExit);
     if (image.runtime != nullptr && codes.empty() && !image.forked_from)
       nameless_samples_[image.runtime] += image.samples;
   }
@@ -181,6 +199,7 @@ void JitCode::finish() {
 }
 
 const Rule* JitCode::rule_at(uint32_t image, ProcessAddress address, Nanoseconds time, RuleSet& rules) {
+  if (tense_ == Tense::kPastOnOtherClock) return nullptr;  // They might be those of other code at that address.
   for (auto found = images_.find(image); found != images_.end();) {
     const Image& holder = found->second;
     if (const Rule* rule = holder.contents ? holder.contents->unwinding.rule_at(address, time, rules) : nullptr)
@@ -222,7 +241,9 @@ std::vector<std::string> JitCode::hints() const {
     if (nameless == nameless_samples_.end() || nameless->second <= samples_ / 20) continue;
     const std::string_view advice = is_attach ? runtime->attaching_advice : runtime->wrapping_advice;
     hints.push_back(fmt::format("{} gave no names for its own functions; {}", runtime->name,
-                                switches_.options().is_off ? "leave out --jit=off" : advice));
+                                !is_live() ? "have it write a jitdump or a perf map, or use `prof record`"
+                                : switches_.options().is_off ? "leave out --jit=off"
+                                                             : advice));
   }
   return hints;
 }

@@ -10,8 +10,12 @@ namespace prof {
 /// The unwinding thread owns it until finish(), except while the recorder is paused.
 class JitCode final : public JitWatcher {
  public:
+  /// When the processes run. Those of the past are neither looked at nor asked, and their files are left alone.
+  enum class Tense : uint8_t { kPresent, kPast, kPastOnOtherClock };
+
   /// The references must outlive it.
-  JitCode(JitSwitches& switches, Warnings& warnings) : switches_(switches), warnings_(warnings) {}
+  JitCode(JitSwitches& switches, Warnings& warnings, Tense tense = Tense::kPresent)
+      : switches_(switches), warnings_(warnings), tense_(tense) {}
 
   void on_found(const Process& process) override;
   void on_fork(const Process& child, const Process& parent, Nanoseconds time) override;
@@ -63,6 +67,7 @@ class JitCode final : public JitWatcher {
     std::optional<Nanoseconds> ended;  ///< When prof learnt of it.
   };
 
+  bool is_live() const { return tense_ == Tense::kPresent; }
   Image& start(const Process& process, Nanoseconds born);
   Image& image_of(const Process& process);
   JitFiles& watch(Image& image);
@@ -73,7 +78,8 @@ class JitCode final : public JitWatcher {
 
   JitSwitches& switches_;
   Warnings& warnings_;
-  const Nanoseconds started_ = now();
+  Tense tense_;
+  const Nanoseconds started_ = is_live() ? now() : 0;
   CycleClock cycles_;
   std::map<uint32_t, Image> images_;
   std::map<int32_t, uint32_t> live_;  ///< Images by pid.

@@ -47,7 +47,7 @@ Descriptor JitFiles::open_by_convention(const Descriptor& folder, const std::str
   std::string reason;
   if (!S_ISREG(status.st_mode)) {
     reason = "it is not a regular file";
-  } else if (std::ranges::count(view_.users, status.st_uid) == 0) {
+  } else if (!view_.users.empty() && std::ranges::count(view_.users, status.st_uid) == 0) {
     reason = "it belongs to another user";
   } else if (from_timespec(status.st_mtim) - (now(CLOCK_REALTIME) - now()) < born_ - kClockSlack) {
     reason = "it is stale, left by an earlier process";

@@ -41,6 +41,10 @@ ProcessView ProcessView::of(int32_t pid, const ProcessView* parent) {
   return view;
 }
 
+ProcessView ProcessView::of_past(int32_t pid) {
+  return {.own_pid = pid, .tmp = open_folder("/tmp", nullptr, "/"), .folder = open_folder(".", nullptr, "/")};
+}
+
 Nanoseconds start_time_of(int32_t pid) {
   const std::optional<uint64_t> ticks = stat_field(pid, 22);
   return ticks ? static_cast<Nanoseconds>(*ticks) * (kSecond / sysconf(_SC_CLK_TCK)) - (now(CLOCK_BOOTTIME) - now())

@@ -14,6 +14,9 @@ struct ProcessView {
   /// For a process that has already gone, what `parent` had is the best guess, and after that what prof itself has.
   static ProcessView of(int32_t pid, const ProcessView* parent);
 
+  /// Of a process whose pid may be another's by now. It has no users, which stands for any.
+  static ProcessView of_past(int32_t pid);
+
   int32_t pid = 0;
   int32_t own_pid = 0;          ///< In its PID namespace.
   std::vector<uint32_t> users;  ///< Those that it and its ancestors have run as.

@@ -63,6 +63,13 @@ std::string BinaryNames::symbol_at(ElfAddress address) {
     if (std::optional<std::string> stub = plt_name(*binary_.elf, *symbols_, address)) return *stub;
   }
   const std::optional<Symbol> symbol = symbols_->find(address);
+  if (!options_.inlines && !options_.lines && functions_ && !functions_->go()) {
+    const std::optional<ElfRange> range = symbol && symbol->sized ? symbol->range
+                                          : symbol                ? std::nullopt
+                                                                  : functions_->fdes().find(address);
+    if (range && plt_section_at(*binary_.elf, address) == nullptr)
+      same_until_ = std::min(range->end, symbols_->next_start(address));
+  }
   if (!symbol) return {};
   if (!symbol->sized && functions_) {
     // A symbol with no size ends where the next FDE starts. A signal trampoline's FDE starts one byte early.
@@ -81,6 +88,7 @@ std::string BinaryNames::stand_in_for(ElfAddress address) {
 }
 
 SourceFrames BinaryNames::frames_at(ElfAddress address, bool use_source) {
+  same_until_ = address;
   SourceFrames frames = go_frames_at(address);
   if (!frames.empty()) return frames;
   if (use_source && source() != nullptr) frames = source_->frames_at(address, options_.inlines, options_.lines);

@@ -14,6 +14,9 @@ class BinaryNames {
 
   /// Never empty. Without `use_source`, DWARF is left unread.
   SourceFrames frames_at(ElfAddress address, bool use_source);
+  /// All the addresses from the one last asked about up to this have the same frames. It is known only where neither
+  /// lines nor inlined frames are wanted.
+  ElfAddress same_until() const { return same_until_; }
 
  private:
   SourceMap* source();
@@ -34,6 +37,7 @@ class BinaryNames {
   std::unique_ptr<SourceMap> source_;
   std::unique_ptr<FunctionFinder> functions_;
   SourceFrame last_symbol_;
+  ElfAddress same_until_;
 };
 
 }  // namespace prof

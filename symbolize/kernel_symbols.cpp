@@ -1,7 +1,6 @@
 #include "symbolize/kernel_symbols.h"
 
 #include <fcntl.h>
-#include <libdeflate.h>
 #include <unistd.h>
 
 #include <array>
@@ -14,12 +13,6 @@ namespace prof {
 namespace {
 
 constexpr const char* kCacheName = "kernel-symbols-1";
-
-struct CacheHeader {
-  uint64_t entry_count = 0;
-  uint32_t identity_size = 0;
-  uint32_t checksum = 0;  ///< Of all that follows: the entries, the identity and the names.
-};
 
 /// Calls `take` with the name, start and end of each line of /proc/modules.
 template <class Take>
@@ -71,26 +64,19 @@ KernelSymbolTable KernelSymbolTable::read(int kallsyms, std::string_view modules
 
 void KernelSymbolTable::store(std::string_view identity) const {
   if (entries_.empty()) return;
-  CacheHeader header{entries_.size(), static_cast<uint32_t>(identity.size())};
-  const std::array<Bytes, 4> pieces = {Bytes(reinterpret_cast<const uint8_t*>(&header), sizeof header),
-                                       Bytes(reinterpret_cast<const uint8_t*>(entries_.data()), entries().size_bytes()),
-                                       as_bytes(identity), names()};
-  for (const Bytes piece : std::span(pieces).subspan(1))
-    header.checksum = libdeflate_crc32(header.checksum, piece.data(), piece.size());
-  write_cached(kCacheName, pieces);
+  const uint64_t count = entries_.size();
+  write_cached(kCacheName, identity,
+               std::array{Bytes(reinterpret_cast<const uint8_t*>(&count), sizeof count),
+                          Bytes(reinterpret_cast<const uint8_t*>(entries_.data()), entries().size_bytes()), names()});
 }
 
 std::optional<KernelSymbolTable> KernelSymbolTable::from_cache(std::string_view identity) {
+  std::optional<CachedFile> cached = read_cached(kCacheName, identity);
+  if (!cached) return std::nullopt;
   KernelSymbolTable table;
-  table.stored_ = read_cached(kCacheName);
-  ByteReader reader(table.stored_.bytes());
-  const auto header = reader.read<CacheHeader>();
-  const Bytes body = slice(table.stored_.bytes(), sizeof header);
-  const Bytes entries = reader.take(std::min<uint64_t>(header.entry_count, body.size()) * sizeof(Entry));
-  if (as_text(reader.take(header.identity_size)) != identity || !reader.ok() ||
-      libdeflate_crc32(0, body.data(), body.size()) != header.checksum) {
-    return std::nullopt;
-  }
+  table.stored_ = std::move(cached->region);
+  ByteReader reader(cached->content);
+  const Bytes entries = reader.take(std::min<uint64_t>(reader.u64(), cached->content.size()) * sizeof(Entry));
   table.stored_entries_ = {reinterpret_cast<const Entry*>(entries.data()), entries.size() / sizeof(Entry)};
   table.stored_names_ = reader.take(reader.remaining());
   return table;
@@ -105,7 +91,20 @@ std::string_view KernelSymbolTable::find(uint64_t address) const {
   return text_at(names(), entry.name);
 }
 
-KernelSymbols::KernelSymbols() : modules_(read_file("/proc/modules").value_or("")) {
+uint64_t KernelSymbolTable::address_of(std::string_view name) const {
+  const auto found =
+      std::ranges::find(entries(), name, [&](const Entry& entry) { return text_at(names(), entry.name); });
+  return found == entries().end() || name.empty() ? 0 : found->address;
+}
+
+uint64_t KernelSymbolTable::end_of_code(uint64_t start) const {
+  const auto first = std::ranges::upper_bound(entries(), start, {}, &Entry::address);
+  const auto found = std::ranges::find(first, entries().end(), 0, &Entry::name);
+  return found == entries().end() ? start : found->address;
+}
+
+KernelSymbols::KernelSymbols(const std::optional<RecordedKernel>& recorded)
+    : modules_(read_file("/proc/modules").value_or("")) {
   std::string identity = read_file("/proc/sys/kernel/random/boot_id").value_or("");
   const bool is_identified = !identity.empty();
   for_each_module(modules_, [&](std::string_view name, uint64_t start, uint64_t end) {
@@ -113,6 +112,23 @@ KernelSymbols::KernelSymbols() : modules_(read_file("/proc/modules").value_or(""
   });
   if (is_identified) cached_ = KernelSymbolTable::from_cache(identity);
   if (is_identified && !cached_) live().store(identity);
+  if (recorded) align_with(*recorded);
+}
+
+void KernelSymbols::align_with(const RecordedKernel& recorded) {
+  const auto anchor = [&] { return (cached_ ? *cached_ : live()).address_of(recorded.anchor); };
+  const bool is_same_build =
+      to_hex(as_bytes(read_file("/sys/kernel/notes").value_or(""))).find(recorded.build_id) != std::string::npos;
+  if (!is_same_build || anchor() == 0) {
+    cached_.reset();
+    live_ = KernelSymbolTable::read(open_regular_file(recorded.symbols_copy).get(), "");
+  }
+  shift_ = anchor() - recorded.anchor_address;
+  if (anchor() == 0 || recorded.anchor_address == 0 || (shift_ != 0 && recorded.build_id.empty())) {
+    nameable_ = {0, 0};
+  } else if (shift_ != 0) {
+    nameable_ = {recorded.anchor_address, (cached_ ? *cached_ : live()).end_of_code(anchor()) - shift_};
+  }
 }
 
 const KernelSymbolTable& KernelSymbols::live() {
@@ -121,6 +137,8 @@ const KernelSymbolTable& KernelSymbols::live() {
 }
 
 std::string_view KernelSymbols::find(uint64_t address) {
+  if (address < nameable_.first || address >= nameable_.second) return {};
+  address += shift_;
   const std::string_view name = cached_ ? cached_->find(address) : std::string_view{};
   return name.empty() ? live().find(address) : name;
 }

@@ -7,6 +7,7 @@
 
 #include "core/base/byte_reader.h"
 #include "core/base/mapped_region.h"
+#include "symbolize/naming.h"
 
 namespace prof {
 
@@ -28,6 +29,11 @@ class KernelSymbolTable {
   /// Empty if unknown. A table from the cache knows no transient code.
   std::string_view find(uint64_t address) const;
 
+  /// 0 if unknown.
+  uint64_t address_of(std::string_view name) const;
+  /// Where the run of functions from `start` on ends.
+  uint64_t end_of_code(uint64_t start) const;
+
  private:
   void add_line(std::string_view line);
   std::span<const Entry> entries() const { return stored_ ? stored_entries_ : entries_; }
@@ -44,17 +50,22 @@ class KernelSymbolTable {
 /// recording, so they are cached until the next boot or change of modules.
 class KernelSymbols {
  public:
-  KernelSymbols();
+  /// With `recorded`, it names that kernel's addresses: by the running one if that is the same, or else by the copy.
+  explicit KernelSymbols(const std::optional<RecordedKernel>& recorded);
 
   /// Empty if unknown, as it always is where the kernel hides its addresses.
   std::string_view find(uint64_t address);
 
  private:
   const KernelSymbolTable& live();
+  void align_with(const RecordedKernel& recorded);
 
   std::string modules_;
   std::optional<KernelSymbolTable> cached_;
   std::optional<KernelSymbolTable> live_;
+  uint64_t shift_ = 0;  ///< From a recorded address to the table's.
+  /// The recorded addresses that may be named. Modules move on their own, so after another boot they are not.
+  std::pair<uint64_t, uint64_t> nameable_{0, UINT64_MAX};
 };
 
 }  // namespace prof

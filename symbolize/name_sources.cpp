@@ -73,6 +73,6 @@ void NameSources::forget(const Module& module) {
   binaries_.erase(module.id);
 }
 
-KernelSymbols& NameSources::kernel() { return kernel_ ? *kernel_ : kernel_.emplace(); }
+KernelSymbols& NameSources::kernel() { return kernel_ ? *kernel_ : kernel_.emplace(options_.kernel); }
 
 }  // namespace prof

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,11 +11,21 @@
 
 namespace prof {
 
+/// The kernel of a recording that is over.
+struct RecordedKernel {
+  std::string build_id;  ///< Empty if it is not known.
+  /// A symbol, and where that was: the kernel is at another address after each boot.
+  std::string anchor;
+  uint64_t anchor_address = 0;
+  std::string symbols_copy;  ///< Where a copy of its kallsyms may be.
+};
+
 struct NamingOptions {
   // With both off, no DWARF is read.
   bool inlines = true;
   bool lines = true;
   std::vector<std::string> debug_dirs;
+  std::optional<RecordedKernel> kernel;  ///< If it may not be the running one.
   bool debuginfod = false;
   Nanoseconds debuginfod_patience = 10 * kSecond;
   /// Called often, on the thread that asked for the names, with what is being done. Once it returns false, whatever is

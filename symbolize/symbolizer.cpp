@@ -75,7 +75,12 @@ class Naming {
     const uint32_t binary = append(profile_.binaries, binary_of(module));
     for (size_t done = 0; done < frames.size(); ++done) {
       if (done % 64 == 63) report(done);
-      add_location(frames[done], binary, names.frames_at({recording_.frames()[frames[done]].address}, use_source_));
+      const ElfAddress address{recording_.frames()[frames[done]].address};
+      if (done > 0 && address < names.same_until()) {
+        location_of_frame_[frames[done]] = location_of_frame_[frames[done - 1]];
+      } else {
+        add_location(frames[done], binary, names.frames_at(address, use_source_));
+      }
     }
   }
 

@@ -6,7 +6,7 @@ prof_library(tests/support prof_core_recorder GTest::gmock)
 set_source_files_properties(support/paths.cpp PROPERTIES COMPILE_DEFINITIONS
                             "PROF_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";PROF_BUILD_DIR=\"${PROJECT_BINARY_DIR}\"")
 
-prof_library(tests/fuzz prof_core_recorder prof_symbolize prof_formats)
+prof_library(tests/fuzz prof_cli)
 if(PROF_FUZZ)
   add_executable(fuzzer fuzz/main.cpp)
   target_link_libraries(fuzzer PRIVATE prof_tests_fuzz -fsanitize=fuzzer)
@@ -41,5 +41,5 @@ set_tests_properties(Browser PROPERTIES ENVIRONMENT PROF=$<TARGET_FILE:prof> LAB
 add_executable(save_steps fixtures/save_steps.cpp)
 target_link_libraries(save_steps PRIVATE prof_tests_support)
 
-add_executable(unwind_bench bench/unwind_bench.cpp)
-target_link_libraries(unwind_bench PRIVATE prof_tests_support benchmark::benchmark)
+add_executable(unwind_bench bench/unwind_bench.cpp bench/libunwind_replay.cpp)
+target_link_libraries(unwind_bench PRIVATE prof_tests_support benchmark::benchmark unwind-generic)

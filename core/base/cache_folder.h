@@ -1,6 +1,7 @@
 // Files that only save time, under XDG_CACHE_HOME. Failing to read or write one is never an error.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 
@@ -9,10 +10,19 @@
 
 namespace prof {
 
-/// Empty unless the file exists and belongs to this user.
-MappedRegion read_cached(const std::string& name);
+constexpr uint64_t kCacheLimit = 256 << 20;
 
-/// Readable by this user alone, and replaced by rename.
-void write_cached(const std::string& name, std::span<const Bytes> pieces);
+struct CachedFile {
+  MappedRegion region;
+  Bytes content;  ///< At the start of the region.
+};
+
+/// Empty unless the file belongs to this user, was written with the same `identity`, and is intact.
+std::optional<CachedFile> read_cached(const std::string& name, std::string_view identity);
+
+/// Readable by this user alone, and replaced by rename. To stay within `limit`, the files that have gone unused for
+/// longest are removed; one that would take over a quarter of it is not written.
+void write_cached(const std::string& name, std::string_view identity, std::span<const Bytes> pieces,
+                  uint64_t limit = kCacheLimit);
 
 }  // namespace prof

@@ -26,13 +26,15 @@ enum class WalkEnd : uint8_t {
   kUnstated,        ///< The profile came from a format that does not say.
   kLost,            ///< Not a walk: samples that were dropped.
   kUnsampled,       ///< Not a walk: time that no sample covers.
+  kNoSnapshot,      ///< perf kept no stack bytes, and frame pointers prove no further caller.
 };
 
 /// As stored in profiles and in --stats. Indexed by WalkEnd.
-constexpr std::array<std::string_view, 18> kWalkEndNames = {
+constexpr std::array<std::string_view, 19> kWalkEndNames = {
     "whole",           "snapshot-ended",     "stack-unreadable", "other-stack",  "below-stack", "no-unwind-info",
     "bad-unwind-info", "bad-return-address", "file-unavailable", "unknown-code", "exception",   "depth-limit",
-    "unsupported-abi", "overload",           "unread",           "unstated",     "lost",        "unsampled"};
+    "unsupported-abi", "overload",           "unread",           "unstated",     "lost",        "unsampled",
+    "no-snapshot"};
 
 constexpr std::string_view name_of(WalkEnd end) { return kWalkEndNames[static_cast<size_t>(end)]; }
 constexpr bool is_walk(WalkEnd end) { return end != WalkEnd::kLost && end != WalkEnd::kUnsampled; }

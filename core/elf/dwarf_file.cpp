@@ -1,12 +1,15 @@
 #include "core/elf/dwarf_file.h"
 
 #include <elfutils/libdw.h>
+#include <fmt/core.h>
 #include <gelf.h>
 #include <libdeflate.h>
 #include <sys/mman.h>
 #include <zstd.h>
 
 #include <array>
+
+#include "core/base/cache_folder.h"
 
 namespace prof {
 namespace {
@@ -72,6 +75,22 @@ MappedRegion unpack(const Packed& packed) {
   return whole ? std::move(region) : MappedRegion{};
 }
 
+// The system's debug files, libc's above all, are needed by one recording after another. A user's own soon change.
+CachedFile unpack_or_recall(const ElfFile& file, std::string_view part, const Packed& packed) {
+  const bool is_kept = file.path().starts_with("/usr/") && !file.build_id().empty() && packed.size > (64 << 10) &&
+                       packed.size < kCacheLimit / 4;
+  const std::string name = fmt::format("{}.{}", file.build_id(), part);
+  const std::string identity =
+      is_kept ? std::to_string(libdeflate_crc32(0, packed.bytes.data(), packed.bytes.size())) : "";
+  if (auto cached = is_kept ? read_cached(name, identity) : std::nullopt;
+      cached && cached->content.size() == packed.size)
+    return std::move(*cached);
+  CachedFile fresh{unpack(packed)};
+  fresh.content = fresh.region.bytes();
+  if (is_kept && fresh.region) write_cached(name, identity, std::array{fresh.content});
+  return fresh;
+}
+
 }  // namespace
 
 bool DwarfFile::offers(const ElfFile& file, Purpose purpose) {
@@ -92,7 +111,9 @@ bool DwarfFile::prepare_section(const ElfFile& file, size_t index, Purpose purpo
   if (gelf_getshdr(handle, &header) == nullptr) return false;
   if (packed && packed->size > 0 && is_needed(part, purpose)) {
     Elf_Data* data = elf_getdata(handle, nullptr);
-    const std::span<uint8_t> plain = unpacked_.emplace_back(unpack(*packed)).bytes();
+    CachedFile found = unpack_or_recall(file, part, *packed);
+    const std::span<uint8_t> plain =
+        unpacked_.emplace_back(std::move(found.region)).bytes().first(found.content.size());
     if (data == nullptr || plain.empty()) return false;
     data->d_buf = plain.data();
     data->d_size = plain.size();

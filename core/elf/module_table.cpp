@@ -20,12 +20,6 @@ bool is_anonymous(std::string_view path) {
          path.starts_with("/dev/zero") || path.starts_with("/SYSV");
 }
 
-bool starts_as_elf(const Descriptor& file) {
-  std::array<char, SELFMAG> magic{};
-  return pread(file.get(), magic.data(), magic.size(), 0) == SELFMAG &&
-         std::string_view(magic.data(), magic.size()) == ELFMAG;
-}
-
 std::string explain_failure(int error) { return errno_text(error) + (error == EMFILE ? " (raise `ulimit -n`)" : ""); }
 
 using Container = std::shared_ptr<const ContainerRoot>;
@@ -38,10 +32,17 @@ std::vector<std::pair<std::string, Container>> ways_through(const std::vector<Co
     ways.emplace_back(way, containers.size() == 1 ? containers[0] : nullptr);
   for (const Container& container : containers)
     ways.emplace_back(container->prefix().append(without_deleted_mark(mapped.path)), container);
+  if (!mapped.copy.empty()) ways.emplace_back(mapped.copy, nullptr);
   return ways;
 }
 
 }  // namespace
+
+bool starts_as_elf(const Descriptor& file) {
+  std::array<char, SELFMAG> magic{};
+  return pread(file.get(), magic.data(), magic.size(), 0) == SELFMAG &&
+         std::string_view(magic.data(), magic.size()) == ELFMAG;
+}
 
 std::string_view without_deleted_mark(std::string_view path) {
   constexpr std::string_view kMark = " (deleted)";
@@ -87,12 +88,14 @@ std::vector<std::unique_ptr<Module>> ModuleTable::release(Nanoseconds time,
 }
 
 const Module* ModuleTable::open_vdso(const MappedFile& mapped) {
-  const bool is_32_bit = mapped.range.end.value <= UINT32_MAX;
-  const std::string key = is_32_bit ? "vdso32" : "vdso";
+  const bool is_own_kind = mapped.range.end.value > UINT32_MAX && mapped.inode != MappedFile::kGone;
+  const std::string key = (is_own_kind ? "vdso\n" : "other vdso\n") + mapped.build_id;
   if (const auto known = by_identity_.find(key); known != by_identity_.end()) return known->second;
-  return add(key, {.path = mapped.path,
-                   .elf = is_32_bit ? nullptr : ElfFile::open_vdso(),
-                   .problem = "prof has no vDSO of that kind"});
+  std::unique_ptr<ElfFile> elf = is_own_kind ? ElfFile::open_vdso() : nullptr;
+  const auto differs = [&] { return elf && !mapped.build_id.empty() && elf->build_id() != mapped.build_id; };
+  if (differs()) elf = ElfFile::open(open_regular_file(mapped.copy), mapped.path);
+  if (differs()) elf.reset();
+  return add(key, {.path = mapped.path, .elf = std::move(elf), .problem = "prof has no vDSO of that kind"});
 }
 
 // `cp new old` keeps the inode, so an open descriptor does not preserve a file. Small files outside the system's
@@ -127,9 +130,13 @@ const Module* ModuleTable::find_or_open(const MappedFile& mapped) {
   const bool by_build_id = !mapped.build_id.empty();
   const std::string identity = by_build_id ? path + '\n' + mapped.build_id : fmt::format("{}\n#{}", path, mapped.inode);
   const auto known = by_identity_.find(identity);
-  if (known != by_identity_.end() && known->second->elf && !known->second->elf->has_changed()) return known->second;
+  // The files of a recording that is over are taken to stay as they are.
+  if (known != by_identity_.end() && (mapped.pid == 0 || (known->second->elf && !known->second->elf->has_changed())))
+    return known->second;
 
-  std::string problem = "it was deleted or replaced before prof could open it";
+  std::string problem = mapped.pid == 0
+                            ? "it is gone, or has changed since it was recorded, and so has another build id or inode"
+                            : "it was deleted or replaced before prof could open it";
   for (const auto& [way, container] : ways_through(containers, mapped)) {
     Descriptor file = open_regular_file(way);
     if (!file && way == path && errno != ENOENT) problem = explain_failure(errno);

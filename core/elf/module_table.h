@@ -25,13 +25,18 @@ struct Module {
 
 /// What the kernel says about an executable mapping. It identifies the file by build id, or else by inode.
 struct MappedFile {
-  int32_t pid = 0;
+  static constexpr uint64_t kGone = UINT64_MAX;  ///< An inode that no file has.
+
+  int32_t pid = 0;  ///< 0 if the process is long gone.
   ProcessRange range;
   FileOffset offset;
   std::string path;
   std::string build_id;
   uint64_t inode = 0;
+  std::string copy;  ///< Another path at which the file may be.
 };
+
+bool starts_as_elf(const Descriptor& file);
 
 /// Without the remark that the kernel adds to the path of a deleted file.
 std::string_view without_deleted_mark(std::string_view path);

@@ -119,6 +119,12 @@ const SymbolTable::Entry* SymbolTable::best_alias(std::span<const Entry> aliases
   return best;
 }
 
+ElfAddress SymbolTable::next_start(ElfAddress address) const {
+  const auto after =
+      std::ranges::upper_bound(entries_, address, {}, [](const Entry& entry) { return entry.range.start; });
+  return after == entries_.end() ? ElfAddress{UINT64_MAX} : after->range.start;
+}
+
 std::optional<Symbol> SymbolTable::find(ElfAddress address) const {
   const auto start_of = [](const Entry& entry) { return entry.range.start; };
   const auto after = std::ranges::upper_bound(entries_, address, {}, start_of);

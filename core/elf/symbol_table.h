@@ -29,6 +29,8 @@ class SymbolTable {
 
   /// Of several names for one address, the one that a programmer would call it by.
   std::optional<Symbol> find(ElfAddress address) const;
+  /// The lowest start of a symbol above `address`; the highest address if there is none.
+  ElfAddress next_start(ElfAddress address) const;
 
  private:
   struct Entry {

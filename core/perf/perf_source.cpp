@@ -14,7 +14,6 @@
 namespace prof {
 namespace {
 
-constexpr uint64_t kFormatLost = 1 << 4;  // PERF_FORMAT_LOST, which older headers lack.
 /// The kernel's timer runs no faster than this, whatever period it claims.
 constexpr int64_t kFastestClock = 100'000;
 
@@ -25,7 +24,7 @@ std::array<int64_t, 2> read_count_and_losses(const Descriptor& event) {
 
 perf_event_attr sampling_attributes(const SamplingOptions& options) {
   perf_event_attr attributes = base_attributes(options.event->type, options.event->config);
-  attributes.sample_type = RecordDecoder::kSampleType | PERF_SAMPLE_CALLCHAIN;
+  attributes.sample_type = kOwnSampleType | PERF_SAMPLE_CALLCHAIN;
   attributes.sample_regs_user = options.register_mask;
   attributes.sample_stack_user = kLargestSnapshot;
   attributes.read_format = kFormatLost;
@@ -269,7 +268,7 @@ void PerfSource::wake() { eventfd_write(wake_.get(), 1); }
 bool PerfSource::is_duplicate(const RecordView& record, size_t ring) {
   const uint32_t type = record.header().type;
   if (pid_of_event_.empty() || type == PERF_RECORD_LOST) return false;
-  const RecordOrigin origin = RecordDecoder::origin_of(record);
+  const RecordOrigin origin = decoder_->origin_of(record);
   if (switch_events_.contains(origin.event_id)) return false;  // It has no weight, so a second does no harm.
   if (type == PERF_RECORD_EXIT) {
     for (size_t index = 0; index < rings_.size(); ++index) event_of_thread_.erase({origin.tid, index});
@@ -297,12 +296,12 @@ void PerfSource::deliver(Event&& event, Sink& sink) {
 }
 
 void PerfSource::drain(Sink& sink) {
-  const auto time_of = [](const RecordView& record) { return RecordDecoder::origin_of(record).time; };
+  const auto time_of = [&](const RecordView& record) { return decoder_->origin_of(record).time; };
   merge_rings(rings_, time_of, [&](const RecordView& record, size_t ring) {
     std::optional<Event> event = is_duplicate(record, ring) ? std::nullopt : decoder_->decode(record);
     if (!event) return;
     auto* sample = switch_events_.empty() ? nullptr : std::get_if<SampleEvent>(&event->what);
-    if (sample != nullptr && switch_events_.contains(RecordDecoder::origin_of(record).event_id))
+    if (sample != nullptr && switch_events_.contains(decoder_->origin_of(record).event_id))
       sample->count = sample->weight = 0;
     deliver(std::move(*event), sink);
   });

@@ -1,50 +1,51 @@
 // Turns the kernel's records into events.
 #pragma once
 
+#include <functional>
 #include <optional>
 
-#include "core/perf/ring.h"
+#include "core/perf/record_layout.h"
 #include "core/process/events.h"
 
 namespace prof {
 
-/// Which event wrote a record, and in which thread.
-struct RecordOrigin {
-  int32_t pid = 0;
-  int32_t tid = 0;
-  Nanoseconds time = 0;
-  uint64_t event_id = 0;
-};
-
-/// One thread at a time may use it.
+/// For the records of one event. One thread at a time may use it.
 class RecordDecoder {
  public:
-  /// The fields that every record must have. PERF_SAMPLE_PERIOD and PERF_SAMPLE_CALLCHAIN may be added.
-  static constexpr uint64_t kSampleType =
-      PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+  /// Gets each mapping before its file is opened, with the generation of its inode and the time.
+  using Amend = std::function<void(MappedFile&, uint64_t generation, Nanoseconds)>;
 
   /// Mapped files are opened in `modules` as their records are decoded, while their process may still be there.
-  RecordDecoder(const perf_event_attr& attributes, ModuleTable& modules);
+  RecordDecoder(const perf_event_attr& attributes, ModuleTable& modules, Amend amend = {});
 
-  static RecordOrigin origin_of(const RecordView& record);
+  RecordOrigin origin_of(const RecordView& record) const { return layout_.origin_of(record); }
 
-  /// Empty for a record that is of no interest, or malformed. The event's spans last until the next call.
+  /// Empty for a record that is of no interest, or malformed. The event's spans point into the record; if that wraps,
+  /// they last until the next call.
   std::optional<Event> decode(const RecordView& record);
 
   /// What one more sample would weigh.
   int64_t typical_weight() const { return weight_; }
 
  private:
+  bool has(uint64_t field) const { return (attributes_.sample_type & field) != 0; }
+  size_t past_counters(const RecordView& record, size_t offset) const;
+  size_t past_traces(const RecordView& record, size_t offset) const;
   std::optional<SampleEvent> decode_sample(const RecordView& record, const RecordOrigin& origin);
-  std::optional<MapEvent> decode_mapping(ByteReader body, uint16_t misc);
+  std::optional<MapEvent> decode_mapping(ByteReader body, perf_event_header header, Nanoseconds time);
 
-  uint64_t sample_type_;
+  perf_event_attr attributes_;
+  RecordLayout layout_;
   size_t register_bytes_;
   int64_t weight_;
   ModuleTable& modules_;
+  Amend amend_;
   std::vector<uint8_t> spare_frames_;
   std::vector<uint8_t> spare_registers_;
   std::vector<uint8_t> spare_body_;
 };
+
+/// The body of a record of either kind of mapping, up to its path. `generation` is that of the inode, if it is given.
+MappedFile read_mapped_file(ByteReader& body, perf_event_header header, uint64_t& generation);
 
 }  // namespace prof

@@ -1,5 +1,5 @@
 // Spares the copying of what lies above a process's first frame: its arguments, its environment and up to 8 KiB of
-// random padding. That is most of a typical snapshot.
+// random padding.
 #pragma once
 
 #include <absl/container/flat_hash_map.h>

@@ -66,6 +66,10 @@ struct SampleEvent {
   /// The stack was left out because the consumer had fallen behind.
   bool stack_dropped = false;
   bool has_only_sp_and_pc = false;  ///< `registers` are those two, in that order.
+  bool has_only_chains = false;     ///< It was taken without registers and stack.
+  bool is_chain_missing = false;    ///< And without the program's callers either.
+  uint64_t register_mask = 0;       ///< perf_event's, for `registers`. 0 stands for the one that prof asks for.
+  Bytes chain;                      ///< The program's pc, and then what the kernel found along the frame pointer.
   Bytes kernel_frames;              ///< 64-bit addresses, leaf first.
   Bytes registers;                  ///< The user-mode registers as 64-bit words, in perf_event's order for the machine.
   Bytes stack;                      ///< From the stack pointer up.

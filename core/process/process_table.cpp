@@ -21,12 +21,12 @@ std::optional<bool> holds_file_text(int32_t pid, const Mapping& mapping, Process
 }
 
 /// Programs copy their text to anonymous huge pages at the same address. That text is still the file's.
-void add_mapping(Process& process, const Mapping& mapping) {
+void add_mapping(Process& process, const Mapping& mapping, bool is_live = true) {
   const Mapping* old = mapping.module == nullptr ? process.space.find(mapping.range.start) : nullptr;
   if (old != nullptr && old->elf() != nullptr && mapping.range.end <= old->range.end) {
     // If the process is gone: a library may have been unloaded, but a program's own text cannot have been.
     const bool is_program = old->elf()->section(".interp") != nullptr || old->bias == 0;
-    if (holds_file_text(process.pid, *old, mapping.range).value_or(is_program)) return;
+    if (is_live ? holds_file_text(process.pid, *old, mapping.range).value_or(is_program) : is_program) return;
   }
   process.space.add(mapping);
 }
@@ -49,13 +49,13 @@ void ProcessTable::read_from_proc(Process& process) {
   if (const std::string name = thread_name(process.pid, process.pid); !name.empty() && name != process.name) {
     rename(process, name);
   }
-  if (process.name.empty()) process.name = "pid-" + std::to_string(process.pid);
 }
 
 Process& ProcessTable::get(int32_t pid) {
   const auto known = processes_.find(pid);
   Process& process = known != processes_.end() ? known->second : start_image(pid);
-  if (process.stale || process.name.empty()) read_from_proc(process);
+  if (is_live_ && (process.stale || process.name.empty())) read_from_proc(process);
+  if (process.name.empty()) process.name = "pid-" + std::to_string(process.pid);
   return process;
 }
 
@@ -67,12 +67,12 @@ void ProcessTable::note_name(int32_t pid) {
 
 Process::Thread& ProcessTable::thread(Process& process, int32_t tid) {
   const auto [thread, is_new] = process.threads.try_emplace(tid);
-  if (is_new) thread->second.name = thread_name(process.pid, tid);
+  if (is_new && is_live_) thread->second.name = thread_name(process.pid, tid);
   if (thread->second.name.empty()) thread->second.name = process.name;
   return thread->second;
 }
 
-void ProcessTable::apply(const MapEvent& event) { add_mapping(get(event.pid), event.mapping); }
+void ProcessTable::apply(const MapEvent& event) { add_mapping(get(event.pid), event.mapping, is_live_); }
 
 void ProcessTable::apply(const ForkEvent& event) {
   Process& parent = get(event.parent_pid);

@@ -34,7 +34,8 @@ struct Process {
 /// One thread at a time may use it. Events must come in time order.
 class ProcessTable {
  public:
-  explicit ProcessTable(ModuleTable& modules) : modules_(modules) {}
+  /// Unless `is_live`, the events are all that is known, and /proc is not asked.
+  explicit ProcessTable(ModuleTable& modules, bool is_live = true) : modules_(modules), is_live_(is_live) {}
 
   /// A process that no event has announced is read from /proc.
   Process& get(int32_t pid);
@@ -62,6 +63,7 @@ class ProcessTable {
   void read_from_proc(Process& process);
 
   ModuleTable& modules_;
+  bool is_live_;
   std::map<int32_t, Process> processes_;
   uint32_t images_ = 0;
   std::map<int32_t, std::string> exited_;  ///< By tid.

@@ -47,11 +47,20 @@ std::vector<int32_t> processes_of(std::span<const int32_t> ids) {
   return pids;
 }
 
-std::optional<uint64_t> stat_field(int32_t pid, int number) {
-  const std::string stat = read_file(fmt::format("/proc/{}/stat", pid)).value_or("");
-  std::string_view rest = std::string_view(stat).substr(stat.rfind(')') + 1);
-  for (int skipped = 3; skipped < number; ++skipped) take_word(rest);
-  return parse_integer<uint64_t>(take_word(rest));
+std::optional<StatLine> read_stat(const std::string& path) {
+  const std::string text = read_file(path).value_or("");
+  std::string_view rest = std::string_view(text).substr(text.rfind(')') + 1);
+  const std::string_view state = take_word(rest);
+  if (state.empty()) return std::nullopt;
+  StatLine line{state.front()};
+  for (uint64_t& field : std::span(line.fields).subspan(4))
+    field = parse_integer<uint64_t>(take_word(rest)).value_or(0);
+  return line;
+}
+
+std::optional<uint64_t> stat_field(int32_t pid, size_t number) {
+  const std::optional<StatLine> line = read_stat(fmt::format("/proc/{}/stat", pid));
+  return line ? std::optional(line->fields.at(number)) : std::nullopt;
 }
 
 bool has_ended(int32_t tid) { return status_field(tid, "State").value_or("Z").starts_with('Z'); }

@@ -25,8 +25,13 @@ bool has_exited(int32_t pid);
 /// Whether the process runs a program that has changed its user or group, and is not on its way out.
 bool has_changed_rights(int32_t pid);
 
-/// A field of /proc/PID/stat after the third, numbered as in proc(5).
-std::optional<uint64_t> stat_field(int32_t pid, int number);
+struct StatLine {
+  char state = 0;
+  std::array<uint64_t, 29> fields{};  ///< From the fourth on, numbered as in proc(5).
+};
+/// `path` is that of a process's or a thread's `stat`.
+std::optional<StatLine> read_stat(const std::string& path);
+std::optional<uint64_t> stat_field(int32_t pid, size_t number);
 /// As the process's program began; 0 if that is not known.
 inline uint64_t first_stack_pointer(int32_t pid) { return stat_field(pid, 28).value_or(0); }
 

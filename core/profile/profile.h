@@ -105,6 +105,9 @@ struct Sample {
   uint32_t seam = 0;  ///< For a stitched stack, how many locations came from the sample itself.
 };
 
+/// The sampler of a profile that was made from a perf.data.
+constexpr std::string_view kPerfRecordSampler = "perf record";
+
 /// What is known about the run besides its samples.
 struct RunFacts {
   std::vector<std::string> command;  ///< Empty after an attach.

@@ -18,16 +18,12 @@ std::optional<std::string> thread_file(int32_t pid, int32_t tid, const char* nam
 }  // namespace
 
 std::optional<ThreadStatus> thread_status(int32_t pid, int32_t tid) {
-  const std::string stat = thread_file(pid, tid, "stat").value_or("");
-  std::string_view rest = std::string_view(stat).substr(stat.rfind(')') + 1);
-  const std::string_view state = take_word(rest);
-  if (state.empty()) return std::nullopt;
-  std::array<uint64_t, 29> fields{};  // Numbered as in proc(5).
-  for (size_t number = 4; number < fields.size(); ++number)
-    fields[number] = parse_integer<uint64_t>(take_word(rest)).value_or(0);
+  const std::optional<StatLine> line = read_stat(fmt::format("/proc/{}/task/{}/stat", pid, tid));
+  if (!line) return std::nullopt;
+  const auto& fields = line->fields;
   constexpr uint64_t kForkedWithoutExec = 0x40;  // PF_FORKNOEXEC
   const Nanoseconds tick = kSecond / sysconf(_SC_CLK_TCK);
-  return ThreadStatus{state.front(),
+  return ThreadStatus{line->state,
                       {fields[26], fields[27], fields[28]},
                       fields[23],
                       static_cast<Nanoseconds>(fields[14] + fields[15]) * tick,

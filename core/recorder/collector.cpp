@@ -7,7 +7,7 @@ namespace prof {
 namespace {
 
 Registers registers_of(const SampleEvent& sample, const Architecture& architecture) {
-  if (!sample.has_only_sp_and_pc) return sampled_registers(architecture, sample.registers);
+  if (!sample.has_only_sp_and_pc) return sampled_registers(architecture, sample.registers, sample.register_mask);
   Registers registers;
   ByteReader words(sample.registers);
   for (const Register reg : {architecture.stack_pointer, architecture.program_counter}) registers.set(reg, words.u64());
@@ -25,7 +25,7 @@ Collector::Collector(const Architecture& architecture, ModuleTable& modules, Jit
       modules_(modules),
       jit_(jit),
       options_(std::move(options)),
-      processes_(modules),
+      processes_(modules, options_.is_live),
       unwinder_(architecture) {}
 
 void Collector::add_root(int32_t pid, bool is_running) {
@@ -156,6 +156,12 @@ void Collector::walk_user_stack(const SampleEvent& sample, Nanoseconds time, Pro
   walk_.end = WalkEnd::kWhole;
   walk_.stitch = Stitch::kNone;
   walk_.seam = 0;
+  if (sample.has_only_chains) {
+    unwinder_.check_chain({process.space, process.image}, sample.chain, walk_);
+    if (sample.chain.empty() && sample.in_kernel && !sample.is_chain_missing)
+      walk_.end = WalkEnd::kWhole;  // The kernel's own thread.
+    return;
+  }
   // In the midst of exec or exit the kernel works for a thread that has no program, and its frames are all there is.
   if (sample.abi == SampleEvent::Abi::kNone || (sample.in_kernel && process.in_exec && mapping == nullptr)) {
     if (sample.kernel_frames.empty()) walk_.end = WalkEnd::kUnread;
@@ -174,7 +180,7 @@ void Collector::walk_user_stack(const SampleEvent& sample, Nanoseconds time, Pro
     const size_t count = read_process_memory(tid, address, out);
     return count > 0 || tid == pid ? count : read_process_memory(pid, address, out);
   };
-  const WalkTarget target{process.space, process.image, time, live_memory, &jit_};
+  const WalkTarget target{process.space, process.image, time, options_.is_live ? live_memory : MemoryReader{}, &jit_};
   const StackMemory memory = stack_of(sample, registers, architecture_);
   unwinder_.walk(target, registers, memory, walk_);
   const bool is_foreseeable = walk_.end == WalkEnd::kSnapshotEnded || sample.stack.empty();
@@ -221,7 +227,7 @@ uint32_t Collector::record_walk(const SampleEvent& sample, Nanoseconds time, uin
 bool Collector::defer(const SampleEvent& sample, Nanoseconds time, uint32_t thread, const Process& process) {
   constexpr size_t kMostDeferredBytes = 32 << 20;
   if (walk_.end != WalkEnd::kUnknownCode || deferred_bytes_ > kMostDeferredBytes || options_.has_waits ||
-      !sample.callers.empty())
+      !options_.is_live || !sample.callers.empty())
     return false;
   Deferred& held = deferred_.emplace_back(Deferred{sample, {}, time, thread, process.image, process.space, walk_});
   held.bytes.reserve(sample.kernel_frames.size() + sample.registers.size() + sample.stack.size());

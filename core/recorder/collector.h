@@ -24,6 +24,7 @@ class Collector {
     std::function<void(const Module*)> on_first_use;
     HeapBook* heap = nullptr;  ///< Where allocations go.
     bool has_waits = false;
+    bool is_live = true;  ///< If not, the processes are long gone, and their pids may be others'.
   };
 
   /// Running totals, which any thread may read.

@@ -24,12 +24,17 @@ const Architecture& host_architecture() {
   return *found;
 }
 
-Registers sampled_registers(const Architecture& architecture, Bytes words) {
+Registers sampled_registers(const Architecture& architecture, Bytes words, uint64_t mask) {
   Registers registers;
   ByteReader reader(words);
-  for (const Register reg : architecture.sampled_registers) {
-    const uint64_t value = reader.u64();
-    if (reader.ok()) registers.set(reg, value);
+  const uint64_t known = architecture.sampled_register_mask;
+  if (mask == 0) mask = known;
+  auto reg = architecture.sampled_registers.begin();
+  for (uint64_t left = mask | known; left != 0; left &= left - 1) {
+    const uint64_t lowest = left & -left;
+    const uint64_t value = (mask & lowest) != 0 ? reader.u64() : 0;
+    if ((mask & known & lowest) != 0 && reader.ok()) registers.set(*reg, value);
+    if ((known & lowest) != 0) ++reg;
   }
   return registers;
 }

@@ -72,8 +72,8 @@ const Architecture* architecture_for(uint16_t elf_machine);
 /// The one that prof is running on. Throws Error if it is not supported.
 const Architecture& host_architecture();
 
-/// From the words of a sample.
-Registers sampled_registers(const Architecture& architecture, Bytes words);
+/// From the words of a sample, which has the registers in perf_event's `mask`. 0 stands for the architecture's own.
+Registers sampled_registers(const Architecture& architecture, Bytes words, uint64_t mask = 0);
 
 /// Whether its CFA is that of a function's first instruction.
 bool is_entry_rule(const Architecture& architecture, const Rule& rule);

@@ -6,12 +6,18 @@
 
 namespace prof {
 
+// A signature takes the bits above the kernel's size of address, which differs between kernels. No code has them.
+uint64_t address_mask_in(const Architecture& architecture, const AddressSpace& space) {
+  if (!architecture.signs_return_addresses || space.mappings().empty()) return UINT64_MAX;
+  return UINT64_MAX >> std::countl_zero(space.mappings().back().range.end.value | 1);
+}
+
 Cursor::Cursor(const Architecture& architecture, const AddressSpace& space, const Registers& registers,
                const StackMemory& memory)
-    : architecture_(architecture), memory_(memory), registers_(registers) {
-  // A signature takes the bits above the kernel's size of address, which differs between kernels. No code has them.
-  if (architecture.signs_return_addresses && !space.mappings().empty())
-    address_mask_ >>= std::countl_zero(space.mappings().back().range.end.value | 1);
+    : architecture_(architecture),
+      memory_(memory),
+      address_mask_(address_mask_in(architecture, space)),
+      registers_(registers) {
   load_tracked();
 }
 

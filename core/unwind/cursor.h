@@ -8,6 +8,9 @@
 
 namespace prof {
 
+/// The bits of a return address that are its address.
+uint64_t address_mask_in(const Architecture& architecture, const AddressSpace& space);
+
 /// Nearly every rule needs only the pc, the stack pointer and the frame pointer, so only those are kept up to date.
 /// When a rule needs more, the other registers are caught up from the frames already walked.
 class Cursor {
@@ -21,7 +24,6 @@ class Cursor {
   uint64_t sp() const { return sp_; }
   std::optional<uint64_t> fp() const { return has_fp_ ? std::optional(fp_) : std::nullopt; }
 
-  /// The bits of a return address that are its address.
   uint64_t address_mask() const { return address_mask_; }
   /// The word in `slot`, as a return address; 0 if it cannot be read.
   ProcessAddress code_address_at(uint64_t slot) const { return {memory_.read(slot).value_or(0) & address_mask_}; }
@@ -70,7 +72,7 @@ class Cursor {
 
   const Architecture& architecture_;
   const StackMemory& memory_;
-  uint64_t address_mask_ = UINT64_MAX;
+  uint64_t address_mask_;
   uint64_t pc_ = 0;
   uint64_t sp_ = 0;
   uint64_t fp_ = 0;

@@ -24,6 +24,9 @@ class Unwinder {
   /// Replaces the content of `out`, whose storage is reused. There is always at least the leaf.
   void walk(const WalkTarget& target, const Registers& registers, const StackMemory& memory, Walk& out);
 
+  /// Likewise, from a pc and the return addresses along the frame pointer. It keeps as many as are proved.
+  void check_chain(const WalkTarget& target, Bytes addresses, Walk& out);
+
   /// False if the call that `caller` is in cannot have led to `callee`.
   bool may_have_called(const Frame& caller, const Frame& callee);
 
@@ -54,6 +57,8 @@ class Unwinder {
   bool has_frame_record(const WalkTarget& target, const Cursor& cursor);
   bool holds_return_address(const WalkTarget& target, const Cursor& cursor, uint64_t from, uint64_t to);
   bool follows_call(const WalkTarget& target, ProcessAddress address);
+  bool keeps_frame_record(const Frame& frame);
+  std::optional<Frame> caller_of_frameless(const Frame& leaf, ProcessAddress next);
   bool audit(std::span<const Frame> frames);
   const Rule* rule_from_saved_copy(const StackMemory& memory, const Frame& leaf);
 

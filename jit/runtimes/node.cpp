@@ -24,12 +24,10 @@ std::string accepted_switches(const std::string& node) {
   struct stat status {};
   stat(node.c_str(), &status);
   const std::string identity = fmt::format("{} {} {}\n", status.st_ino, status.st_size, from_timespec(status.st_ctim));
-  const MappedRegion cached = read_cached("node-switches");
-  if (as_text(cached.bytes()).starts_with(identity))
-    return std::string(as_text(cached.bytes()).substr(identity.size()));
+  if (const auto cached = read_cached("node-switches", identity)) return std::string(as_text(cached->content));
   for (std::string switches : {fmt::format("{} {}", kMapSwitch, kInterpreterSwitch), std::string(kMapSwitch)}) {
     if (HelperProgram({{node, "--version"}, {"NODE_OPTIONS=" + switches}}).wait(5 * kSecond) != true) continue;
-    write_cached("node-switches", std::array{as_bytes(identity), as_bytes(switches)});
+    write_cached("node-switches", identity, std::array{as_bytes(switches)});
     return switches;
   }
   return {};

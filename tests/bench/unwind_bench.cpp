@@ -1,4 +1,4 @@
-// prof's cached rules against dwfl_getthread_frames, on the same samples of the C++ compiler.
+// prof's cached rules against dwfl_getthread_frames and unw_step, on the same samples of the C++ compiler.
 #include <benchmark/benchmark.h>
 #include <fmt/core.h>
 
@@ -6,6 +6,7 @@
 
 #include "core/base/text.h"
 #include "core/unwind/unwinder.h"
+#include "tests/bench/libunwind_replay.h"
 #include "tests/support/dwfl_walker.h"
 #include "tests/support/sandbox.h"
 
@@ -58,21 +59,24 @@ void run_all() {
     dwfl.walk(sample, frames);
     return frames.size();
   };
+  LibunwindReplay libunwind(run.space);
+  const auto with_libunwind = [&](const SavedRun::Sample& sample) { return libunwind.walk(sample); };
   Unwinder unwinder(host_architecture());
   Walk walk;
   const auto with_prof = [&](const SavedRun::Sample& sample) {
     unwinder.walk({run.space}, sample.registers, StackMemory(sample.stack_pointer, sample.stack, false), walk);
     return walk.frames.size();
   };
-  size_t theirs = 0;
-  size_t ours = 0;
-  for (const SavedRun::Sample& sample : run.samples) {  // This also warms both walkers' caches.
-    theirs += with_dwfl(sample);
-    ours += with_prof(sample);
-  }
-  fmt::print("{} samples of cc1plus: {} frames by libdw, {} by prof\n", run.samples.size(), theirs, ours);
+  const auto count = [&](const auto& walker) {  // This also warms its cache.
+    size_t sum = 0;
+    for (const SavedRun::Sample& sample : run.samples) sum += walker(sample);
+    return sum;
+  };
+  fmt::print("{} samples of cc1plus: {} frames by libdw, {} by libunwind, {} by prof\n", run.samples.size(),
+             count(with_dwfl), count(with_libunwind), count(with_prof));
 
   add("dwfl_getthread_frames", run, 1, with_dwfl);
+  add("unw_step", run, 1, with_libunwind);
   add("prof", run, 1, with_prof);
   add("prof_stack_in_cache", run, 20, with_prof);
   Ratios ratios;

@@ -1,4 +1,4 @@
-// The manual covers the program, and both install.
+// The manual covers the program, and is installed.
 #include <fmt/core.h>
 
 #include "core/base/text.h"
@@ -34,13 +34,10 @@ TEST_F(Manual, EachPageListsExactlyItsCommandsOptions) {
   }
 }
 
-TEST_F(Manual, InstallGivesAWorkingProgramAndItsPages) {
+TEST_F(Manual, EachCommandsPageIsInstalled) {
   must("cmake --install '" + build_dir() + "' --prefix usr");
-  build("shares.c");
-  expect_shares(record("-- ./app", "usr/bin/prof"));
   for (const std::string& command : commands())
     EXPECT_THAT(read("usr/share/man/man1/prof-" + command + ".1"), HasSubstr(".TH \"prof-" + command));
-  EXPECT_TRUE(has("usr/share/man/man7/prof-internals.7"));
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "tests/fuzz/targets.h"
 
+#include "cli/perf_input.h"
 #include "core/base/error.h"
 #include "core/elf/go_table.h"
 #include "core/perf/record_decoder.h"
@@ -28,7 +29,7 @@ void touch(Bytes bytes) {
 void perf_records(Bytes input) {
   ByteReader reader(input);
   perf_event_attr attributes{};
-  attributes.sample_type = RecordDecoder::kSampleType | (reader.u16() & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_PERIOD));
+  attributes.sample_type = kOwnSampleType | (reader.u16() & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_PERIOD));
   attributes.sample_regs_user = reader.u16();
   perf_event_mmap_page control{};
   control.data_head = reader.u16();
@@ -37,13 +38,24 @@ void perf_records(Bytes input) {
   ModuleTable modules;
   RecordDecoder decoder(attributes, modules);
   std::array rings{Ring(control, data)};
-  const auto time_of = [](const RecordView& record) { return RecordDecoder::origin_of(record).time; };
+  const auto time_of = [&](const RecordView& record) { return decoder.origin_of(record).time; };
   merge_rings(rings, time_of, [&](const RecordView& record, size_t /*ring*/) {
     const std::optional<Event> event = decoder.decode(record);
     if (const auto* sample = event ? std::get_if<SampleEvent>(&event->what) : nullptr) {
       for (const Bytes part : {sample->kernel_frames, sample->registers, sample->stack}) touch(part);
     }
   });
+}
+
+void perf_data(Bytes input) {
+  try {
+    Warnings warnings;
+    const std::string_view bytes = as_text(input);
+    summary_lines(read_perf_data({memory_file(bytes), std::string(bytes.substr(0, 16))}, "", "",
+                                 {.inlines = false, .lines = false}, warnings));
+  } catch (const Error&) {
+    return;  // A refusal is a right answer.
+  }
 }
 
 void expression(Bytes input) {
@@ -147,6 +159,7 @@ void perf_map(Bytes input) {
 
 std::span<const FuzzTarget> fuzz_targets() {
   static constexpr auto kTargets = std::to_array<FuzzTarget>({{"perf_records", perf_records},
+                                                              {"perf_data", perf_data},
                                                               {"expression", expression},
                                                               {"go_table", go_table},
                                                               {"profile", profile},

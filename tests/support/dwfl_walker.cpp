@@ -24,6 +24,7 @@ bool set_registers(Dwfl_Thread* thread, void* slot) {
     const Dwarf_Word value = sample_of(slot).registers.get(reg).value_or(0);
     dwfl_thread_state_registers(thread, reg, 1, &value);
   }
+  dwfl_thread_state_register_pc(thread, sample_of(slot).registers.get(host_architecture().program_counter).value_or(0));
   return true;
 }
 

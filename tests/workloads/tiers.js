@@ -1,5 +1,5 @@
 // top > middle > one of five functions, which between them keep the interpreter, the compilers, the builtins and the
-// collector busy. Usage: node tiers.js SECONDS
+// collector busy. Usage: node tiers.js SECONDS [ROUNDS], which ends at whichever limit comes first.
 'use strict';
 
 function parse(round) {
@@ -35,9 +35,9 @@ function middle(round) {
   return parse(round) + match(round) + order(round) + fail(round) + fresh(round);
 }
 
-function top(seconds) {
+function top(seconds, rounds = Infinity) {
   const start = process.cpuUsage();
-  for (let round = 0; process.cpuUsage(start).user < seconds * 1e6; round++) middle(round);
+  for (let round = 0; round < rounds && process.cpuUsage(start).user < seconds * 1e6; round++) middle(round);
 }
 
-top(Number(process.argv[2]));
+top(...process.argv.slice(2).map(Number));

@@ -5,6 +5,7 @@
 
 #include <random>
 
+#include "core/base/cache_folder.h"
 #include "core/base/mapped_region.h"
 #include "core/base/text.h"
 #include "tests/support/sandbox.h"
@@ -66,6 +67,21 @@ TEST(OpenRegularFile, RefusesAFifoWithoutBlocking) {
   const Sandbox box;
   ASSERT_EQ(mkfifo(box.path("fifo").c_str(), 0600), 0);
   EXPECT_FALSE(open_regular_file(box.path("fifo")));
+}
+
+TEST(CacheFolder, StaysWithinItsLimitByDroppingWhatIsLongestUnused) {
+  const Sandbox box;
+  setenv("XDG_CACHE_HOME", box.folder().c_str(), 1);
+  const std::string content(200, 'x');
+  const auto store = [&](const char* name) { write_cached(name, "identity", std::array{as_bytes(content)}, 1000); };
+  for (const char* name : {"a", "b", "c", "d"}) store(name);
+  box.must("touch -d '1 hour ago' prof/*; touch -d '2 hours ago' prof/[ab]");
+  EXPECT_EQ(as_text(read_cached("a", "identity").value().content), content);
+  EXPECT_FALSE(read_cached("a", "another!"));
+  store("e");
+  write_cached("large", "", std::array{as_bytes(content), as_bytes(content)}, 1000);
+  EXPECT_EQ(box.must("cd prof; echo *").out, "a c d e\n");
+  unsetenv("XDG_CACHE_HOME");
 }
 
 }  // namespace

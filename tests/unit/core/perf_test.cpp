@@ -33,7 +33,9 @@ struct FakeRing {
   Words data = Words(64);
 };
 
-Nanoseconds time_of(const RecordView& record) { return RecordDecoder::origin_of(record).time; }
+Nanoseconds time_of(const RecordView& record) {
+  return RecordLayout({.sample_type = kOwnSampleType}).origin_of(record).time;
+}
 
 TEST(Rings, MergeInTimeOrderAcrossManyWraps) {
   std::mt19937 random(3);
@@ -77,7 +79,7 @@ class Decoding : public testing::Test {
  protected:
   static perf_event_attr attributes() {
     perf_event_attr made{};
-    made.sample_type = RecordDecoder::kSampleType | PERF_SAMPLE_CALLCHAIN;
+    made.sample_type = kOwnSampleType | PERF_SAMPLE_CALLCHAIN;
     made.sample_period = 1000;
     made.sample_regs_user = 0b11;
     return made;

@@ -1,0 +1,39 @@
+// Decides whether the files that are on this machine now are the ones that a perf.data's processes had mapped.
+#pragma once
+
+#include <optional>
+
+#include "core/elf/module_table.h"
+#include "core/perf_data/header.h"
+
+namespace prof {
+
+/// Where `perf record` keeps its copy of the file with this build id. `kind` is elf, vdso or kallsyms.
+std::string perfs_copy_of(const std::string& build_id, std::string_view kind);
+
+/// The build id settles it. perf gives one only for files that samples fell in, and none at all in a pipe or a
+/// truncated file; such a file must have the same inode, and be older than the mapping.
+class RecordedFiles {
+ public:
+  /// `header` must outlive it.
+  explicit RecordedFiles(const PerfDataHeader& header) : header_(header) {}
+
+  /// Makes `mapped` say what a ModuleTable is to check, and keeps that out of /proc, where the pid is another's by now.
+  void amend(MappedFile& mapped, uint64_t generation, Nanoseconds time);
+
+ private:
+  struct Found {
+    uint64_t inode = 0;
+    uint32_t generation = 0;  ///< 0 if the file system does not tell.
+    Nanoseconds modified = 0;
+    bool is_elf = false;
+  };
+
+  const std::optional<Found>& look_at(const std::string& path);
+  bool is_from_this_kernel() const;
+
+  const PerfDataHeader& header_;
+  std::map<std::string, std::optional<Found>> found_;
+};
+
+}  // namespace prof
