@@ -11,14 +11,17 @@ std::optional<Rule> rule_at_edge_of_start(const Architecture& architecture, cons
                                           const Rule& stated, ElfAddress pc) {
   constexpr uint64_t kLongestStart = 96;
   if (pc - file.entry() > kLongestStart) return std::nullopt;
-  const auto decode = [&](ElfAddress at) { return architecture.decode(file.bytes_at(at), at.value).value_or(Instruction{}); };
+  const auto decode = [&](ElfAddress at) {
+    return architecture.decode(file.bytes_at(at), at.value).value_or(Instruction{});
+  };
   const ElfAddress second = file.entry() + decode(file.entry()).length;
   if (cfi.row_at(architecture, second).value_or(CfiRow{}).rule.kind != Rule::Kind::kOutermost) return std::nullopt;
   if (pc == file.entry()) return Rule{.kind = Rule::Kind::kOutermost};
   // The stub comes after the last call, which does not return.
   const Instruction here = decode(pc);
-  const bool ends_in_jump = here.flow == Instruction::Flow::kJump ||
-                            (here.flow == Instruction::Flow::kNext && decode(pc + here.length).flow == Instruction::Flow::kJump);
+  const bool ends_in_jump =
+      here.flow == Instruction::Flow::kJump ||
+      (here.flow <= Instruction::Flow::kPadding && decode(pc + here.length).flow == Instruction::Flow::kJump);
   const bool follows_call = decode(pc - here.length).flow == Instruction::Flow::kCall ||
                             decode(pc - uint64_t{2} * here.length).flow == Instruction::Flow::kCall;
   if (stated.kind != Rule::Kind::kOutermost || !ends_in_jump || !follows_call) return std::nullopt;

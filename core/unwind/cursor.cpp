@@ -17,49 +17,51 @@ Cursor::Cursor(const Architecture& architecture, const AddressSpace& space, cons
     : architecture_(architecture),
       memory_(memory),
       address_mask_(address_mask_in(architecture, space)),
-      registers_(registers) {
-  load_tracked();
+      first_(registers) {
+  load_tracked(registers);
 }
 
 std::optional<ProcessAddress> Cursor::link_register(std::span<const Frame> frames) {
   catch_up(frames);
-  const std::optional<uint64_t> link = registers_.get(architecture_.return_address);
+  const std::optional<uint64_t> link = all_registers().get(architecture_.return_address);
   return link ? std::optional(ProcessAddress{*link & address_mask_}) : std::nullopt;
 }
 
-void Cursor::load_tracked() {
-  pc_ = registers_.get(architecture_.program_counter).value_or(0);
-  sp_ = registers_.get(architecture_.stack_pointer).value_or(0);
-  const std::optional<uint64_t> frame_pointer = registers_.get(architecture_.frame_pointer);
+void Cursor::load_tracked(const Registers& registers) {
+  pc_ = registers.get(architecture_.program_counter).value_or(0);
+  sp_ = registers.get(architecture_.stack_pointer).value_or(0);
+  const std::optional<uint64_t> frame_pointer = registers.get(architecture_.frame_pointer);
   has_fp_ = frame_pointer.has_value();
   fp_ = frame_pointer.value_or(0);
 }
 
 void Cursor::catch_up(std::span<const Frame> frames) {
+  Registers& registers = all_registers();
   for (; registers_frame_ + 1 < frames.size(); ++registers_frame_) {
     const Frame& frame = frames[registers_frame_];
     const uint64_t cfa = frames[registers_frame_ + 1].sp;
-    registers_.keep_only(architecture_.preserved_by_calls);
+    registers.keep_only(architecture_.preserved_by_calls);
     for (const RegisterRule& saved : frame.rule->registers) {
       if (saved.kind == RegisterRule::Kind::kUndefined) {
-        registers_.set(saved.reg, std::nullopt);
+        registers.set(saved.reg, std::nullopt);
       } else if (const uint64_t slot = plus(cfa, saved.offset); !is_popped(slot, frame.sp)) {
-        registers_.set(saved.reg, memory_.read(slot));
+        registers.set(saved.reg, memory_.read(slot));
       }
     }
-    registers_.set(architecture_.return_address, std::nullopt);
+    registers.set(architecture_.return_address, std::nullopt);
   }
-  registers_.set(architecture_.program_counter, pc_);
-  registers_.set(architecture_.stack_pointer, sp_);
-  registers_.set(architecture_.frame_pointer, fp());
+  registers.set(architecture_.program_counter, pc_);
+  registers.set(architecture_.stack_pointer, sp_);
+  registers.set(architecture_.frame_pointer, fp());
 }
 
 Cursor::Step Cursor::general_step(std::span<const Frame> frames) {
   using Kind = RegisterRule::Kind;
   catch_up(frames);
+  Registers& registers = all_registers();
   const Frame& frame = frames.back();
   const Rule& rule = *frame.rule;
-  ExpressionInputs inputs{registers_, memory_, std::nullopt, frame.mapping == nullptr ? 0 : frame.mapping->bias};
+  ExpressionInputs inputs{registers, memory_, std::nullopt, frame.mapping == nullptr ? 0 : frame.mapping->bias};
   const auto failure = [](const Evaluation& result) {
     return result.lacked_memory ? Step::kLacksMemory : Step::kLacksRegister;
   };
@@ -67,7 +69,7 @@ Cursor::Step Cursor::general_step(std::span<const Frame> frames) {
   Evaluation cfa;
   if (!rule.cfa_expression.empty()) {
     cfa = evaluate(rule.cfa_expression, inputs);
-  } else if (const std::optional<uint64_t> base = registers_.get(rule.cfa_register)) {
+  } else if (const std::optional<uint64_t> base = registers.get(rule.cfa_register)) {
     cfa.value = plus(*base, rule.cfa_offset);
   }
   if (!cfa.value) return failure(cfa);
@@ -75,7 +77,7 @@ Cursor::Step Cursor::general_step(std::span<const Frame> frames) {
 
   const bool lists_pc = rule.find(architecture_.program_counter) != nullptr;
   const Register source_of_pc = lists_pc ? architecture_.program_counter : architecture_.return_address;
-  Registers caller = registers_;
+  Registers caller = registers;
   caller.keep_only(architecture_.preserved_by_calls | bit(architecture_.return_address));
   caller.set(architecture_.stack_pointer, cfa.value);
   for (const RegisterRule& saved : rule.registers) {
@@ -94,9 +96,9 @@ Cursor::Step Cursor::general_step(std::span<const Frame> frames) {
   if (!return_address) return Step::kLacksRegister;
   caller.set(source_of_pc, std::nullopt);  // What the link register held before the call is lost.
   caller.set(architecture_.program_counter, *return_address & address_mask_);
-  registers_ = caller;
+  registers = caller;
   registers_frame_ = frames.size();
-  load_tracked();
+  load_tracked(registers);
   return Step::kDone;
 }
 

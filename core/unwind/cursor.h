@@ -30,7 +30,7 @@ class Cursor {
   /// In the last of `frames`. It is known only if that frame was interrupted.
   std::optional<ProcessAddress> link_register(std::span<const Frame> frames);
 
-  void assume_link_register(ProcessAddress link) { registers_.set(architecture_.return_address, link.value); }
+  void assume_link_register(ProcessAddress link) { all_registers().set(architecture_.return_address, link.value); }
 
   /// After steps that were made elsewhere, by the rules in their frames.
   void move_to(uint64_t pc, uint64_t sp, uint64_t fp) {
@@ -66,7 +66,8 @@ class Cursor {
   /// An epilogue's CFI still names the slots that it has popped; their registers are already restored.
   bool is_popped(uint64_t slot, uint64_t sp) const { return sp - slot - 1 < architecture_.popped_reach; }
 
-  void load_tracked();
+  Registers& all_registers() { return registers_ ? *registers_ : registers_.emplace(first_); }
+  void load_tracked(const Registers& registers);
   void catch_up(std::span<const Frame> frames);
   Step general_step(std::span<const Frame> frames);
 
@@ -77,8 +78,9 @@ class Cursor {
   uint64_t sp_ = 0;
   uint64_t fp_ = 0;
   bool has_fp_ = false;
-  Registers registers_;
-  size_t registers_frame_ = 0;  ///< The frame that registers_ is right for.
+  const Registers& first_;
+  std::optional<Registers> registers_;  ///< Copied only when a rule needs them.
+  size_t registers_frame_ = 0;          ///< The frame that registers_ is right for.
 };
 
 }  // namespace prof

@@ -118,7 +118,8 @@ bool FileRules::moves_stack_before(ElfAddress start, ElfAddress pc) {
 const Rule* FileRules::without_faults(const Rule* stated, ElfAddress pc, bool is_return_address) {
   if (is_return_address && !saves_outside_frame(architecture_, *stated)) return stated;
   if (!is_return_address) {
-    if (std::optional<Rule> rule = rule_at_edge_of_start(architecture_, file_, cfi_, *stated, pc)) return rules_.intern(std::move(*rule));
+    if (std::optional<Rule> rule = rule_at_edge_of_start(architecture_, file_, cfi_, *stated, pc))
+      return rules_.intern(std::move(*rule));
   }
   const std::optional<FunctionBounds> function = functions_.find(within(pc, is_return_address));
   if (!function) return corrected(stated, pc, is_return_address);

@@ -135,7 +135,7 @@ inline std::optional<WalkEnd> Unwinder::leave_frame(const WalkTarget& target, Cu
 WalkEnd Unwinder::follow(const WalkTarget& target, Cursor& cursor, const StackMemory& memory, Walk& out) {
   std::vector<Frame>& frames = out.frames;
   const Mapping* mapping = nullptr;
-  FileRules* file = nullptr;
+  const Mapping* earlier = nullptr;  // A walk mostly goes to and fro between a program and libc.
   bool is_return_address = false;
 
   has_landing_ = false;
@@ -143,15 +143,17 @@ WalkEnd Unwinder::follow(const WalkTarget& target, Cursor& cursor, const StackMe
     const ProcessAddress pc = cursor.pc();
     const ProcessAddress address = is_return_address ? pc - 1 : pc;
     if (mapping == nullptr || !mapping->range.contains(address)) {
-      mapping = target.space.find(address);
-      file = rules_of(mapping);
+      std::swap(mapping, earlier);
+      if (mapping == nullptr || !mapping->range.contains(address)) mapping = target.space.find(address);
       if (mapping == nullptr && !frames.empty()) return blame(frames.back(), WalkEnd::kBadReturnAddress);
     }
-    if (file != nullptr && is_return_address && !frames.back().rule->is_cfa_a_bound &&
-        plain_.run(cursor, *mapping, memory, frames)) {
-      confirmed_ = frames.size();
-      continue;
+    if (is_return_address && mapping->module != nullptr && !frames.back().rule->is_cfa_a_bound) {
+      const PlainSteps::Outcome outcome = plain_.run(cursor, *mapping, memory, frames);
+      if (outcome != PlainSteps::Outcome::kNothing) confirmed_ = frames.size();
+      if (outcome == PlainSteps::Outcome::kOutermost) return WalkEnd::kWhole;
+      if (outcome == PlainSteps::Outcome::kMoved) continue;
     }
+    FileRules* const file = rules_of(mapping);
     const Site site = file != nullptr ? file->site(mapping->to_elf(pc), is_return_address)
                                       : site_outside_files(target, mapping, pc, is_return_address);
     if (site.arrival == Site::Arrival::kCall) [[likely]] {
@@ -170,7 +172,7 @@ WalkEnd Unwinder::follow(const WalkTarget& target, Cursor& cursor, const StackMe
     if (is_first_byte(site.arrival, rule)) is_return_address = false;
     frames.push_back({pc, cursor.sp(), mapping, &rule, is_return_address});
     if (file != nullptr) {
-      plain_.remember(frames.back(), site);
+      if (is_return_address) plain_.remember(frames.back(), site);
       recover_frame_pointer(*file, frames.back(), cursor);
     }
     if (architecture_.has_link_register()) frames.back().rule = rule_in_context(target, cursor, frames);

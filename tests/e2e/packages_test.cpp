@@ -86,9 +86,11 @@ TEST_F(Completion, Fish) {
 TEST_F(Completion, Zsh) {
   must("cp $SOURCE/packaging/prof.zsh _prof");
   write(".zshrc", "fpath+=($PWD); autoload compinit; compinit -uD; bindkey -e");
-  EXPECT_EQ(must(R"sh({ printf '%s\t\001echo >>out \n' 'prof hea' 'prof record --fre' 'prof record -- printen'; echo exit; } |
-      ZDOTDIR=$PWD TERM=vt100 timeout 60 script -qec 'zsh -i' /dev/null >/dev/null; cat out)sh").out,
-            "prof heap\nprof record --frequency\nprof record -- printenv\n");
+  EXPECT_EQ(
+      must(R"sh({ printf '%s\t\001echo >>out \n' 'prof hea' 'prof record --fre' 'prof record -- printen'; echo exit; } |
+      ZDOTDIR=$PWD TERM=vt100 timeout 60 script -qec 'zsh -i' /dev/null >/dev/null; cat out)sh")
+          .out,
+      "prof heap\nprof record --frequency\nprof record -- printenv\n");
 }
 
 }  // namespace
