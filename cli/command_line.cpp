@@ -43,7 +43,7 @@ bool CommandLine::parse(Arguments arguments) {
     fmt::print("{}\nOptions:\n", synopsis_);
     help_.emplace_back("-h,--help", "show this help");
     for (auto& [names, help] : help_) {
-      fmt::print("  {:<27} {}\n", names.starts_with("--") ? "    " + names : names.insert(3, " "), help);
+      fmt::print("  {:<29} {}\n", names.starts_with("--") ? "    " + names : names.insert(3, " "), help);
     }
     fmt::print("\nThe manual is `man prof-{}`.\n", command_);
     return false;

@@ -35,8 +35,7 @@ const Format* choose_format(const std::string& path) {
 }  // namespace
 
 void OutputOptions::declare_files(CommandLine& command_line) {
-  command_line.option("-o,--output", "FILE",
-                      "write FILE (" + format_extensions() + "; - for standard output); repeatable",
+  command_line.option("-o,--output", "FILE", "write FILE (" + format_extensions() + ", or - for stdout); repeatable",
                       [this](const std::string& path) { paths.push_back(path); });
   command_line.option(
       "--format", "NAME", "override the extensions: " + format_names(), [this](const std::string& name) {

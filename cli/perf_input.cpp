@@ -38,7 +38,7 @@ void describe(Profile& profile, const PerfDataHeader& header, const Replay& repl
   profile.period_type = profile.value_types.back();
   profile.period = total_of(profile, 1) / std::max<int64_t>(total_of(profile, 0), 1);
   profile.duration = std::max<Nanoseconds>(replay.findings().last_sample - replay.findings().first_sample, 0);
-  profile.start_time = std::max<Nanoseconds>(header.written - profile.duration, 0);
+  profile.start_time = std::max<Nanoseconds>(header.file_times.last - profile.duration, 0);
   RunFacts& facts = profile.facts;
   const auto dashes = std::ranges::find(header.command, "--");
   facts.command = {dashes == header.command.end() ? header.command.begin() : std::next(dashes), header.command.end()};
@@ -57,20 +57,20 @@ Profile read_perf_data(RecordReader reader, const std::string& name, std::string
   raise_descriptor_limit();
   ModuleTable modules;
   Replay replay(reader, modules, value);
-  const perf_event_attr& attributes = replay.subject().attributes;
-  const bool is_on_runtimes_clock = attributes.use_clockid != 0 && attributes.clockid == CLOCK_MONOTONIC;
+  const PerfDataHeader& header = reader.header();
   JitSwitches switches({.is_off = true}, {});
-  JitCode jit(switches, warnings, is_on_runtimes_clock ? JitCode::Tense::kPast : JitCode::Tense::kPastOnOtherClock);
-  Collector collector(architecture_of(reader.header().machine), modules, jit, {.stitch = false, .is_live = false});
+  JitCode jit(switches, warnings, header.is_monotonic() ? JitCode::Tense::kPast : JitCode::Tense::kPastOnOtherClock,
+              header.file_times.last);
+  Collector collector(architecture_of(header.cpu()), modules, jit, {.stitch = false, .is_live = false});
   replay.run([&](std::span<const Event> events) { collector.take(events); });
   jit.finish();
   warn_of_gaps(reader, replay, name, warnings);
 
   const Replay::Findings& findings = replay.findings();
   naming.kernel = {findings.kernel_build_id, findings.kernel_anchor, findings.kernel_anchor_address,
-                   perfs_copy_of(findings.kernel_build_id, "kallsyms")};
+                   perfs_copy_of(findings.kernel_build_id, "kallsyms"), header.may_be_of_this_boot()};
   Profile profile = Symbolizer(std::move(naming), warnings).name({collector.recording(), modules, jit});
-  describe(profile, reader.header(), replay);
+  describe(profile, header, replay);
   profile.facts.hints = jit.hints();
   return profile;
 }

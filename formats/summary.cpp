@@ -84,9 +84,9 @@ std::vector<std::string> remarks(const Profile& profile, const Quality& quality)
   const Nanoseconds cpu = profile.facts.cpu_time;
   if (quality.walked > 0 && profile.period_type.name == "cpu" && cpu > 0 && cpu < profile.duration / 2 &&
       profile.duration > kSecond / 4) {
-    lines.push_back(
-        fmt::format("it was on a CPU for only {} of the time, and waiting is not in this profile; --wall shows it",
-                    percent_text(cpu, profile.duration)));
+    lines.push_back(fmt::format(
+        "it was on a CPU for only {} of the time, and waiting is not in this profile; `prof record --wall` shows it",
+        percent_text(cpu, profile.duration)));
   }
   return lines;
 }

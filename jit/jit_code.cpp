@@ -35,7 +35,7 @@ JitFiles& JitCode::watch(Image& image) {
     if (!is_live()) map.distrust_times(Code::Source::kMap);
     if (tense_ == Tense::kPastOnOtherClock) map.distrust_times(Code::Source::kDump);
     image.files = std::make_unique<JitFiles>(
-        is_live() ? ProcessView::of(image.pid, image.inherited_view.get()) : ProcessView::of_past(image.pid),
+        is_live() ? ProcessView::of(image.pid, image.inherited_view.get()) : ProcessView::of_past(image.pid, ended_),
         is_live() ? image.born : earliest_write(image.born), map, image.contents->unwinding, cycles_, warnings_);
     image.files->poll();
     image.had_map = image.files->has_map();

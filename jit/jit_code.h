@@ -14,8 +14,9 @@ class JitCode final : public JitWatcher {
   enum class Tense : uint8_t { kPresent, kPast, kPastOnOtherClock };
 
   /// The references must outlive it.
-  JitCode(JitSwitches& switches, Warnings& warnings, Tense tense = Tense::kPresent)
-      : switches_(switches), warnings_(warnings), tense_(tense) {}
+  /// `ended` is when a past recording did, since the Unix epoch, or 0 if that is not known.
+  JitCode(JitSwitches& switches, Warnings& warnings, Tense tense = Tense::kPresent, Nanoseconds ended = 0)
+      : switches_(switches), warnings_(warnings), tense_(tense), ended_(ended) {}
 
   void on_found(const Process& process) override;
   void on_fork(const Process& child, const Process& parent, Nanoseconds time) override;
@@ -79,6 +80,7 @@ class JitCode final : public JitWatcher {
   JitSwitches& switches_;
   Warnings& warnings_;
   Tense tense_;
+  Nanoseconds ended_;
   const Nanoseconds started_ = is_live() ? now() : 0;
   CycleClock cycles_;
   std::map<uint32_t, Image> images_;

@@ -51,6 +51,9 @@ Descriptor JitFiles::open_by_convention(const Descriptor& folder, const std::str
     reason = "it belongs to another user";
   } else if (from_timespec(status.st_mtim) - (now(CLOCK_REALTIME) - now()) < born_ - kClockSlack) {
     reason = "it is stale, left by an earlier process";
+  } else if (creation_time(folder.get(), name.c_str()) > view_.ended && from_timespec(status.st_mtim) > view_.ended) {
+    refusals_[shown] = shown + " was ignored: it was made after the recording; copy such files with `cp -p`";
+    return {};
   } else {
     Descriptor file(openat(folder.get(), name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
     if (file && is_same_file(file.get(), status)) return file;

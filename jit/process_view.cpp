@@ -41,8 +41,10 @@ ProcessView ProcessView::of(int32_t pid, const ProcessView* parent) {
   return view;
 }
 
-ProcessView ProcessView::of_past(int32_t pid) {
-  return {.own_pid = pid, .tmp = open_folder("/tmp", nullptr, "/"), .folder = open_folder(".", nullptr, "/")};
+ProcessView ProcessView::of_past(int32_t pid, Nanoseconds ended) {
+  ProcessView view{.own_pid = pid, .tmp = open_folder("/tmp", nullptr, "/"), .folder = open_folder(".", nullptr, "/")};
+  if (ended != 0) view.ended = ended;
+  return view;
 }
 
 Nanoseconds start_time_of(int32_t pid) {

@@ -15,7 +15,7 @@ struct ProcessView {
   static ProcessView of(int32_t pid, const ProcessView* parent);
 
   /// Of a process whose pid may be another's by now. It has no users, which stands for any.
-  static ProcessView of_past(int32_t pid);
+  static ProcessView of_past(int32_t pid, Nanoseconds ended);
 
   int32_t pid = 0;
   int32_t own_pid = 0;          ///< In its PID namespace.
@@ -26,6 +26,7 @@ struct ProcessView {
   /// Its arguments and then its environment, each ended by a NUL.
   std::string arguments;
   std::string environment;
+  Nanoseconds ended = INT64_MAX;  ///< Since the Unix epoch. A file that was made later is not this process's.
 };
 
 /// On CLOCK_MONOTONIC, give or take a tick; 0 if it has gone.

@@ -124,9 +124,10 @@ void KernelSymbols::align_with(const RecordedKernel& recorded) {
     live_ = KernelSymbolTable::read(open_regular_file(recorded.symbols_copy).get(), "");
   }
   shift_ = anchor() - recorded.anchor_address;
-  if (anchor() == 0 || recorded.anchor_address == 0 || (shift_ != 0 && recorded.build_id.empty())) {
+  const bool is_this_boot = shift_ == 0 && recorded.may_be_this_boot;
+  if (anchor() == 0 || recorded.anchor_address == 0 || (!is_this_boot && recorded.build_id.empty())) {
     nameable_ = {0, 0};
-  } else if (shift_ != 0) {
+  } else if (!is_this_boot) {
     nameable_ = {recorded.anchor_address, (cached_ ? *cached_ : live()).end_of_code(anchor()) - shift_};
   }
 }

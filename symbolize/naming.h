@@ -18,6 +18,7 @@ struct RecordedKernel {
   std::string anchor;
   uint64_t anchor_address = 0;
   std::string symbols_copy;  ///< Where a copy of its kallsyms may be.
+  bool may_be_this_boot = false;
 };
 
 struct NamingOptions {

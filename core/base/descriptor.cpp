@@ -25,6 +25,13 @@ Descriptor open_regular_file(const std::string& path) {
   return {};
 }
 
+Nanoseconds creation_time(int fd, const char* name) {
+  struct statx status {};
+  const bool is_known =
+      statx(fd, name, AT_EMPTY_PATH, STATX_BTIME, &status) == 0 && (status.stx_mask & STATX_BTIME) != 0;
+  return is_known ? from_timespec({status.stx_btime.tv_sec, status.stx_btime.tv_nsec}) : 0;
+}
+
 Descriptor memory_file(std::string_view content) {
   Descriptor file(memfd_create("prof", MFD_CLOEXEC));
   if (!file || !write_all(file.get(), content)) return {};

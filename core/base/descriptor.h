@@ -6,6 +6,8 @@
 #include <string_view>
 #include <utility>
 
+#include "core/base/clock.h"
+
 namespace prof {
 
 class Descriptor {
@@ -32,6 +34,9 @@ class Descriptor {
 
 /// Opens `path` for reading only if it is a regular file, so a FIFO or a device can neither block nor react.
 Descriptor open_regular_file(const std::string& path);
+
+/// Of the open file `fd`, or of `name` in that folder, since the Unix epoch. 0 if the file system does not tell.
+Nanoseconds creation_time(int fd, const char* name = "");
 
 /// A nameless in-memory file that holds `content`.
 Descriptor memory_file(std::string_view content);

@@ -1,5 +1,7 @@
 #include "core/perf_data/header.h"
 
+#include <sys/utsname.h>
+
 #include "core/base/error.h"
 #include "core/base/text.h"
 
@@ -19,6 +21,28 @@ enum Feature : uint8_t {
 std::string read_text(ByteReader& reader) { return std::string(text_at(reader.take(reader.u32()), 0)); }
 
 }  // namespace
+
+bool PerfDataHeader::may_be_of_this_boot() const {
+  utsname here{};
+  uname(&here);
+  return (cpu().empty() || cpu() == here.machine) && (kernel_release.empty() || kernel_release == here.release) &&
+         (file_times.last == 0 || file_times.last > now(CLOCK_REALTIME) - now(CLOCK_BOOTTIME));
+}
+
+bool PerfDataHeader::is_monotonic() const {
+  // The kernel has events that share a ring share their clock.
+  return !events.empty() && events[0].attributes.use_clockid != 0 && events[0].attributes.clockid == CLOCK_MONOTONIC;
+}
+
+std::string PerfDataHeader::cpu() const {
+  constexpr uint64_t kArm64ProgramCounter = uint64_t{1} << 32;
+  if (!machine.empty()) return machine;
+  for (const Event& event : events) {
+    if (const uint64_t registers = event.attributes.sample_regs_user; registers != 0)
+      return (registers & kArm64ProgramCounter) != 0 ? "aarch64" : "x86_64";
+  }
+  return "";
+}
 
 void PerfDataHeader::add_event(Bytes attributes, Bytes ids) {
   constexpr size_t kMostEvents = 65'536;
@@ -40,7 +64,9 @@ void PerfDataHeader::add_build_id(Bytes record) {
   const int mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
   if (!reader.ok() || mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER) return;
   const size_t size = (misc & kStatesSize) != 0 ? std::min<size_t>(id[kLongestId], kLongestId) : kLongestId;
-  build_ids[std::string(path)] = to_hex(id.first(size));
+  Listing& listing = files[std::string(path)];
+  const std::string text = to_hex(id.first(size));
+  listing.build_id = ++listing.count == 1 || listing.build_id == text ? text : "";
 }
 
 void PerfDataHeader::add_feature(uint64_t number, Bytes content) {
@@ -69,7 +95,10 @@ void PerfDataHeader::add_feature(uint64_t number, Bytes content) {
       }
       break;
     }
-    case kSampleTimes: last_sample = static_cast<Nanoseconds>(ByteReader(content, 8).u64() & INT64_MAX / 4); break;
+    case kSampleTimes:
+      samples.first = static_cast<Nanoseconds>(reader.u64() & INT64_MAX / 4);
+      samples.last = static_cast<Nanoseconds>(reader.u64() & INT64_MAX / 4);
+      break;
     case kFolderForm: throw Error("its samples are in other files, one for each thread", "record without --threads");
     default: break;
   }

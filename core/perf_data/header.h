@@ -20,13 +20,30 @@ struct PerfDataHeader {
     std::string name;  ///< Empty if it is not given.
   };
 
+  /// perf lists a path once for each inode that it has seen there, as in containers or after a rebuild.
+  struct Listing {
+    std::string build_id;  ///< Empty if the path has several.
+    int count = 0;
+  };
+  struct Span {
+    Nanoseconds first = 0;
+    Nanoseconds last = 0;
+  };
+
   std::vector<Event> events;
-  std::map<std::string, std::string, std::less<>> build_ids;  ///< By path.
-  std::string machine;                                        ///< As `uname -m` has it.
+  std::map<std::string, Listing, std::less<>> files;
+  std::string machine;  ///< As `uname -m` has it.
   std::string kernel_release;
   std::vector<std::string> command;  ///< perf's own.
-  Nanoseconds last_sample = 0;
-  Nanoseconds written = 0;  ///< The file's time, since the Unix epoch. 0 for a pipe.
+  Span samples;                      ///< On the events' clock. 0 if it is not given.
+  Span file_times;  ///< Its creation and its last write, since the Unix epoch. 0 if they are not known.
+
+  /// Whether it may have been recorded on this machine since it was booted.
+  bool may_be_of_this_boot() const;
+  /// Whether the events' times are on CLOCK_MONOTONIC.
+  bool is_monotonic() const;
+  /// As `uname -m` has it, even for a truncated file. Empty if nothing tells.
+  std::string cpu() const;
 
   /// Each throws Error for what prof cannot read, and passes over what is malformed.
   void add_event(Bytes attributes, Bytes ids);

@@ -55,7 +55,7 @@ RecordReader::RecordReader(Descriptor file, std::string start) : file_(std::move
   const bool has_pipe_form = ByteReader(as_bytes(start), kMagic.size()).u64() == kPipeHeaderSize;
   struct stat status {};
   if (fstat(file_.get(), &status) == 0 && S_ISREG(status.st_mode)) {
-    header_.written = from_timespec(status.st_mtim);
+    header_.file_times = {creation_time(file_.get()), from_timespec(status.st_mtim)};
     map_file();
   } else if (!has_pipe_form) {
     file_ = copy_to_disk(file_, std::move(start));
@@ -70,6 +70,11 @@ RecordReader::RecordReader(Descriptor file, std::string start) : file_(std::move
   is_past_events_ = true;
   if (header_.events.empty())
     throw Error("it is a perf.data that ends, or is damaged, in its header", "record it again");
+}
+
+RecordReader RecordReader::again() const {
+  const Bytes start = slice(image_.bytes(), 0, kPipeHeaderSize);
+  return {Descriptor(fcntl(file_.get(), F_DUPFD_CLOEXEC, 0)), {start.begin(), start.end()}};
 }
 
 void RecordReader::map_file() {

@@ -18,6 +18,9 @@ class RecordReader {
   /// `start` has been read from `file` already, and has at most 16 bytes. Throws Error, as next() does.
   RecordReader(Descriptor file, std::string start);
 
+  /// Another reader of the same file, from its start. Not for a pipe.
+  RecordReader again() const;
+
   /// It grows while a pipe is read, but has all the events from the start.
   const PerfDataHeader& header() const { return header_; }
 

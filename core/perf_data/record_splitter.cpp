@@ -8,9 +8,9 @@ namespace prof {
 
 void RecordSplitter::start_block() {
   std::shared_ptr<Block> fresh;
-  if (!earlier_.empty() && earlier_.front().use_count() == 1) {
-    fresh = std::move(earlier_.front());
-    earlier_.erase(earlier_.begin());
+  if (const auto free = std::ranges::find(earlier_, 1, &std::shared_ptr<Block>::use_count); free != earlier_.end()) {
+    fresh = std::move(*free);
+    earlier_.erase(free);
   } else {
     fresh = std::make_shared_for_overwrite<Block>();
   }

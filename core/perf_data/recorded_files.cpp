@@ -4,7 +4,6 @@
 #include <linux/fs.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
-#include <sys/utsname.h>
 
 namespace prof {
 
@@ -20,43 +19,56 @@ const std::optional<RecordedFiles::Found>& RecordedFiles::look_at(const std::str
   if (struct stat status{}; file && fstat(file.get(), &status) == 0) {
     long generation = 0;
     ioctl(file.get(), FS_IOC_GETVERSION, &generation);
-    known->second = {status.st_ino, static_cast<uint32_t>(generation), from_timespec(status.st_mtim),
-                     starts_as_elf(file)};
+    known->second = {status.st_ino, static_cast<uint32_t>(generation), creation_time(file.get()),
+                     from_timespec(status.st_ctim), starts_as_elf(file)};
   }
   return known->second;
 }
 
-bool RecordedFiles::is_from_this_kernel() const {
-  utsname here{};
-  uname(&here);
-  return header_.machine.empty() || (header_.machine == here.machine && header_.kernel_release == here.release);
+// `time` is a mapping's, or 0 if that was there before perf. Each estimate of it errs on the late side.
+bool RecordedFiles::has_changed_since(const Found& found, Nanoseconds time) {
+  const auto [begun, written] = header_.file_times;
+  if (written == 0) {
+    // perf's own clock runs with the monotonic one, but is not steered.
+    const Nanoseconds drift = header_.is_monotonic() ? 25 * kMillisecond : kSecond + time / 5000;
+    return time > 0 && found.changed - (now(CLOCK_REALTIME) - now()) - drift > time;
+  }
+  if (found.changed > written) return true;
+  if (found.changed < begun) return false;
+  if (!samples_) samples_ = header_.samples.last != 0 ? header_.samples : scan_();
+  // perf went on at least until the last sample.
+  return found.changed > written - std::max<Nanoseconds>(samples_->last - (time > 0 ? time : samples_->first), 0);
+}
+
+// perf reads the build ids at its end, and so gets the wrong one of a file that was replaced before that.
+std::string RecordedFiles::listed_build_id(const std::string& path, Nanoseconds time) {
+  const auto listed = header_.files.find(path);
+  if (listed == header_.files.end() || without_deleted_mark(path) != path) return "";
+  const std::optional<Found>& found = look_at(path);
+  const bool is_in_doubt = found && (found->changed <= header_.file_times.last || listed->second.count > 1) &&
+                           has_changed_since(*found, time);
+  return is_in_doubt ? "" : listed->second.build_id;
 }
 
 void RecordedFiles::amend(MappedFile& mapped, uint64_t generation, Nanoseconds time) {
   mapped.pid = 0;
-  const std::optional<Found>& found = look_at(mapped.path);
-  // perf went on at least until the last sample, so the mapping was made no later than this.
-  const Nanoseconds latest = header_.written - (time > 0 ? std::max<Nanoseconds>(header_.last_sample - time, 0) : 0);
-  const bool is_newer = found && header_.written != 0 && found->modified > latest;
-  // perf reads the build ids at its end, and so gets the wrong one of a file that was replaced before that.
-  const bool was_replaced_meanwhile =
-      (is_newer && found->modified <= header_.written) || without_deleted_mark(mapped.path) != mapped.path;
-  if (const auto listed = header_.build_ids.find(mapped.path);
-      mapped.build_id.empty() && listed != header_.build_ids.end() && !was_replaced_meanwhile) {
-    mapped.build_id = listed->second;
-  }
+  if (mapped.build_id.empty()) mapped.build_id = listed_build_id(mapped.path, time);
   const bool is_vdso = mapped.path == "[vdso]";
   if (!mapped.build_id.empty()) {
     mapped.copy = perfs_copy_of(mapped.build_id, is_vdso ? "vdso" : "elf");
-  } else if (is_vdso) {
-    mapped.inode = is_from_this_kernel() ? 0 : MappedFile::kGone;
-  } else if (found && !found->is_elf) {  // A jitdump, which is meant to change.
-    mapped.inode = found->inode;
-  } else {
-    const bool is_same = found && !is_newer && (mapped.inode == 0 || mapped.inode == found->inode) &&
-                         (generation == 0 || found->generation == 0 || found->generation == generation);
-    mapped.inode = is_same ? found->inode : MappedFile::kGone;
+    return;
   }
+  if (is_vdso) {
+    mapped.inode = header_.may_be_of_this_boot() ? 0 : MappedFile::kGone;
+    return;
+  }
+  const std::optional<Found>& found = look_at(mapped.path);
+  const Nanoseconds written = header_.file_times.last;
+  // What is not ELF is a jitdump, which is meant to change.
+  const bool is_same = found && (mapped.inode == 0 || mapped.inode == found->inode) &&
+                       (generation == 0 || found->generation == 0 || found->generation == generation) &&
+                       (found->is_elf ? !has_changed_since(*found, time) : written == 0 || found->created <= written);
+  mapped.inode = is_same ? found->inode : MappedFile::kGone;
 }
 
 }  // namespace prof

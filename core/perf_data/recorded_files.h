@@ -1,6 +1,7 @@
 // Decides whether the files that are on this machine now are the ones that a perf.data's processes had mapped.
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "core/elf/module_table.h"
@@ -15,8 +16,9 @@ std::string perfs_copy_of(const std::string& build_id, std::string_view kind);
 /// truncated file; such a file must have the same inode, and be older than the mapping.
 class RecordedFiles {
  public:
-  /// `header` must outlive it.
-  explicit RecordedFiles(const PerfDataHeader& header) : header_(header) {}
+  /// `header` must outlive it. `scan` is called at most once, for times that the header lacks.
+  RecordedFiles(const PerfDataHeader& header, std::function<PerfDataHeader::Span()> scan)
+      : header_(header), scan_(std::move(scan)) {}
 
   /// Makes `mapped` say what a ModuleTable is to check, and keeps that out of /proc, where the pid is another's by now.
   void amend(MappedFile& mapped, uint64_t generation, Nanoseconds time);
@@ -25,14 +27,18 @@ class RecordedFiles {
   struct Found {
     uint64_t inode = 0;
     uint32_t generation = 0;  ///< 0 if the file system does not tell.
-    Nanoseconds modified = 0;
+    Nanoseconds created = 0;
+    Nanoseconds changed = 0;
     bool is_elf = false;
   };
 
   const std::optional<Found>& look_at(const std::string& path);
-  bool is_from_this_kernel() const;
+  bool has_changed_since(const Found& found, Nanoseconds time);
+  std::string listed_build_id(const std::string& path, Nanoseconds time);
 
   const PerfDataHeader& header_;
+  std::function<PerfDataHeader::Span()> scan_;
+  std::optional<PerfDataHeader::Span> samples_;
   std::map<std::string, std::optional<Found>> found_;
 };
 

@@ -56,6 +56,19 @@ Replay::Channel& Replay::channel_of(const RecordView& record) {
   return channels_[found == channel_of_id_.end() ? 0 : found->second];
 }
 
+PerfDataHeader::Span Replay::scan_times() {
+  PerfDataHeader::Span span{INT64_MAX, 0};
+  RecordReader reader = reader_.again();
+  for (HeldRecord record = reader.next(); !record.bytes.empty(); record = reader.next()) {
+    const RecordView view(record.bytes);
+    if (view.header().type != PERF_RECORD_SAMPLE) continue;
+    const Nanoseconds time = channel_of(view).decoder.origin_of(view).time;
+    span = {std::min(span.first, time), std::max(span.last, time)};
+    reader.release_before(record.bytes);
+  }
+  return span;
+}
+
 void Replay::note_kernel(Bytes record) {
   constexpr std::string_view kKernel = "[kernel.kallsyms]";
   ByteReader reader(record);
@@ -65,8 +78,8 @@ void Replay::note_kernel(Bytes record) {
   if (!mapped.path.starts_with(kKernel)) return;
   findings_.kernel_anchor = mapped.path.substr(kKernel.size());
   findings_.kernel_anchor_address = mapped.offset.value;
-  const auto listed = reader_.header().build_ids.find(kKernel);
-  findings_.kernel_build_id = listed != reader_.header().build_ids.end() ? listed->second : mapped.build_id;
+  const auto listed = reader_.header().files.find(kKernel);
+  findings_.kernel_build_id = listed != reader_.header().files.end() ? listed->second.build_id : mapped.build_id;
 }
 
 void Replay::hold(HeldRecord record) {

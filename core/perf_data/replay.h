@@ -55,13 +55,14 @@ class Replay {
   };
 
   Channel& channel_of(const RecordView& record);
+  PerfDataHeader::Span scan_times();
   void hold(HeldRecord record);
   void note_kernel(Bytes record);
   void flush(Nanoseconds until, Take take);
   void decode(const Pending& pending);
 
   RecordReader& reader_;
-  RecordedFiles files_{reader_.header()};
+  RecordedFiles files_{reader_.header(), [this] { return scan_times(); }};
   Subject subject_;
   Findings findings_;
   std::vector<Channel> channels_;

@@ -8,8 +8,7 @@ namespace prof {
 /// The part of libunwind that walks this CPU's stacks.
 extern const char* const kUnwindLibrary;
 
-/// Fills in the registers of a thread in a ptrace stop, and returns its stack pointer. If the stop has made a system
-/// call fail with EINTR, that call is set to run again.
+/// Fills in the registers of a thread in a ptrace stop, and returns its stack pointer.
 std::optional<uint64_t> read_stopped_registers(int32_t tid, ThreadCapture& capture);
 
 }  // namespace prof

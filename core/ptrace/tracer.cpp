@@ -26,7 +26,7 @@ bool Tracer::request_stop(int32_t tid) {
     errno = error;
     return false;
   }
-  requested_.insert(tid);
+  requested_[tid] = note_call(tid);
   ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr);
   return true;
 }
@@ -61,13 +61,14 @@ void Tracer::collect(int32_t tid, Nanoseconds patience, absl::FunctionRef<void(i
     if (!has_changed && errno == ECHILD) requested_.clear();  // A thread that execs gives up its id without a word.
     set_alarm(0);
     if (!has_changed) continue;
-    requested_.erase(change.si_pid);
+    const auto request = requested_.extract(change.si_pid);
     if (change.si_code == CLD_TRAPPED || change.si_code == CLD_STOPPED) {
+      restart_interrupted_call(change.si_pid, request ? request.mapped() : CallNote{});
       on_stop(change.si_pid);
       // If it has stopped for a signal and not for us, the signal goes on its way.
       const long signal = change.si_status >> 8 == 0 ? change.si_status : 0;
       if (ptrace(PTRACE_DETACH, change.si_pid, nullptr, signal) != 0)
-        requested_.insert(change.si_pid);  // It was killed.
+        requested_.try_emplace(change.si_pid);  // It was killed.
     } else if (status_field(change.si_pid, "PPid") == std::to_string(getpid()) &&
                status_field(change.si_pid, "Tgid") == std::to_string(change.si_pid)) {
       usleep(200);  // The command itself, whose status is for the thread that started it to take.

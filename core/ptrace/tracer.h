@@ -5,11 +5,12 @@
 #include <absl/functional/function_ref.h>
 
 #include <ctime>
+#include <map>
 #include <optional>
-#include <set>
 
 #include "core/base/clock.h"
 #include "core/base/error.h"
+#include "core/ptrace/interrupted_call.h"
 
 namespace prof {
 
@@ -32,7 +33,7 @@ class Tracer {
  private:
   void set_alarm(Nanoseconds delay);
 
-  std::set<int32_t> requested_;
+  std::map<int32_t, CallNote> requested_;
   std::optional<timer_t> alarm_;
 };
 

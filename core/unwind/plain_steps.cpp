@@ -47,7 +47,8 @@ PlainSteps::Outcome PlainSteps::run(Cursor& cursor, const Mapping& mapping, cons
   uint64_t word = cursor.pc().value;  // A signature may be above the address.
   uint64_t height = cursor.sp() - bottom;
   uint64_t fp = cursor.fp().value_or(0);
-  if (!cursor.fp() || height > size) return Outcome::kNothing;
+  const bool has_keys = ((code_start - mapping.bias) | code_size) >> (kAddressBits - 1) == 0;
+  if (!cursor.fp() || height > size || !has_keys) return Outcome::kNothing;
   for (size_t room = Walk::kDepthLimit - 1 - std::min(frames.size(), Walk::kDepthLimit - 1); room > 0; --room) {
     const Entry& entry = entries[word % kEntries];
     const uint64_t pc = word & address_mask;

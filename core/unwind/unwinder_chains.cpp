@@ -32,13 +32,15 @@ std::optional<Frame> Unwinder::caller_of_frameless(const Frame& leaf, ProcessAdd
   const FileRules::Exits& exits = file->exits_of(*function);
   if (exits.goes_anywhere || !exits.targets.empty()) return std::nullopt;  // The frame may be another's by now.
   std::optional<Frame> caller;
+  int ways = 0;
   for (const auto& [after, target] : exits.calls) {
+    ways += file->may_lead_to(after, callee->start) ? 1 : 0;
     if (target != callee->start) continue;
-    Frame frame{leaf.mapping->to_process(after), 0, leaf.mapping, file->site(after, true).rule, true};
-    if (!keeps_frame_record(frame)) return std::nullopt;
-    // Which of several calls it was cannot be told.
-    caller = caller ? Frame{leaf.mapping->to_process(function->start), 0, leaf.mapping, frame.rule} : frame;
+    caller = Frame{leaf.mapping->to_process(after), 0, leaf.mapping, file->site(after, true).rule, true};
+    if (!keeps_frame_record(*caller)) return std::nullopt;
   }
+  // Which of several calls it was cannot be told, so no line or inlined function of one is shown.
+  if (caller && ways > 1) return Frame{leaf.mapping->to_process(function->start), 0, leaf.mapping, caller->rule};
   return caller;
 }
 

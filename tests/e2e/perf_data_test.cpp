@@ -104,6 +104,27 @@ TEST_F(PerfData, RebuiltProgramIsNeverUsed) {
   }
 }
 
+TEST_F(PerfData, ProgramOverwrittenDuringTheRecordingNamesOnlyItsLaterRun) {
+  for (const char* options : {"", "-z"}) {
+    build("shares.c", "-Dheavy=impostor");
+    must("mv app next");
+    build("shares.c");
+    must(kDwarf + options + " -- sh -c './app 0.3; cp -p next app; ./app 0.3'");
+    const Stacks stacks = report();
+    // Three quarters of the later half.
+    EXPECT_NEAR(stacks.count(";impostor;"), stacks.count("^app;") * 3 / 8, stacks.count("^app;") / 5) << options;
+  }
+}
+
+TEST_F(PerfData, ProgramOverwrittenBeforeAPipeIsReadIsNotUsed) {
+  build("shares.c", "-Dheavy=impostor");
+  must("mv app next");
+  build("shares.c");
+  must(kDwarf + "-k mono -o - -- ./app 0.3 >perf.data");
+  must("sleep 0.1; cp -p next app");
+  EXPECT_TRUE(report("-", "cat perf.data | ").never("impostor"));
+}
+
 TEST_F(PerfData, PerfsOwnCopyStandsInForADeletedProgram) {
   build("shares.c");
   must(kDwarf + "-- ./app 0.5; rm app");

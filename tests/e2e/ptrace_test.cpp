@@ -1,6 +1,9 @@
 // The ptrace sampler, and `prof dump`.
 #include <fmt/format.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
 
+#include "core/ptrace/interrupted_call.h"
 #include "tests/e2e/recording_test.h"
 
 namespace prof::test {
@@ -34,6 +37,21 @@ TEST_F(Ptrace, InterruptedWaitsAreRestarted) {
   build("waits.c");
   record("--sampler ptrace -F 10000 -- ./app hurried 0.05");
   EXPECT_EQ(statistic("exit_status"), 0);
+}
+
+TEST_F(Ptrace, WaitThatBeganTooLateToBeNotedIsRestarted) {
+  build("waits.c");
+  const Job target = start("exec ./app locked");
+  const std::string idler = fmt::format("dirname $(grep -l idle /proc/{}/task/*/comm)", target.pid());
+  const std::string is_asleep = fmt::format("grep -q 'State:.S' $({})/status", idler);
+  await(is_asleep);
+  const int32_t tid = std::stoi(must(fmt::format("basename $({})", idler)).out);
+  ASSERT_EQ(ptrace(PTRACE_SEIZE, tid, nullptr, nullptr), 0);
+  ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr);
+  waitpid(tid, nullptr, __WALL);
+  restart_interrupted_call(tid, {});
+  ptrace(PTRACE_DETACH, tid, nullptr, nullptr);
+  must("sleep 0.1; " + is_asleep);
 }
 
 TEST_F(Ptrace, SignalsAndStatusPassThrough) {
