@@ -45,7 +45,7 @@ bool is_handler_due(int32_t tid) {
 
 /// The note holds if all else about the call is the same, and the thread has left the CPU since only for this stop.
 std::optional<uint64_t> noted_argument(int32_t tid, const user_regs_struct& all, const CallNote& note) {
-  std::string_view rest = note.call;
+  std::string_view rest = trimmed(note.call);
   if (parse_integer<uint64_t>(take_word(rest)) != all.regs[8] || switches_of(tid) > note.switches + 1)
     return std::nullopt;
   std::array<std::optional<uint64_t>, 8> words;
