@@ -19,8 +19,11 @@ const std::optional<RecordedFiles::Found>& RecordedFiles::look_at(const std::str
   if (struct stat status{}; file && fstat(file.get(), &status) == 0) {
     long generation = 0;
     ioctl(file.get(), FS_IOC_GETVERSION, &generation);
-    known->second = {status.st_ino, static_cast<uint32_t>(generation), creation_time(file.get()),
-                     from_timespec(status.st_ctim), starts_as_elf(file)};
+    const Nanoseconds created = creation_time(file.get());
+    // As it ends, perf links files into its cache, which changes their status and not their content.
+    const Nanoseconds changed =
+        status.st_nlink > 1 ? std::max(created, from_timespec(status.st_mtim)) : from_timespec(status.st_ctim);
+    known->second = {status.st_ino, static_cast<uint32_t>(generation), created, changed, starts_as_elf(file)};
   }
   return known->second;
 }
@@ -36,8 +39,10 @@ bool RecordedFiles::has_changed_since(const Found& found, Nanoseconds time) {
   if (found.changed > written) return true;
   if (found.changed < begun) return false;
   if (!samples_) samples_ = header_.samples.last != 0 ? header_.samples : scan_();
-  // perf went on at least until the last sample.
-  return found.changed > written - std::max<Nanoseconds>(samples_->last - (time > 0 ? time : samples_->first), 0);
+  // perf went on at least until the last sample. A file's time may be that of the kernel's last tick.
+  constexpr Nanoseconds kLongestTick = 10 * kMillisecond;
+  return found.changed >
+         written + kLongestTick - std::max<Nanoseconds>(samples_->last - (time > 0 ? time : samples_->first), 0);
 }
 
 // perf reads the build ids at its end, and so gets the wrong one of a file that was replaced before that.

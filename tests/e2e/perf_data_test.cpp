@@ -105,11 +105,11 @@ TEST_F(PerfData, RebuiltProgramIsNeverUsed) {
 }
 
 TEST_F(PerfData, ProgramOverwrittenDuringTheRecordingNamesOnlyItsLaterRun) {
-  for (const char* options : {"", "-z"}) {
+  for (const auto& [options, copy] : {std::pair{"", "cp"}, {"-N", "cp -p"}, {"-z", "cp -p"}}) {
     build("shares.c", "-Dheavy=impostor");
     must("mv app next");
     build("shares.c");
-    must(kDwarf + options + " -- sh -c './app 0.3; cp -p next app; ./app 0.3'");
+    must(kDwarf + options + " -- sh -c './app 0.3; " + copy + " next app; ./app 0.3'");
     const Stacks stacks = report();
     // Three quarters of the later half.
     EXPECT_NEAR(stacks.count(";impostor;"), stacks.count("^app;") * 3 / 8, stacks.count("^app;") / 5) << options;
