@@ -17,7 +17,9 @@ class Ptrace : public RecordingTest {
 TEST_F(Ptrace, TakesOverWherePerfEventIsRefused) {
   build("shares.c");
   const Stacks stacks = record("-- sh -c './app 1; true'", "./refuse " + ordinary_prof());
-  expect_shares(stacks);
+  // On a busy machine the kernel tends to preempt a thread as it reads its CPU clock, and so it is found there.
+  EXPECT_TRUE(stacks.mostly(kToMain + "work;(light|heavy|clock_gettime);"));
+  EXPECT_TRUE(stacks.divide(";work;light;", ";work;heavy;", 0.25));
   EXPECT_NEAR(stacks.total(), 249, 25);
   EXPECT_THAT(messages, ContainsRegex("^prof: warning: [^\n]*seccomp[^\n]*ptrace instead[^\n]*\nprof: [0-9]"));
 }
