@@ -24,6 +24,20 @@ bool starts_next_function(const Architecture& architecture, const Instruction& i
          (saves(architecture.frame_pointer) || instruction.added_to(architecture.stack_pointer) < 0);
 }
 
+/// Whether `after` has lost track of the frame or of the caller's frame pointer, which no real path can make it do.
+bool has_lost_frame(const Architecture& architecture, const SymbolicState& before, const SymbolicState& after) {
+  const Register frame_pointer = architecture.frame_pointer;
+  const auto finds_frame = [&](const SymbolicState& state) {
+    return state.stack_pointer().symbol == architecture.stack_pointer ||
+           state[frame_pointer].symbol == architecture.stack_pointer;
+  };
+  const auto keeps_callers = [&](const SymbolicState& state) {
+    return state[frame_pointer] == SymbolicValue{frame_pointer} ||
+           std::ranges::count(state.slots(), SymbolicValue{frame_pointer}, &SymbolicState::Slot::value) > 0;
+  };
+  return (finds_frame(before) && !finds_frame(after)) || (keeps_callers(before) && !keeps_callers(after));
+}
+
 /// Builds a rule out of where a state keeps the values that the function was entered with.
 class RuleBuilder {
  public:
@@ -103,7 +117,14 @@ EntryAnalysis::EntryAnalysis(const Architecture& architecture, CodeReader code, 
   if (architecture.pushed_by_call > 0) entry.store(entry.stack_pointer(), {architecture.return_address});
   decode_from(code, function.start.value);
   propagate({function.start.value, entry});
-  if (is_bounded) follow_switch_cases(code);
+  if (!is_bounded || computed_jumps_.empty()) return;
+  // What looks like a case may be dead code, and must not spoil what is known without it.
+  std::map<uint64_t, SymbolicState> certain = blocks_;
+  follow_switch_cases(code);
+  const auto is_spoilt = [&](const auto& block) {
+    return has_lost_frame(architecture, block.second, blocks_.at(block.first));
+  };
+  if (std::ranges::any_of(certain, is_spoilt)) blocks_ = std::move(certain);
 }
 
 void EntryAnalysis::decode_from(CodeReader code, uint64_t start) {

@@ -69,7 +69,8 @@ struct Instruction {
   /// The constant that it adds to `reg`, or 0.
   int32_t added_to(Register reg) const {
     for (const Effect& effect : each_effect()) {
-      if (effect.kind == Effect::Kind::kCopy && effect.reg == reg && effect.base == reg) return effect.offset;
+      if (effect.reg == reg && effect.kind != Effect::Kind::kStore)
+        return effect.kind == Effect::Kind::kCopy && effect.base == reg ? effect.offset : 0;
     }
     return 0;
   }

@@ -85,7 +85,7 @@ TEST_F(Completion, Fish) {
 // zsh completes only in a terminal. What it has completed is then echoed.
 TEST_F(Completion, Zsh) {
   must("cp $SOURCE/packaging/prof.zsh _prof");
-  write(".zshrc", "fpath+=($PWD); autoload compinit; compinit -uD; bindkey -e");
+  write(".zshrc", "fpath+=($PWD); autoload compinit; compinit -u -D; bindkey -e");
   EXPECT_EQ(
       must(R"sh({ printf '%s\t\001echo >>out \n' 'prof hea' 'prof record --fre' 'prof record -- printen'; echo exit; } |
       ZDOTDIR=$PWD TERM=vt100 timeout 60 script -qec 'zsh -i' /dev/null >/dev/null; cat out)sh")

@@ -98,7 +98,7 @@ TEST_F(Node, UnderAScriptInAnotherFolderAndKilled) {
 }
 
 TEST_F(Node, EveryTierIsWalkedWithNoCallerSkippedOrDoubled) {
-  const Stacks stacks = record("--no-inline -- node --no-turbo-inlining $W/tiers.js 3");
+  const Stacks stacks = record("--no-inline -F 1999 -- node --no-turbo-inlining $W/tiers.js 3");
   fmt::print("{}% of {} samples are whole\n", statistic("whole_percent"), stacks.walked().total());
   EXPECT_GE(statistic("whole_percent"), 99);
   const std::string work = "(parse|match|order|fail|fresh);";

@@ -96,6 +96,14 @@ TEST_F(Unwinding, FramelessLeafWithoutCfiKeepsItsCaller) {
   EXPECT_EQ(walk("here", {}), kWhole);
 }
 
+TEST_F(Unwinding, DeadCodeAfterATailCallIsNoCaseOfASwitch) {
+  assemble(
+      "function subject; push %rbp; mov %rsp, %rbp; sub $8, %rsp; je here; leave; jmp *%rcx; jmp here;"
+      "here: ud2; end subject");
+  // The stale return address keeps the frame pointer from being followed blindly.
+  EXPECT_EQ(walk("here", {at("in_start"), outer_frame(2)}, {{kRbp, kTop + 8}}), kWhole);
+}
+
 TEST_F(Unwinding, CallThatNeverReturnsDoesNotLeadIntoTheNextFunction) {
   assemble("subject: push %rax; call leaf; in_subject: nop; next: ret; other: call leaf; in_other: ret", false);
   EXPECT_EQ(walk("leaf", {at("in_subject"), at("in_other")}), "subject no-unwind-info");
