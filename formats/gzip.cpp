@@ -19,9 +19,10 @@ std::string gzip(std::string_view plain) {
   const std::unique_ptr<libdeflate_compressor, decltype(&libdeflate_free_compressor)> compressor(
       libdeflate_alloc_compressor(kLevel), libdeflate_free_compressor);
   if (!compressor) throw std::bad_alloc();
-  std::string packed(libdeflate_gzip_compress_bound(compressor.get(), plain.size()), '\0');
-  packed.resize(libdeflate_gzip_compress(compressor.get(), plain.data(), plain.size(), packed.data(), packed.size()));
-  return packed;
+  // Most of the room is never touched, and so takes no memory.
+  const size_t room = libdeflate_gzip_compress_bound(compressor.get(), plain.size());
+  const auto packed = std::make_unique_for_overwrite<char[]>(room);
+  return {packed.get(), libdeflate_gzip_compress(compressor.get(), plain.data(), plain.size(), packed.get(), room)};
 }
 
 // zlib streams, so the size that the file claims is never trusted.

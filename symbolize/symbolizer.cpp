@@ -54,6 +54,7 @@ class Naming {
     for (const Thread& thread : recording_.threads()) {
       profile_.threads.push_back({thread.pid, thread.tid, printable(thread.process_name), printable(thread.name)});
     }
+    profile_.samples.reserve(recording_.tallies().size());
     for (uint32_t tally = 0; tally < recording_.tallies().size(); ++tally) add_tally(tally);
     return std::move(profile_);
   }
