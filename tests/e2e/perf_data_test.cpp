@@ -7,7 +7,9 @@ namespace prof::test {
 namespace {
 
 const std::string kPerf = "HOME=$PWD perf record -q --no-bpf-event -F 999 ";
-const std::string kDwarf = kPerf + "-e cpu-clock --call-graph dwarf ";
+// Left to choose, perf 6.1 asks for SVE's vector length, which the kernel refuses to give with a software event.
+const std::string kDwarf = kPerf + "-e cpu-clock --call-graph dwarf " +
+                           "$([ $HOSTTYPE != aarch64 ] || echo --user-regs=$(printf x%d, {0..29})lr,sp,pc) ";
 
 class PerfData : public RecordingTest {
  protected:
