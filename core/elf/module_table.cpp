@@ -36,6 +36,15 @@ std::vector<std::pair<std::string, Container>> ways_through(const std::vector<Co
   return ways;
 }
 
+std::string identity_of(const std::string& path, const MappedFile& mapped) {
+  return mapped.build_id.empty() ? fmt::format("{}\n#{}", path, mapped.inode) : path + '\n' + mapped.build_id;
+}
+
+const char* why_not_found(const MappedFile& mapped) {
+  return mapped.pid == 0 ? "it is gone, or has changed since it was recorded, and so has another build id or inode"
+                         : "it was deleted or replaced before prof could open it";
+}
+
 }  // namespace
 
 bool starts_as_elf(const Descriptor& file) {
@@ -128,15 +137,13 @@ const Module* ModuleTable::find_or_open(const MappedFile& mapped) {
 
   const auto containers = containers_.candidates_for(mapped.pid);
   const bool by_build_id = !mapped.build_id.empty();
-  const std::string identity = by_build_id ? path + '\n' + mapped.build_id : fmt::format("{}\n#{}", path, mapped.inode);
+  const std::string identity = identity_of(path, mapped);
   const auto known = by_identity_.find(identity);
   // The files of a recording that is over are taken to stay as they are.
   if (known != by_identity_.end() && (mapped.pid == 0 || (known->second->elf && !known->second->elf->has_changed())))
     return known->second;
 
-  std::string problem = mapped.pid == 0
-                            ? "it is gone, or has changed since it was recorded, and so has another build id or inode"
-                            : "it was deleted or replaced before prof could open it";
+  std::string problem = why_not_found(mapped);
   for (const auto& [way, container] : ways_through(containers, mapped)) {
     Descriptor file = open_regular_file(way);
     if (!file && way == path && errno != ENOENT) problem = explain_failure(errno);

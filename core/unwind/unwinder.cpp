@@ -65,6 +65,26 @@ bool may_be_wrong_cfi(WalkEnd end) {
          end == WalkEnd::kOtherStack;
 }
 
+/// A walk mostly goes to and fro between a program and libc, so the last two mappings are kept.
+class RecentMappings {
+ public:
+  const Mapping* find(const AddressSpace& space, ProcessAddress address) {
+    if (last_ != nullptr && last_->range.contains(address)) return last_;
+    std::swap(last_, earlier_);
+    if (last_ == nullptr || !last_->range.contains(address)) last_ = space.find(address);
+    return last_;
+  }
+
+ private:
+  const Mapping* last_ = nullptr;
+  const Mapping* earlier_ = nullptr;
+};
+
+uint64_t cfa_by(const Architecture& architecture, const Rule& rule, const Cursor& cursor) {
+  const uint64_t base = rule.cfa_register == architecture.stack_pointer ? cursor.sp() : cursor.fp().value_or(0);
+  return base + static_cast<uint64_t>(rule.cfa_offset);
+}
+
 }  // namespace
 
 Unwinder::Unwinder(const Architecture& architecture) : architecture_(architecture), rules_(architecture) {}
@@ -134,19 +154,14 @@ inline std::optional<WalkEnd> Unwinder::leave_frame(const WalkTarget& target, Cu
 
 WalkEnd Unwinder::follow(const WalkTarget& target, Cursor& cursor, const StackMemory& memory, Walk& out) {
   std::vector<Frame>& frames = out.frames;
-  const Mapping* mapping = nullptr;
-  const Mapping* earlier = nullptr;  // A walk mostly goes to and fro between a program and libc.
+  RecentMappings mappings;
   bool is_return_address = false;
 
   has_landing_ = false;
   for (switches_ = 0;;) {
     const ProcessAddress pc = cursor.pc();
-    const ProcessAddress address = is_return_address ? pc - 1 : pc;
-    if (mapping == nullptr || !mapping->range.contains(address)) {
-      std::swap(mapping, earlier);
-      if (mapping == nullptr || !mapping->range.contains(address)) mapping = target.space.find(address);
-      if (mapping == nullptr && !frames.empty()) return blame(frames.back(), WalkEnd::kBadReturnAddress);
-    }
+    const Mapping* const mapping = mappings.find(target.space, pc - uint64_t{is_return_address});
+    if (mapping == nullptr && !frames.empty()) return blame(frames.back(), WalkEnd::kBadReturnAddress);
     if (is_return_address && mapping->module != nullptr && !frames.back().rule->is_cfa_a_bound) {
       const PlainSteps::Outcome outcome = plain_.run(cursor, *mapping, memory, frames);
       if (outcome != PlainSteps::Outcome::kNothing) confirmed_ = frames.size();
@@ -163,18 +178,14 @@ WalkEnd Unwinder::follow(const WalkTarget& target, Cursor& cursor, const StackMe
     }
     if (site.is_landing) [[unlikely]] {
       has_landing_ = true;
-      const uint64_t base =
-          site.rule->cfa_register == architecture_.stack_pointer ? cursor.sp() : cursor.fp().value_or(0);
-      const uint64_t cfa = base + static_cast<uint64_t>(site.rule->cfa_offset);
+      const uint64_t cfa = cfa_by(architecture_, *site.rule, cursor);
       own_rule_ = rules_.intern(rule_while_landing(architecture_, memory, cursor.sp(), cfa));
     }
     const Rule& rule = own_rule_ != nullptr ? *std::exchange(own_rule_, nullptr) : *site.rule;
-    if (is_first_byte(site.arrival, rule)) is_return_address = false;
+    is_return_address = is_return_address && !is_first_byte(site.arrival, rule);
     frames.push_back({pc, cursor.sp(), mapping, &rule, is_return_address});
-    if (file != nullptr) {
-      if (is_return_address) plain_.remember(frames.back(), site);
-      recover_frame_pointer(*file, frames.back(), cursor);
-    }
+    if (file != nullptr && is_return_address) plain_.remember(frames.back(), site);
+    if (file != nullptr) recover_frame_pointer(*file, frames.back(), cursor);
     if (architecture_.has_link_register()) frames.back().rule = rule_in_context(target, cursor, frames);
     if (const std::optional<WalkEnd> end = leave_frame(target, cursor, memory, frames)) return *end;
     is_return_address = !frames.back().rule->interrupts;
