@@ -1,31 +1,40 @@
 #include "core/unwind/cfi_faults.h"
 
 namespace prof {
+namespace {
+
+Instruction decode(const Architecture& architecture, const ElfFile& file, ElfAddress at) {
+  return architecture.decode(file.bytes_at(at), at.value).value_or(Instruction{});
+}
+
+}  // namespace
 
 bool saves_outside_frame(const Architecture& architecture, const Rule& rule) {
   const RegisterRule* saved = rule.find(architecture.return_address);
   return saved != nullptr && saved->kind == RegisterRule::Kind::kAtCfa && saved->offset >= 0 && !rule.interrupts;
 }
 
+// The stub comes after the last call, which does not return.
+std::optional<Rule> rule_of_stub_after_start(const Architecture& architecture, const ElfFile& file, ElfAddress pc) {
+  const auto flow_at = [&](ElfAddress at) { return decode(architecture, file, at).flow; };
+  const Instruction here = decode(architecture, file, pc);
+  const bool ends_in_jump =
+      here.flow == Instruction::Flow::kJump ||
+      (here.flow <= Instruction::Flow::kPadding && flow_at(pc + here.length) == Instruction::Flow::kJump);
+  const bool follows_call = flow_at(pc - here.length) == Instruction::Flow::kCall ||
+                            flow_at(pc - uint64_t{2} * here.length) == Instruction::Flow::kCall;
+  if (!architecture.has_link_register() || !ends_in_jump || !follows_call) return std::nullopt;
+  return Rule{.origin = Rule::Origin::kInstructions, .cfa_register = architecture.stack_pointer};
+}
+
 std::optional<Rule> rule_at_edge_of_start(const Architecture& architecture, const ElfFile& file, FileCfi& cfi,
                                           const Rule& stated, ElfAddress pc) {
   constexpr uint64_t kLongestStart = 96;
   if (pc - file.entry() > kLongestStart) return std::nullopt;
-  const auto decode = [&](ElfAddress at) {
-    return architecture.decode(file.bytes_at(at), at.value).value_or(Instruction{});
-  };
-  const ElfAddress second = file.entry() + decode(file.entry()).length;
+  const ElfAddress second = file.entry() + decode(architecture, file, file.entry()).length;
   if (cfi.row_at(architecture, second).value_or(CfiRow{}).rule.kind != Rule::Kind::kOutermost) return std::nullopt;
   if (pc == file.entry()) return Rule{.kind = Rule::Kind::kOutermost};
-  // The stub comes after the last call, which does not return.
-  const Instruction here = decode(pc);
-  const bool ends_in_jump =
-      here.flow == Instruction::Flow::kJump ||
-      (here.flow <= Instruction::Flow::kPadding && decode(pc + here.length).flow == Instruction::Flow::kJump);
-  const bool follows_call = decode(pc - here.length).flow == Instruction::Flow::kCall ||
-                            decode(pc - uint64_t{2} * here.length).flow == Instruction::Flow::kCall;
-  if (stated.kind != Rule::Kind::kOutermost || !ends_in_jump || !follows_call) return std::nullopt;
-  return Rule{.origin = Rule::Origin::kInstructions, .cfa_register = architecture.stack_pointer};
+  return stated.kind == Rule::Kind::kOutermost ? rule_of_stub_after_start(architecture, file, pc) : std::nullopt;
 }
 
 // CFI that is right only at calls gives itself away where the function has first moved the stack pointer down, or else

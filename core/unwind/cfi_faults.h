@@ -19,8 +19,11 @@ bool saves_outside_frame(const Architecture& architecture, const Rule& rule);
 
 CfiFault find_cfi_fault(const Architecture& architecture, const ElfFile& file, FileCfi& cfi, ElfRange function);
 
+/// For a `pc` that seems to be in glibc's _start, if it is in the stub through which a static program's main is called.
+std::optional<Rule> rule_of_stub_after_start(const Architecture& architecture, const ElfFile& file, ElfAddress pc);
+
 /// For a frame that is running at `pc`. glibc's _start says that it has no caller one instruction late, and goes on
-/// saying so in the stub through which a static program's main is called.
+/// saying so in that stub.
 std::optional<Rule> rule_at_edge_of_start(const Architecture& architecture, const ElfFile& file, FileCfi& cfi,
                                           const Rule& stated, ElfAddress pc);
 

@@ -194,7 +194,8 @@ const Rule* FileRules::from_instructions(ElfAddress pc, bool is_return_address) 
   }
   const std::optional<FunctionBounds> function = functions_.find(address);
   if ((!function || !function->is_stated || function->range.start == file_.entry()) && is_process_entry(address)) {
-    return rules_.outermost();
+    if (!is_return_address) rule = rule_of_stub_after_start(architecture_, file_, pc);
+    return rule ? rules_.intern(std::move(*rule)) : rules_.outermost();
   }
   if (function && !function->is_fragment) rule = analysis_of(*function).rule_at(pc, is_return_address);
   if (!rule) rule = rule_from_exit(architecture_, code(), {pc.value, is_return_address});

@@ -114,7 +114,8 @@ TEST_F(PerfData, ProgramOverwrittenDuringTheRecordingNamesOnlyItsLaterRun) {
     must(kDwarf + options + " -- sh -c './app 0.3; " + copy + " next app; ./app 0.3'");
     const Stacks stacks = report();
     // Three quarters of the later half.
-    EXPECT_NEAR(stacks.count(";impostor;"), stacks.count("^app;") * 3 / 8, stacks.count("^app;") / 5) << options;
+    const auto all = static_cast<double>(stacks.count("^app;"));
+    EXPECT_NEAR(static_cast<double>(stacks.count(";impostor;")) / all, 0.375, 0.2) << options;
   }
 }
 

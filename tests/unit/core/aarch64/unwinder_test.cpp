@@ -61,6 +61,22 @@ TEST_F(Aarch64, CfiThatIsRightOnlyAtCallsIsCorrectedInProloguesEpiloguesAndEarly
   EXPECT_EQ(walk("here_early", {}), kWhole);
 }
 
+TEST(Aarch64Start, StubThatLeadsToMainHasItsCaller) {
+  for (const std::string cfi : {"", ".cfi_startproc; .cfi_undefined x30;"}) {
+    Assembled program(architecture(), "aarch64-linux-gnu-", "");
+    program.assemble("function _start;" + cfi + "mov x30, #0; bl outer; in_start: bl outer; here: nop; b main;" +
+                     (cfi.empty() ? "" : ".cfi_endproc;") +
+                     "end _start; function outer; ret; end outer; .skip 96; main: ret");
+    Registers registers;
+    registers.set(kLr, program.at("in_start"));
+    registers.set(kSp, Assembled::kTop);
+    for (const uint64_t pc : {program.at("here"), program.at("here") + 4}) {
+      registers.set(kPc, pc);
+      EXPECT_EQ(program.walk_from(registers, {0, 0}), "start whole") << cfi;
+    }
+  }
+}
+
 TEST_F(Aarch64, FunctionThatIsEnteredWithItsReturnAddressPushed) {
   assemble(
       "subject: .cfi_startproc; here: nop; .cfi_offset x30, 8; sub sp, sp, #16; .cfi_def_cfa_offset 16; bl leaf;"
