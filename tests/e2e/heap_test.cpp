@@ -160,7 +160,7 @@ TEST_F(Heap, RealProgramsGiveTheSameOutput) {
         "/usr/bin/python3 -c 'import json, decimal; print(json.dumps({str(i): [i] * 99 for i in range(999)}))'",
         "sh redis"}) {
     const Outcome profiled = must("prof heap --interval 16K -o out.pb.gz -- " + command);
-    EXPECT_EQ(profiled.out, must(command).out) << command;
+    EXPECT_EQ(profiled.out, must("env " + command).out) << command;
     EXPECT_THAT(profiled.err, Not(HasSubstr("warning"))) << command;
     EXPECT_TRUE(value("samples").mostly("^[^;]*;[^[]", 0.95)) << command;
   }
