@@ -2,7 +2,7 @@
 
 #include <libelf.h>
 
-#include "core/unwind/cfi.h"
+#include "core/unwind/cfi_faults.h"
 
 namespace prof {
 namespace {
@@ -35,6 +35,17 @@ std::string image_of(std::string_view eh_frame, uint64_t address, uint16_t machi
          .sh_offset = sizeof(Headers) + kNames.size(),
          .sh_size = eh_frame.size()}}}};
   return std::string(reinterpret_cast<const char*>(&headers), sizeof headers).append(kNames).append(eh_frame);
+}
+
+// On arm64, V8 puts the CFA at the frame record and not above it, and says nothing of the arguments that it pops.
+Rule as_frame_record(const Architecture& architecture, Rule stated) {
+  if (!architecture.has_link_register() || stated.cfa_register != architecture.frame_pointer ||
+      stated.cfa_offset != 0 || !saves_outside_frame(architecture, stated)) {
+    return stated;
+  }
+  Rule rule = frame_record_rule(architecture);
+  rule.origin = Rule::Origin::kTable;
+  return rule;
 }
 
 }  // namespace
@@ -78,7 +89,7 @@ const Rule* UnwindRecords::rule_at(ProcessAddress address, Nanoseconds time, Rul
                                  rules.architecture().elf_machine);
     std::optional<CfiRow> row =
         EhFrame(ElfHandle(elf_memory(image.data(), image.size())), false).row_at(rules.architecture(), {address.value});
-    if (row) known->second = rules.intern(std::move(row->rule));
+    if (row) known->second = rules.intern(as_frame_record(rules.architecture(), std::move(row->rule)));
   }
   return known->second;
 }

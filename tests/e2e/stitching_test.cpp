@@ -79,8 +79,10 @@ TEST_F(Stitching, UntouchedPagesInAFrameDoNotEndTheWalk) {
 
 TEST_F(Stitching, CoroutinesAreWholeAtTheirOwnFirstFrame) {
   build("other_stacks.c");
-  EXPECT_TRUE(record("-- ./app context").mostly("^app;__start_?context;coroutine;busy;"));
-  EXPECT_TRUE(record("-- ./app fiber").mostly("^app;coroutine;busy;"));
+  // Where a stack ends at a page that is not there, arm64's kernel loses the last bytes of one copy in twenty.
+  const double least = is_aarch64() ? 0.85 : 0.95;
+  EXPECT_TRUE(record("-- ./app context").mostly("^app;__start_?context;coroutine;busy;", least));
+  EXPECT_TRUE(record("-- ./app fiber").mostly("^app;coroutine;busy;", least));
 }
 
 }  // namespace
