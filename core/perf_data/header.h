@@ -37,6 +37,7 @@ struct PerfDataHeader {
   std::vector<std::string> command;  ///< perf's own.
   Span samples;                      ///< On the events' clock. 0 if it is not given.
   Span file_times;  ///< Its creation and its last write, since the Unix epoch. 0 if they are not known.
+  bool has_pipe_form = false;
 
   /// Whether it may have been recorded on this machine since it was booted.
   bool may_be_of_this_boot() const;

@@ -53,6 +53,7 @@ bool is_perf_data(std::string_view start) { return start.starts_with(kMagic) || 
 RecordReader::RecordReader(Descriptor file, std::string start) : file_(std::move(file)) {
   if (start.starts_with(kSwappedMagic)) throw Error("it is from a big-endian machine", "read it there with perf");
   const bool has_pipe_form = ByteReader(as_bytes(start), kMagic.size()).u64() == kPipeHeaderSize;
+  header_.has_pipe_form = has_pipe_form;
   struct stat status {};
   if (fstat(file_.get(), &status) == 0 && S_ISREG(status.st_mode)) {
     header_.file_times = {creation_time(file_.get()), from_timespec(status.st_mtim)};

@@ -28,7 +28,8 @@ const std::optional<RecordedFiles::Found>& RecordedFiles::look_at(const std::str
   return known->second;
 }
 
-// `time` is a mapping's, or 0 if that was there before perf. Each estimate of it errs on the late side.
+// `time` is a mapping's, or 0 if that was there before perf. It can only be bounded, since perf takes an unknown while
+// to start and to end.
 bool RecordedFiles::has_changed_since(const Found& found, Nanoseconds time) {
   const auto [begun, written] = header_.file_times;
   if (written == 0) {
@@ -39,6 +40,10 @@ bool RecordedFiles::has_changed_since(const Found& found, Nanoseconds time) {
   if (found.changed > written) return true;
   if (found.changed < begun) return false;
   if (!samples_) samples_ = header_.samples.last != 0 ? header_.samples : scan_();
+  // An old file that was overwritten meanwhile gets no benefit of the doubt. A shell that redirects a pipe keeps an
+  // earlier run's creation time, which bounds nothing.
+  if (found.created < begun && !header_.has_pipe_form)
+    return found.changed > begun + std::max<Nanoseconds>(time - samples_->first, 0);
   // perf went on at least until the last sample. A file's time may be that of the kernel's last tick.
   constexpr Nanoseconds kLongestTick = 10 * kMillisecond;
   return found.changed >
@@ -46,18 +51,20 @@ bool RecordedFiles::has_changed_since(const Found& found, Nanoseconds time) {
 }
 
 // perf reads the build ids at its end, and so gets the wrong one of a file that was replaced before that.
-std::string RecordedFiles::listed_build_id(const std::string& path, Nanoseconds time) {
-  const auto listed = header_.files.find(path);
-  if (listed == header_.files.end() || without_deleted_mark(path) != path) return "";
-  const std::optional<Found>& found = look_at(path);
-  const bool is_in_doubt = found && (found->changed <= header_.file_times.last || listed->second.count > 1) &&
-                           has_changed_since(*found, time);
+std::string RecordedFiles::listed_build_id(const MappedFile& mapped, uint64_t generation, Nanoseconds time) {
+  const auto listed = header_.files.find(mapped.path);
+  if (listed == header_.files.end() || without_deleted_mark(mapped.path) != mapped.path) return "";
+  const std::optional<Found>& found = look_at(mapped.path);
+  const auto [begun, written] = header_.file_times;
+  const bool is_replaced = found && begun > 0 && found->changed >= begun && !found->has(mapped.inode, generation);
+  const bool is_in_doubt = found && (found->changed <= written || listed->second.count > 1) &&
+                           (is_replaced || has_changed_since(*found, time));
   return is_in_doubt ? "" : listed->second.build_id;
 }
 
 void RecordedFiles::amend(MappedFile& mapped, uint64_t generation, Nanoseconds time) {
   mapped.pid = 0;
-  if (mapped.build_id.empty()) mapped.build_id = listed_build_id(mapped.path, time);
+  if (mapped.build_id.empty()) mapped.build_id = listed_build_id(mapped, generation, time);
   const bool is_vdso = mapped.path == "[vdso]";
   if (!mapped.build_id.empty()) {
     mapped.copy = perfs_copy_of(mapped.build_id, is_vdso ? "vdso" : "elf");
@@ -70,8 +77,7 @@ void RecordedFiles::amend(MappedFile& mapped, uint64_t generation, Nanoseconds t
   const std::optional<Found>& found = look_at(mapped.path);
   const Nanoseconds written = header_.file_times.last;
   // What is not ELF is a jitdump, which is meant to change.
-  const bool is_same = found && (mapped.inode == 0 || mapped.inode == found->inode) &&
-                       (generation == 0 || found->generation == 0 || found->generation == generation) &&
+  const bool is_same = found && found->has(mapped.inode, generation) &&
                        (found->is_elf ? !has_changed_since(*found, time) : written == 0 || found->created <= written);
   mapped.inode = is_same ? found->inode : MappedFile::kGone;
 }

@@ -30,11 +30,17 @@ class RecordedFiles {
     Nanoseconds created = 0;
     Nanoseconds changed = 0;
     bool is_elf = false;
+
+    /// Either may be 0 if it is not known.
+    bool has(uint64_t other_inode, uint64_t other_generation) const {
+      return (other_inode == 0 || other_inode == inode) &&
+             (other_generation == 0 || generation == 0 || other_generation == generation);
+    }
   };
 
   const std::optional<Found>& look_at(const std::string& path);
   bool has_changed_since(const Found& found, Nanoseconds time);
-  std::string listed_build_id(const std::string& path, Nanoseconds time);
+  std::string listed_build_id(const MappedFile& mapped, uint64_t generation, Nanoseconds time);
 
   const PerfDataHeader& header_;
   std::function<PerfDataHeader::Span()> scan_;

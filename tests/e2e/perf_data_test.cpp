@@ -107,11 +107,11 @@ TEST_F(PerfData, RebuiltProgramIsNeverUsed) {
 }
 
 TEST_F(PerfData, ProgramOverwrittenDuringTheRecordingNamesOnlyItsLaterRun) {
-  for (const auto& [options, copy] : {std::pair{"", "cp"}, {"-N", "cp -p"}, {"-z", "cp -p"}}) {
+  for (const auto& [options, copy] : {std::pair{"", "cp"}, {"-N", "cp -p"}, {"-z", "cp -p"}, {"", "mv"}}) {
     build("shares.c", "-Dheavy=impostor");
     must("mv app next");
     build("shares.c");
-    must(kDwarf + options + " -- sh -c './app 0.3; " + copy + " next app; ./app 0.3'");
+    must(kDwarf + options + " -- sh -c './app 0.3; " + copy + " next app; sleep 2; ./app 0.3'");
     const Stacks stacks = report();
     // Three quarters of the later half.
     const auto all = static_cast<double>(stacks.count("^app;"));
@@ -144,7 +144,7 @@ TEST_F(PerfData, KernelFramesHaveTheNamesThatPerfGives) {
 
 TEST_F(PerfData, GeneratedCodeIsNamedWithoutInjectAndItsFilesStay) {
   for (const char* flags : {"--perf-prof", "--perf-basic-prof"}) {
-    must(kDwarf + "-k mono -- sh -c 'echo $$ >pid; exec node " + flags + " $W/shares.js 1'");
+    must(kDwarf + "--call-graph dwarf,32768 -k mono -- sh -c 'echo $$ >pid; exec node " + flags + " $W/shares.js 1'");
     const Stacks stacks = report();
     EXPECT_TRUE(stacks.mostly("^[^;]*;(_start|[^;]*clone[^;]*|thread_start);", 0.8)) << flags;
     EXPECT_TRUE(stacks.divide(";light;", ";heavy;", 0.25)) << flags;
