@@ -64,8 +64,15 @@ void SymbolicState::apply(const Instruction& instruction, uint32_t place) {
 }
 
 bool SymbolicState::merge(const SymbolicState& other, uint32_t place) {
-  bool changed =
-      std::erase_if(slots_, [&](const Slot& slot) { return std::ranges::count(other.slots_, slot) == 0; }) > 0;
+  // The two have most slots in the same order, so each search starts where the last one ended.
+  auto next = other.slots_.begin();
+  const auto is_missing = [&](const Slot& slot) {
+    const auto found = std::find(next, other.slots_.end(), slot);
+    if (found == other.slots_.end()) return std::find(other.slots_.begin(), next, slot) == next;
+    next = found;
+    return false;
+  };
+  bool changed = std::erase_if(slots_, is_missing) > 0;
   for (Register reg = 0; reg < kRegisterCount; ++reg) {
     if (registers_[reg] == other.registers_[reg] || registers_[reg] == merged_at(place, reg)) continue;
     registers_[reg] = merged_at(place, reg);
