@@ -21,14 +21,14 @@ HeapRing::HeapRing(const HeapOptions& options) : identity_(static_cast<uint64_t>
       fcntl(file_.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW) == 0) {
     memory_ = MappedRegion::shared(file_.get(), sizeof(wire::Ring));
   }
-  struct stat space {};
-  if (!memory_ || stat("/proc/self/ns/pid", &space) != 0) {
+  if (!memory_ || access("/proc/self/fd", F_OK) != 0) {
     throw Error("cannot make the memory to share with the command: " + errno_text(errno),
                 "check `ulimit -f` and `ulimit -v`, and that /proc is mounted");
   }
   ring_ = reinterpret_cast<wire::Ring*>(memory_.bytes().data());
   ring_->identity = identity_;
-  ring_->pid_namespace = space.st_ino;
+  struct stat space {};
+  ring_->pid_namespace = stat("/proc/self/ns/pid", &space) == 0 ? space.st_ino : 0;
   ring_->interval = static_cast<uint64_t>(options.interval);
   ring_->stack_limit = options.stack_limit;
   ring_->wants_mappings = options.wants_mappings;

@@ -108,7 +108,7 @@ struct Plan {
 struct Ring {
   // Set before any process maps it.
   uint64_t identity;
-  uint64_t pid_namespace;
+  uint64_t pid_namespace;  ///< 0 on a kernel that has none.
   uint64_t interval;
   uint32_t stack_limit;
   uint32_t wants_mappings;

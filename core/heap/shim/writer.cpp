@@ -119,8 +119,8 @@ wire::Ring* map_ring(const char* setting) {
   syscall(SYS_close, fd);
   if (mapped == nullptr) return nullptr;
   // In another namespace this process does not know its pid as prof knows it.
-  if (mapped->identity == identity && stat("/proc/self/ns/pid", &status) == 0 &&
-      status.st_ino == mapped->pid_namespace) {
+  const uint64_t pid_namespace = stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : 0;
+  if (mapped->identity == identity && mapped->pid_namespace == pid_namespace) {
     syscall(SYS_madvise, mapped, sizeof(wire::Ring), MADV_DONTDUMP);
     return mapped;
   }
