@@ -15,7 +15,7 @@ else()
   target_link_libraries(fuzzer PRIVATE prof_tests_fuzz)
 endif()
 
-set(timeout 300)
+set(timeout 900)  # One test builds a clone, which takes minutes where the cache of compiles is cold.
 if(CMAKE_CROSSCOMPILING)  # They run under emulation.
   set(timeout 1500)
 endif()
