@@ -37,6 +37,8 @@ class Target {
   bool has_exited();
   /// Of the command, once it has exited.
   std::optional<int> status() { return command_ ? command_->status() : std::nullopt; }
+  /// Likewise. See Command.
+  Nanoseconds run_delay() const { return command_ ? command_->run_delay() : 0; }
   /// Whether Ctrl-C has been pressed, with no command left to take it.
   bool is_interrupted();
 

@@ -8,6 +8,8 @@
 #include <array>
 #include <csignal>
 
+#include "core/process/cpu_usage.h"
+
 namespace prof {
 namespace {
 
@@ -84,10 +86,9 @@ std::optional<int> Command::status() {
   const bool has_changed = !status_ &&
                            waitid(P_PID, static_cast<id_t>(pid_), &change, WEXITED | WNOHANG | WNOWAIT) == 0 &&
                            change.si_pid == pid_;
-  if (has_changed && change.si_code != CLD_TRAPPED && change.si_code != CLD_STOPPED &&
-      waitpid(pid_, &raw, WNOHANG) == pid_) {
-    status_ = WIFSIGNALED(raw) ? 128 + WTERMSIG(raw) : WEXITSTATUS(raw);
-  }
+  if (!has_changed || change.si_code == CLD_TRAPPED || change.si_code == CLD_STOPPED) return status_;
+  run_delay_ = turns_of(pid_, pid_).delay;
+  if (waitpid(pid_, &raw, WNOHANG) == pid_) status_ = WIFSIGNALED(raw) ? 128 + WTERMSIG(raw) : WEXITSTATUS(raw);
   return status_;
 }
 

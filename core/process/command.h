@@ -44,12 +44,15 @@ class Command {
   void release();
   /// Its status as a shell gives it, once it has ended. Does not block.
   std::optional<int> status();
+  /// Once it has ended: for how long its main thread was ready to run, and had no CPU.
+  Nanoseconds run_delay() const { return run_delay_; }
 
  private:
   std::string program_;
   int32_t pid_ = -1;
   Descriptor channel_;
   std::optional<int> status_;
+  Nanoseconds run_delay_ = 0;
 };
 
 }  // namespace prof

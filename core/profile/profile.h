@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -62,6 +63,7 @@ struct Binary {
   uint64_t start = 0;
   uint64_t limit = 0;
   uint64_t file_offset = 0;  ///< Of `start`.
+  bool has_symbols = false;  ///< A full table of them was read, in the file or in a debug file.
 };
 
 struct Function {
@@ -96,17 +98,28 @@ struct Thread {
   std::string name;
 };
 
+/// A mark on a sample, by the user or by another producer. It has a text or a number.
+struct Label {
+  std::string key;
+  std::string text;
+  int64_t number = 0;
+  std::string unit;
+};
+
 struct Sample {
   std::vector<uint32_t> locations;  ///< Leaf first, with the labels such as [incomplete] among them.
   std::vector<int64_t> values;      ///< One for each of the profile's value types.
   uint32_t thread = 0;
   WalkEnd end = WalkEnd::kWhole;
   Stitch stitch = Stitch::kNone;
-  uint32_t seam = 0;  ///< For a stitched stack, how many locations came from the sample itself.
+  uint32_t seam = 0;           ///< For a stitched stack, how many locations came from the sample itself.
+  uint32_t labels = kNoIndex;  ///< Those that it has besides the run's, in the profile's `label_sets`.
 };
 
 /// The sampler of a profile that was made from a perf.data.
 constexpr std::string_view kPerfRecordSampler = "perf record";
+
+struct Circumstances;
 
 /// What is known about the run besides its samples.
 struct RunFacts {
@@ -122,8 +135,9 @@ struct RunFacts {
   std::vector<std::string> hints;  ///< How to get more out of another run.
   std::string sampler;
   std::optional<HeapFacts> heap;
-  std::string scope;                          ///< The cgroup or the machine, if the recording is of one.
-  std::map<std::string, std::string> labels;  ///< The user's.
+  std::string scope;                                   ///< The cgroup or the machine, if the recording is of one.
+  std::map<std::string, std::string> labels;           ///< The user's.
+  std::shared_ptr<const Circumstances> circumstances;  ///< Null if they are not known.
 };
 
 struct Profile {
@@ -144,6 +158,7 @@ struct Profile {
   std::vector<Function> functions;
   std::vector<Location> locations;
   std::vector<Thread> threads;
+  std::vector<std::vector<Label>> label_sets;
   std::vector<Sample> samples;
 
   /// The index of the value called `name`; of the default one if `name` is empty. Throws Error if there is none.

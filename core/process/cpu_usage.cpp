@@ -1,0 +1,62 @@
+#include "core/process/cpu_usage.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "core/base/text.h"
+#include "core/process/procfs.h"
+#include "core/process/scope.h"
+
+namespace prof {
+namespace {
+
+int64_t take_number(std::string_view& text) { return parse_integer<int64_t>(take_word(text)).value_or(0); }
+
+Nanoseconds from_ticks(int64_t ticks) { return ticks * (kSecond / sysconf(_SC_CLK_TCK)); }
+
+}  // namespace
+
+Turns turns_of(int32_t pid, int32_t tid) {
+  const std::string text = read_file(fmt::format("/proc/{}/task/{}/schedstat", pid, tid)).value_or("");
+  std::string_view rest = trimmed(text);
+  take_word(rest);
+  const Nanoseconds delay = take_number(rest);
+  return {take_number(rest), delay};
+}
+
+MachineTime machine_time() {
+  const std::string text = read_file("/proc/stat").value_or("");
+  std::string_view rest = text;
+  take_word(rest);
+  std::array<int64_t, 8> ticks{};
+  for (int64_t& each : ticks) each = take_number(rest);
+  const auto [user, nice, system, idle, io, interrupts, soft_interrupts, stolen] = ticks;
+  return {from_ticks(user + nice + system + interrupts + soft_interrupts), from_ticks(stolen)};
+}
+
+Nanoseconds cpu_time_of(int32_t pid) {
+  const StatLine line = read_stat(fmt::format("/proc/{}/stat", pid)).value_or(StatLine{});
+  return from_ticks(static_cast<int64_t>(line.fields[14] + line.fields[15] + line.fields[16] + line.fields[17]));
+}
+
+std::map<int32_t, Nanoseconds> cpu_time_below(std::span<const int32_t> roots) {
+  std::multimap<int32_t, int32_t> children;
+  for (const int32_t pid : Scope().processes()) {
+    if (pid != getpid() && std::ranges::count(roots, pid) == 0)
+      children.emplace(static_cast<int32_t>(stat_field(pid, 4).value_or(0)), pid);
+  }
+  std::map<int32_t, Nanoseconds> times;
+  for (std::vector<int32_t> parents(roots.begin(), roots.end()); !parents.empty();) {
+    const auto [first, last] = children.equal_range(parents.back());
+    parents.pop_back();
+    for (auto child = first; child != last; ++child) {
+      times[child->second] = cpu_time_of(child->second);
+      parents.push_back(child->second);
+    }
+  }
+  return times;
+}
+
+}  // namespace prof

@@ -1,0 +1,30 @@
+// What prof saw around a recording. Advice gives a cause only on this evidence.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/base/clock.h"
+
+namespace prof {
+
+/// Times are those of the span that the profile covers.
+struct Circumstances {
+  bool is_root = false;
+  bool is_attach = false;
+  int64_t tasks_ended = 0;
+  Nanoseconds exit_time = 0;  ///< CPU time that the kernel charged to processes after their events were taken off.
+  Nanoseconds stolen = 0;     ///< The target's share of the time that a hypervisor took from this machine.
+  Nanoseconds preempted = 0;  ///< The longest that one of its threads is known to have been ready, with no CPU.
+
+  /// The descendants that were there before an attach, and so were not recorded, but ran. The busiest come first.
+  std::vector<int32_t> busy_children;
+  Nanoseconds children_cpu = 0;
+
+  std::map<std::string, std::string> runtimes;  ///< The path of the own file of each that ran, by its name.
+  bool jvm_keeps_frame_pointers = false;
+  bool python_uses_malloc = false;
+};
+
+}  // namespace prof
