@@ -6,6 +6,7 @@
 #include <array>
 
 #include "cli/commands.h"
+#include "core/base/limits.h"
 
 namespace prof {
 namespace {
@@ -70,20 +71,25 @@ int dispatch(Arguments arguments, Console& console) {
   return command->run(arguments.subspan(1), console);
 }
 
+int run(std::span<char*> words) {
+  Console console;
+  try {
+    return dispatch(std::vector<std::string>(words.begin(), words.end()), console);
+  } catch (const UsageError& error) {
+    console.error(error.what());
+    return kBadUsage;
+  } catch (const std::exception& error) {
+    console.error(explain(error));
+    return kFailed;
+  }
+}
+
 }  // namespace
 }  // namespace prof
 
 int main(int argc, char** argv) {
   prof::reserve_standard_streams();
   prof::reuse_freed_memory();
-  prof::Console console;
-  try {
-    return prof::dispatch(std::vector<std::string>(argv + 1, argv + argc), console);
-  } catch (const prof::UsageError& error) {
-    console.error(error.what());
-    return prof::kBadUsage;
-  } catch (const std::exception& error) {
-    console.error(error.what());
-    return prof::kFailed;
-  }
+  prof::exit_at_cpu_limit(prof::kFailed);
+  return prof::run_with_ample_stacks([&] { return prof::run({argv + 1, argv + argc}); });
 }

@@ -6,6 +6,7 @@
 #include "cli/series.h"
 #include "cli/session.h"
 #include "cli/shim_launch.h"
+#include "core/base/limits.h"
 
 namespace prof {
 namespace {
@@ -87,14 +88,25 @@ int record(const RecordOptions& given, Console& console) {
   Target target = target_of(options, command);
   OutputFile::reserve_descriptor();
 
-  std::unique_ptr<Work> work(new Work{{options, target, switches, ring.get(), outputs.naming(), console}});
-  Delivery delivery(options, outputs, stats.get(), target, console);
-  work->session.run(delivery.watchers());
-  if (ring && options.takes_samples) delivery.take_beside(work->session.sampled_profile(), "cpu");
-  work->profile = ring ? work->session.heap_profile() : work->session.sampled_profile();
-  delivery.take(work->profile);
-  const bool delivered = delivery.finish(target);
-  if (target.is_command() && !target.has_exited()) {  // After -d.
+  std::unique_ptr<Work> work;
+  bool delivered = false;
+  try {
+    work.reset(new Work{{options, target, switches, ring.get(), outputs.naming(), console}});
+    Delivery delivery(options, outputs, stats.get(), target, console);
+    work->session.run(delivery.watchers());
+    if (target.is_cut_short())
+      console.error("the recording ended early, since prof was running out of its own CPU time; raise `ulimit -t`");
+    if (ring && options.takes_samples) delivery.take_beside(work->session.sampled_profile(), "cpu");
+    work->profile = ring ? work->session.heap_profile() : work->session.sampled_profile();
+    delivery.take(work->profile);
+    delivered = delivery.finish(target);
+  } catch (const std::exception& failure) {
+    if (!target.has_started()) throw;
+    // Whoever waits for prof is waiting for the command.
+    work.reset();
+    console.error(explain(failure));
+  }
+  if (target.is_command() && !target.has_exited()) {  // After -d, or a failure.
     work.reset();
     target.wait([&] { return target.has_exited(); }, std::nullopt, 3600 * kSecond);
   }
@@ -115,13 +127,15 @@ int parse_and_run(bool (RecordOptions::*parse)(Arguments), int (*run)(const Reco
                   Arguments arguments, Console& console) {
   RecordOptions options;
   try {
-    return (options.*parse)(arguments) ? run(options, console) : 0;
+    if (!(options.*parse)(arguments)) return 0;
+    if (!options.command.empty()) exit_at_cpu_limit(kWrapperFailed);
+    return run(options, console);
   } catch (const LaunchError& error) {
     console.error(error.what());
     return error.status();
   } catch (const std::exception& error) {
     if (!wraps_command(arguments, options)) throw;
-    console.error(error.what());
+    console.error(explain(error));
     return kWrapperFailed;
   }
 }

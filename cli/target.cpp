@@ -8,6 +8,7 @@
 
 #include <csignal>
 
+#include "core/base/limits.h"
 #include "core/base/text.h"
 #include "core/process/procfs.h"
 
@@ -54,6 +55,7 @@ void Target::hold_signals() {
 
 void Target::start() {
   if (command_) command_->release();
+  has_started_ = is_command();
 }
 
 bool Target::has_exited() {
@@ -86,6 +88,7 @@ Target::End Target::wait(const std::function<bool()>& is_done, std::optional<Nan
       pass_on(*number);
     }
     if (is_done()) return End::kDone;
+    if (is_short_of_cpu_time() && !std::exchange(is_cut_short_, true)) return End::kSignal;
     const Nanoseconds left = deadline ? *deadline - now() : tick;
     if (left <= 0) return End::kDeadline;
     std::vector<pollfd> watched{{signals_.get(), POLLIN, 0}};

@@ -25,14 +25,19 @@ class Target {
   bool is_command() const { return command_.has_value(); }
   const std::optional<Scope>& scope() const { return scope_; }
   void start();
+  /// Whether a command has been let run.
+  bool has_started() const { return has_started_; }
   /// `respond` is called within wait() for each SIGUSR1 or SIGUSR2. A SIGUSR2 to the command's whole group is not
   /// meant for prof.
   void on_signal(int number, std::function<void()> respond) { responses_[number] = std::move(respond); }
 
   enum class End : uint8_t { kDone, kDeadline, kSignal };
   /// Waits until `is_done`, which is asked whenever something happens and at least every `tick`. While a command runs,
-  /// signals are passed on to it; otherwise they end the wait.
+  /// signals are passed on to it; otherwise they end the wait. So, once, does the approach of prof's own limit on CPU
+  /// time.
   End wait(const std::function<bool()>& is_done, std::optional<Nanoseconds> deadline, Nanoseconds tick);
+
+  bool is_cut_short() const { return is_cut_short_; }
 
   bool has_exited();
   /// Of the command, once it has exited.
@@ -54,6 +59,8 @@ class Target {
   Descriptor signals_;
   std::optional<Scope> scope_;
   std::map<int, std::function<void()>> responses_;
+  bool has_started_ = false;
+  bool is_cut_short_ = false;
 };
 
 }  // namespace prof

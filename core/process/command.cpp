@@ -53,7 +53,11 @@ Command::Command(const Options& options) : program_(options.arguments.at(0)) {
   channel_ = Descriptor(ends[0]);
   const Descriptor childs_end(ends[1]);
   if (connected) pid_ = fork();
-  if (pid_ < 0) throw Error("cannot start a process: " + errno_text(errno), "check `ulimit -u` and `ulimit -n`");
+  if (pid_ < 0)
+    throw Error("cannot start a process: " + (errno == EAGAIN ? "there are too many tasks" : errno_text(errno)),
+                !connected        ? "raise `ulimit -n`"
+                : errno == ENOMEM ? "free some memory"
+                                  : "raise `ulimit -u`, or the cgroup's pids.max");
   if (pid_ == 0) {
     channel_.close();
     run_child(options, childs_end.get());
