@@ -20,6 +20,7 @@ class RecordReader {
 
   /// Another reader of the same file, from its start. Not for a pipe.
   RecordReader again() const;
+  bool can_be_read_again() const { return static_cast<bool>(image_); }
 
   /// It grows while a pipe is read, but has all the events from the start.
   const PerfDataHeader& header() const { return header_; }

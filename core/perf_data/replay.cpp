@@ -32,21 +32,44 @@ Replay::Subject describe(const PerfDataHeader::Event& event) {
 Replay::Replay(RecordReader& reader, ModuleTable& modules, std::string_view wanted) : reader_(reader) {
   const std::vector<PerfDataHeader::Event>& events = reader.header().events;
   auto chosen = std::ranges::find(events, wanted, [](const auto& event) { return describe(event).value_name; });
+  is_choice_open_ = chosen == events.end();
   if (chosen == events.end()) {  // perf adds a dummy event to be told of mappings.
     chosen = std::find_if(events.begin(), std::prev(events.end()),
                           [](const auto& event) { return !is_software(event.attributes, PERF_COUNT_SW_DUMMY); });
   }
-  subject_ = describe(*chosen);
   const auto amend = [this](MappedFile& mapped, uint64_t generation, Nanoseconds time) {
     files_.amend(mapped, generation, time);
   };
   for (const PerfDataHeader::Event& event : events) {
     for (const uint64_t id : event.ids) channel_of_id_[id] = channels_.size();
-    const std::string name = describe(event).value_name;
-    // cpu-clock and task-clock have one name, and each counts all the time.
-    const bool is_subject = name == subject_.value_name && config_of(event.attributes) == config_of(chosen->attributes);
-    channels_.push_back({RecordDecoder(event.attributes, modules, amend), name, is_subject});
+    channels_.push_back({RecordDecoder(event.attributes, modules, amend), describe(event)});
   }
+  choose(describe(*chosen));
+  if (is_choice_open_ && channels_.size() > 1 && reader.can_be_read_again()) choose_first_with_samples();
+}
+
+void Replay::choose(const Subject& subject) {
+  subject_ = subject;
+  for (Channel& channel : channels_) {
+    // cpu-clock and task-clock have one name, and each counts all the time.
+    channel.is_subject = channel.event.value_name == subject.value_name &&
+                         config_of(channel.event.attributes) == config_of(subject.attributes);
+  }
+}
+
+void Replay::choose_first_with_samples() {
+  is_choice_open_ = false;
+  const Channel* first = nullptr;
+  RecordReader reader = reader_.again();
+  for (HeldRecord record = reader.next(); !record.bytes.empty(); record = reader.next()) {
+    const RecordView view(record.bytes);
+    if (view.header().type != PERF_RECORD_SAMPLE) continue;
+    const Channel& channel = channel_of(view);
+    if (channel.is_subject) return;
+    if (first == nullptr || &channel < first) first = &channel;
+    reader.release_before(record.bytes);
+  }
+  if (first != nullptr) choose(first->event);
 }
 
 // perf gives all events their id at the same place. The records that it makes up itself have none.
@@ -92,10 +115,10 @@ void Replay::hold(HeldRecord record) {
   // perf makes these up for threads that were there before it, which do not have their parent's mappings.
   if (header.type == PERF_RECORD_FORK && (header.misc & PERF_RECORD_MISC_FORK_EXEC) != 0) return;
   Channel& channel = channel_of(view);
-  if (header.type == PERF_RECORD_SAMPLE && !channel.is_subject) {
-    if (!std::exchange(channel.has_samples, true) && channel.name != subject_.value_name)
-      findings_.other_events.push_back(channel.name);
-    return;
+  if (header.type == PERF_RECORD_SAMPLE) {
+    channel.has_samples = true;
+    is_choice_open_ &= !channel.is_subject;
+    if (!channel.is_subject && !is_choice_open_) return;
   }
   const Nanoseconds time = channel.decoder.origin_of(view).time;
   latest_ = std::max(latest_, time);
@@ -105,6 +128,7 @@ void Replay::hold(HeldRecord record) {
 
 void Replay::decode(const Pending& pending) {
   const RecordView view(pending.record.bytes);
+  if (view.header().type == PERF_RECORD_SAMPLE && !pending.channel->is_subject) return;
   std::optional<Event> event = pending.channel->decoder.decode(view);
   if (!event) {
     findings_.malformed_samples += view.header().type == PERF_RECORD_SAMPLE ? 1 : 0;
@@ -121,6 +145,11 @@ void Replay::decode(const Pending& pending) {
 void Replay::flush(Nanoseconds until, Take take) {
   constexpr size_t kBatchSize = 64;
   if (pending_.empty()) return;
+  if (const auto other = std::ranges::find_if(channels_, &Channel::has_samples);
+      is_choice_open_ && other != channels_.end()) {
+    is_choice_open_ = false;
+    choose(other->event);
+  }
   const Bytes oldest = pending_.front().record.bytes;
   if (!std::ranges::is_sorted(pending_, {}, &Pending::time)) std::ranges::stable_sort(pending_, {}, &Pending::time);
   const auto end = std::ranges::upper_bound(pending_, until, {}, &Pending::time);
@@ -148,13 +177,18 @@ void Replay::run(Take take) {
       continue;
     }
     // Records that are left over are sorted again, which is worth it only if many have come since.
-    if (pending_.size() >= left_over + left_over / 4) {
+    if (!is_choice_open_ && pending_.size() >= left_over + left_over / 4) {
       flush(settled, take);
       left_over = pending_.size();
     }
     settled = latest_;
   }
   flush(latest_, take);
+  for (const Channel& channel : channels_) {
+    const std::string& name = channel.event.value_name;
+    if (channel.has_samples && name != subject_.value_name && std::ranges::count(findings_.other_events, name) == 0)
+      findings_.other_events.push_back(name);
+  }
 }
 
 }  // namespace prof

@@ -11,7 +11,8 @@ namespace prof {
 
 class Replay {
  public:
-  /// The samples are those of the event called `wanted`, or failing that of the first. The references must outlive it.
+  /// The samples are those of the event called `wanted`, or failing that of the first that has any. The references must
+  /// outlive it.
   Replay(RecordReader& reader, ModuleTable& modules, std::string_view wanted);
   Replay(const Replay&) = delete;
   Replay& operator=(const Replay&) = delete;
@@ -26,6 +27,7 @@ class Replay {
     std::string value_name;  ///< As prof's own recording of it would have.
     std::string unit;
   };
+  /// It is settled once it has run.
   const Subject& subject() const { return subject_; }
 
   /// What is known once it has run.
@@ -44,7 +46,7 @@ class Replay {
  private:
   struct Channel {
     RecordDecoder decoder;
-    std::string name;
+    Subject event;
     bool is_subject = false;
     bool has_samples = false;
   };
@@ -54,6 +56,8 @@ class Replay {
     HeldRecord record;
   };
 
+  void choose(const Subject& subject);
+  void choose_first_with_samples();
   Channel& channel_of(const RecordView& record);
   PerfDataHeader::Span scan_times();
   void hold(HeldRecord record);
@@ -64,6 +68,8 @@ class Replay {
   RecordReader& reader_;
   RecordedFiles files_{reader_.header(), [this] { return scan_times(); }};
   Subject subject_;
+  /// In a pipe, all records are held until the first event has a sample, or no more can be.
+  bool is_choice_open_ = false;
   Findings findings_;
   std::vector<Channel> channels_;
   absl::flat_hash_map<uint64_t, size_t> channel_of_id_;
