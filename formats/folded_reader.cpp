@@ -1,4 +1,5 @@
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -36,17 +37,22 @@ class Reader {
   Profile read(std::string_view text) && {
     profile_.threads.emplace_back();
     bool has_two_counts = true;
-    for (TextLines lines(text); const std::optional<std::string_view> line = lines.next();) {
+    for (TextLines lines(text); const std::optional<std::string_view> line = lines.next_of_any_kind();) {
       const size_t blank = line->find_last_of(" \t");
       const std::optional<Count> count =
           blank == std::string_view::npos ? std::nullopt : parse_count(line->substr(blank + 1));
+      if (line->empty() || line->starts_with('#')) {
+        if (count && line->find(';') < blank && !starts_with_any(*line, {"# ", "#\t", "##"}))
+          hashed_.emplace_back(line->substr(0, blank), *count);
+        continue;
+      }
       if (!count && profile_.samples.empty()) {
-        throw Error("it is not a pprof profile or a heap file, and as folded stacks its " + lines.place() +
-                        " does not end in a count",
-                    "give a profile, or start that line with #");
+        throw Error("it is not a pprof profile, a heap file or the text of `perf script`, and as folded stacks its " +
+                        lines.place() + " does not end in a count",
+                    "give a profile, or start that line with `# `");
       }
       if (!count)
-        throw Error(lines.place() + " does not end in a count", "write it as `outer;inner 12`, or start it with #");
+        throw Error(lines.place() + " does not end in a count", "write it as `outer;inner 12`, or start it with `# `");
       add_sample(line->substr(0, blank), *count);
       const std::string_view stack = trimmed(line->substr(0, blank));
       has_two_counts &= stack.find(' ') != std::string_view::npos && parse_count(stack.substr(stack.rfind(' ') + 1));
@@ -56,6 +62,7 @@ class Reader {
           "every line has two counts, and the first is read as part of a name; to compare, give `prof diff` the two "
           "profiles");
     }
+    add_hashed();
     const bool has_fractions = std::ranges::any_of(fractions_, [](int64_t millionths) { return millionths != 0; });
     if (weight_ * (has_fractions ? 1e6 : 1) > 9e18) throw Error("its counts overflow", "divide them by a constant");
     profile_.value_types = {{"samples", std::string(has_fractions ? ValueType::kMillionths : "count")}};
@@ -116,7 +123,31 @@ class Reader {
     return known->second = append(profile_.locations, std::move(location));
   }
 
+  /// A stack that starts with # has been commented out if others start with what follows the #. If not, that is a name.
+  void add_hashed() {
+    if (hashed_.empty()) return;
+    absl::flat_hash_set<std::string_view> roots;
+    for (const auto& [stack, sample] : samples_) roots.insert(stack.substr(0, stack.find(';')));
+    for (const auto& [stack, count] : hashed_) {
+      const std::string_view root = stack.substr(0, stack.find(';'));
+      const bool is_comment = roots.contains(root.substr(1));
+      if (!is_comment) add_sample(stack, count);
+      if (roots.empty() || &stack != &hashed_.front().first) continue;
+      profile_.facts.warnings.push_back(
+          fmt::format("lines that start with '{:.50};' were read as {}", printable(root),
+                      is_comment ? "comments" : "stacks; to leave one out, put a space after the #"));
+    }
+  }
+
   void add_sample(std::string_view stack, Count count) {
+    weight_ += static_cast<double>(count.whole) + 1;
+    if (weight_ > 9e18) throw Error("its counts overflow", "divide them by a constant");
+    const auto [known, is_first] = samples_.try_emplace(stack, profile_.samples.size());
+    if (!is_first) {
+      profile_.samples[known->second].values.front() += count.whole;
+      fractions_[known->second] += count.millionths;
+      return;
+    }
     Sample sample{.values = {count.whole}};
     for (stack_.clear(); !stack.empty();) {
       const std::string_view name = trimmed(take_until(stack, ';'));
@@ -130,7 +161,6 @@ class Reader {
       joins ? stack_.back() = inlined_into(stack_.back(), frame.location) : stack_.emplace_back(frame.location);
     }
     sample.locations.assign(stack_.rbegin(), stack_.rend());
-    weight_ += static_cast<double>(count.whole) + 1;
     fractions_.push_back(count.millionths);
     profile_.samples.push_back(std::move(sample));
   }
@@ -139,6 +169,8 @@ class Reader {
   absl::flat_hash_map<std::string_view, Known> frames_;
   absl::flat_hash_map<std::string_view, uint32_t> binaries_;
   absl::flat_hash_map<std::pair<uint32_t, uint32_t>, uint32_t> inlinings_;
+  absl::flat_hash_map<std::string_view, size_t> samples_;
+  std::vector<std::pair<std::string_view, Count>> hashed_;
   size_t inlined_lines_ = 0;
   std::vector<uint32_t> stack_;
   std::vector<int64_t> fractions_;

@@ -1,24 +1,18 @@
 #include "formats/heap_file.h"
 
 #include <absl/container/flat_hash_map.h>
-#include <fmt/format.h>
 
 #include <algorithm>
-#include <map>
 
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "formats/text_lines.h"
+#include "formats/mapping_list.h"
 
 namespace prof {
 namespace {
 
 constexpr std::string_view kJemallocStart = "heap_v2/";
 constexpr std::string_view kGperftoolsStart = "heap profile:";
-
-std::optional<uint64_t> parse_hex(std::string_view word) {
-  return parse_integer<uint64_t>(word.substr(word.starts_with("0x") ? 2 : 0), 16);
-}
 
 class Reader {
  public:
@@ -33,13 +27,9 @@ class Reader {
       throw Error("it is a kind of heap file that prof does not know: " + lines_.place(),
                   "convert it with `go tool pprof -proto`");
     }
-    bool has_mappings = false;
-    while (std::optional<std::string_view> line = lines_.next()) {
-      if (has_mappings) {
-        add_mapping(*line);
-      } else if (line->starts_with("MAPPED_LIBRARIES:")) {
-        has_mappings = true;
-      } else if (!is_jemallocs) {
+    std::optional<std::string_view> line;
+    while ((line = lines_.next()) && !line->starts_with("MAPPED_LIBRARIES:")) {
+      if (!is_jemallocs) {
         const std::string_view counts = take_until(*line, '@');
         add_stack(*line);
         set_counts(counts);
@@ -51,13 +41,9 @@ class Reader {
         reject();
       }
     }
-    if (!has_mappings)
+    if (!line)
       throw Error("it is cut short: its list of mappings is missing", "copy it again, once it has been written");
-    add_locations();
-    if (std::ranges::count(profile_.locations, kNoIndex, &Location::binary) > std::ssize(profile_.locations) / 2) {
-      profile_.facts.warnings.emplace_back(
-          "most of its addresses are in none of its mappings; if it is cut short, copy it again");
-    }
+    read_mapping_list(lines_, profile_);
     choose_values();
     return std::move(profile_);
   }
@@ -87,9 +73,13 @@ class Reader {
     std::ranges::replace_if(
         numbers, [](char c) { return c == ':' || c == '[' || c == ']'; }, ' ');
     std::string_view rest = numbers;
+    // Under HEAP_PROFILE_MMAP, a region that is unmapped in pieces is freed more often than it was allocated.
+    const auto take_count = [&] {
+      return std::max(0.0, static_cast<double>(require(parse_integer<int64_t>(take_word(rest)))));
+    };
     for (const size_t first : {0U, 2U}) {
-      const auto objects = static_cast<double>(require(parse_integer<uint64_t>(take_word(rest))));
-      const auto bytes = static_cast<double>(require(parse_integer<uint64_t>(take_word(rest))));
+      const double objects = take_count();
+      const double bytes = take_count();
       const bool is_sampled = profile_.period > 1 && objects > 0 && bytes > 0;
       const double scale = is_sampled ? -1 / std::expm1(-bytes / objects / static_cast<double>(profile_.period)) : 1;
       sum_ += scale * (objects + bytes);
@@ -99,48 +89,21 @@ class Reader {
     }
   }
 
-  void add_mapping(std::string_view line) {
-    const std::optional<uint64_t> start = parse_hex(take_until(line, '-'));
-    const std::optional<uint64_t> end = parse_hex(take_word(line));
-    const bool is_code = take_word(line).find('x') != std::string_view::npos;
-    const std::optional<uint64_t> offset = parse_hex(take_word(line));
-    take_word(line);  // The device and the inode.
-    take_word(line);
-    if (!start || !end || !offset || !is_code || trimmed(line).empty()) return;
-    binaries_by_end_[*end] =
-        append(profile_.binaries, Binary{printable(trimmed(line).substr(0, 4096)), "", *start, *end, *offset});
-  }
-
-  void add_locations() {
-    for (Location& location : profile_.locations) {
-      std::string name(kUnknownMappingLabel);
-      const auto found = binaries_by_end_.upper_bound(location.address);
-      if (found != binaries_by_end_.end() && profile_.binaries[found->second].start <= location.address) {
-        const Binary& binary = profile_.binaries[location.binary = found->second];
-        name =
-            fmt::format("{:.255}+{:#x}", base_name(binary.path), location.address - binary.start + binary.file_offset);
-      }
-      location.lines = {{append(profile_.functions, Function{.name = std::move(name)})}};
-    }
-  }
-
   void choose_values() {
     profile_.value_types = {
         {"inuse_objects", "count"}, {"inuse_space", "bytes"}, {"alloc_objects", "count"}, {"alloc_space", "bytes"}};
     // jemalloc counts what has been freed only on request.
-    if (std::ranges::all_of(profile_.samples, [](const Sample& sample) { return sample.values[2] == 0; }))
+    if (std::ranges::all_of(profile_.samples, [](const Sample& sample) { return sample.values[3] == 0; }))
       profile_.value_types.resize(2);
     for (Sample& sample : profile_.samples) sample.values.resize(profile_.value_types.size());
     profile_.default_value = "inuse_space";
     profile_.period_type = {"space", "bytes"};
     profile_.threads.emplace_back();
-    profile_.needs_names = true;
   }
 
   TextLines lines_;
   Profile profile_;
   absl::flat_hash_map<uint64_t, uint32_t> locations_;
-  std::map<uint64_t, uint32_t> binaries_by_end_;
   double sum_ = 0;
 };
 

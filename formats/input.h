@@ -6,6 +6,7 @@
 namespace prof {
 
 /// Throws Error, with a cause that speaks of the input as "it".
-Profile read_profile(std::string_view bytes);
+/// `value` chooses among the events of a file that has several.
+Profile read_profile(std::string_view bytes, std::string_view value = {});
 
 }  // namespace prof

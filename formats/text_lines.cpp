@@ -36,19 +36,28 @@ std::optional<std::string> from_utf16(std::string_view bytes) {
   return text;
 }
 
-std::optional<std::string_view> TextLines::next() {
+std::optional<uint64_t> parse_hex(std::string_view word) {
+  return parse_integer<uint64_t>(word.substr(word.starts_with("0x") ? 2 : 0), 16);
+}
+
+std::optional<std::string_view> TextLines::next_of_any_kind() {
   constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  while (!rest_.empty()) {
-    const auto length =
-        static_cast<size_t>(std::ranges::find_if(rest_, [](char c) { return c == '\n' || c == '\r'; }) - rest_.begin());
-    line_ = rest_.substr(0, length);
-    rest_.remove_prefix(length);
-    rest_.remove_prefix(rest_.starts_with("\r\n") ? 2 : std::min<size_t>(rest_.size(), 1));
-    ++number_;
-    while (line_.starts_with(kByteOrderMark))
-      line_.remove_prefix(kByteOrderMark.size());  // Also where files were joined.
-    line_ = trimmed(line_);
-    if (!line_.empty() && !line_.starts_with('#') && line_ != "\x1a") return line_;
+  if (rest_.empty()) return std::nullopt;
+  const auto length =
+      static_cast<size_t>(std::ranges::find_if(rest_, [](char c) { return c == '\n' || c == '\r'; }) - rest_.begin());
+  line_ = rest_.substr(0, length);
+  rest_.remove_prefix(length);
+  rest_.remove_prefix(rest_.starts_with("\r\n") ? 2 : std::min<size_t>(rest_.size(), 1));
+  ++number_;
+  while (line_.starts_with(kByteOrderMark))
+    line_.remove_prefix(kByteOrderMark.size());  // Also where files were joined.
+  is_indented_by_tab_ = line_.starts_with('\t');
+  return line_ = line_ == "\x1a" ? "" : trimmed(line_);
+}
+
+std::optional<std::string_view> TextLines::next() {
+  while (next_of_any_kind()) {
+    if (!line_.empty() && !line_.starts_with('#')) return line_;
   }
   return std::nullopt;
 }

@@ -1,6 +1,7 @@
 // The lines of a text file as people really save it.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -10,12 +11,18 @@ namespace prof {
 /// The text as UTF-8, if it is in UTF-16 of either order, with or without a byte order mark.
 std::optional<std::string> from_utf16(std::string_view bytes);
 
+/// With or without 0x.
+std::optional<uint64_t> parse_hex(std::string_view word);
+
 class TextLines {
  public:
   explicit TextLines(std::string_view text) : rest_(text) {}
 
   /// Without its blanks and byte order marks. Empty lines and comments are passed over. Any kind of line end will do.
   std::optional<std::string_view> next();
+  /// The same, but none is passed over.
+  std::optional<std::string_view> next_of_any_kind();
+  bool is_indented_by_tab() const { return is_indented_by_tab_; }
   /// The latest line's number and start, for a message.
   std::string place() const;
 
@@ -23,6 +30,7 @@ class TextLines {
   std::string_view rest_;
   std::string_view line_;
   size_t number_ = 0;
+  bool is_indented_by_tab_ = false;
 };
 
 }  // namespace prof

@@ -96,5 +96,18 @@ TEST_F(OtherProducers, Gperftools) {
   EXPECT_EQ(ours("out.0001.heap")["large"].first, 20 << 20);
 }
 
+TEST_F(OtherProducers, GperftoolsCpuProfile) {
+  build("shares.c", "-g -Wl,--no-as-needed -lprofiler");
+  must("CPUPROFILE=out CPUPROFILE_FREQUENCY=1000 ./app 0.6");
+  Costs theirs = costs("google-pprof --text app out 2>/dev/null | sed 's/ (inline)//'", 1, 4, 6);
+  Costs mine = ours("out");
+  for (const char* name : {"light", "heavy", "work", "main"}) {
+    EXPECT_EQ(mine[name].second, theirs[name].second) << name;
+    EXPECT_GT(mine[name].second, 0) << name;
+  }
+  EXPECT_EQ(ours("--value cpu out")["main"].second, 1e6 * mine["main"].second);
+  expect_refusal("head -c 100 out > cut; prof report cut", 1, "gperftools that is cut short");
+}
+
 }  // namespace
 }  // namespace prof::test

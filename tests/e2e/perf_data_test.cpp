@@ -81,6 +81,37 @@ TEST_F(PerfData, EventIsChosenByValue) {
   EXPECT_TRUE(faults.mostly(kToMain, 0.9));
 }
 
+TEST_F(PerfData, FirstEventWithSamplesIsShown) {
+  build("shares.c");
+  for (const char* options : {"", "-o - >perf.data"}) {
+    must(kPerf + "-e alignment-faults -e cpu-clock -e page-faults " + options + " -- ./app 0.2");
+    const int64_t samples = std::stol(must("perf script -i perf.data -F event | grep -c cpu-clock").out);
+    EXPECT_EQ(report().walked().total(), samples) << options;
+    EXPECT_EQ(report("-", "cat perf.data | ").walked().total(), samples) << options;
+    EXPECT_THAT(messages, HasSubstr("also has samples of faults;"));
+  }
+}
+
+TEST_F(PerfData, TextOfPerfScriptGivesEverySampleWhateverItsFields) {
+  build("shares.c");
+  must("mv app 'my app'; " + kDwarf + "--sample-cpu -- './my app' 0.3");
+  const int64_t heavy = std::stol(must("perf script -F ip,sym | grep -c ' heavy$'").out);
+  for (const std::string fields :
+       {"", "--header --ns --show-mmap-events", "-F +pid,+misc", "-F comm,ip,sym", "-F ip,sym",
+        "-F comm,tid,period,event,ip,sym,dso", "-F comm,pid,tid,cpu,time,ip,sym,symoff"}) {
+    const std::string process = fields == "-F ip,sym" ? "^" : "^my app;";
+    const Stacks stacks = report("-", "perf script " + fields + " | ");
+    EXPECT_EQ(messages, "") << fields;
+    EXPECT_EQ(stacks.total(), samples_by_perf()) << fields;
+    EXPECT_EQ(stacks.count(process + "_start;.*;main;work;heavy;"), heavy) << fields << stacks.heaviest();
+    const Stacks leaves = report("-", "perf script -G " + fields + " | ");
+    EXPECT_EQ(leaves.total(), stacks.total()) << fields;
+    EXPECT_EQ(leaves.count(process + "\\[incomplete\\];heavy;$"), stacks.count(";heavy;$"))
+        << fields << leaves.heaviest();
+  }
+  EXPECT_EQ(report("--value cpu -", "perf script | ").total(), report("--value cpu perf.data").total());
+}
+
 TEST_F(PerfData, TruncatedFileGivesWhatItHolds) {
   build("shares.c");
   for (const char* options : {"", "-z -m 16", "-o - >perf.data"}) {

@@ -10,7 +10,9 @@
 #include "formats/facts_json.h"
 #include "formats/filters.h"
 #include "formats/format.h"
+#include "formats/gperftools_cpu.h"
 #include "formats/input.h"
+#include "formats/perf_script.h"
 #include "formats/pprof.h"
 #include "formats/reports.h"
 #include "formats/summary.h"
@@ -78,10 +80,11 @@ void go_table(Bytes input) {
   }
 }
 
-void profile(Bytes input) {
+/// Shows what `read` gives in every way.
+void show_all(const std::function<Profile()>& read) {
   const ByteSink sink = [](std::string_view text) { touch(as_bytes(text)); };
   try {
-    Profile profile = read_profile(as_text(input));
+    Profile profile = read();
     const Quality quality = quality_of(profile);
     summary_lines(profile);
     write_stats(profile, quality, {}, {});
@@ -100,6 +103,18 @@ void profile(Bytes input) {
   } catch (const Error&) {
     return;  // A refusal is a right answer.
   }
+}
+
+void profile(Bytes input) {
+  show_all([&] { return read_profile(as_text(input)); });
+}
+
+void perf_script(Bytes input) {
+  show_all([&] { return read_perf_script(as_text(input), "faults"); });
+}
+
+void gperftools_cpu(Bytes input) {
+  show_all([&] { return read_gperftools_cpu(as_text(input)); });
 }
 
 void elf(Bytes input) {
@@ -163,6 +178,8 @@ std::span<const FuzzTarget> fuzz_targets() {
                                                               {"expression", expression},
                                                               {"go_table", go_table},
                                                               {"profile", profile},
+                                                              {"perf_script", perf_script},
+                                                              {"gperftools_cpu", gperftools_cpu},
                                                               {"elf", elf},
                                                               {"jitdump", jitdump},
                                                               {"perf_map", perf_map}});

@@ -134,6 +134,26 @@ TEST(Folded, FilesAsPeopleSaveThemReadTheSame) {
   }
 }
 
+TEST(Folded, NameMayStartWithAHashWhereNoStackIsCommentedOut) {
+  EXPECT_EQ(folded(read_profile("# a;b 1\n#job;main 5\n#job;idle 2\n"), {}), "#job;idle 2\n#job;main 5\n");
+  EXPECT_EQ(folded(read_profile("#job;main 5\nsh;main 2\n#sh;old 3\n#total 7\n"), {}), "#job;main 5\nsh;main 2\n");
+}
+
+TEST(Folded, RepeatedStackIsKeptOnce) {
+  const Profile profile = read_profile("a;b 1\nc 1\na;b 2.5\n");
+  EXPECT_EQ(profile.samples.size(), 2U);
+  EXPECT_EQ(folded(profile, {}), "a;b 3.5\nc 1\n");
+}
+
+TEST(HeapFile, CountsOfZeroOrLessLeaveTheirBytes) {
+  const Profile profile = read_profile(
+      "heap profile: -1: 700 [0: 900] @ heapprofile\n0: 500 [0: 600] @ 0x10\n-1: 200 [0: 300] @ 0x20\n"
+      "MAPPED_LIBRARIES:\n");
+  EXPECT_EQ(total_of(profile, profile.value_index("inuse_space")), 700);
+  EXPECT_EQ(total_of(profile, profile.value_index("alloc_space")), 900);
+  EXPECT_EQ(total_of(profile, profile.value_index("inuse_objects")), 0);
+}
+
 TEST(Filters, ThoseThatHideFramesKeepTheTotal) {
   std::mt19937 random(10);
   Warnings warnings;
