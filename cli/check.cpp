@@ -18,7 +18,8 @@ Say of each expectation whether the profile (default: prof.pb.gz) meets it, and 
 struct Finding {
   int64_t part = 0;
   int64_t whole = 0;
-  std::string clue;  ///< Where to look if it falls short.
+  std::string clue;         ///< Where to look if it falls short.
+  bool is_vacuous = false;  ///< Its pattern matches no stack at all.
 };
 
 struct Expectation {
@@ -48,6 +49,7 @@ Expectation parse_share(const std::string& text, const View& view) {
     Finding finding{.whole = total_of(profile, value)};
     for (size_t index = 0; index < matches.size(); ++index)
       finding.part += matches[index] ? profile.samples[index].values[value] : 0;
+    finding.is_vacuous = std::ranges::count(matches, true) == 0;
     if (finding.part == 0) finding.clue = "nothing matches";
     return finding;
   };
@@ -92,12 +94,15 @@ int run_check(Arguments arguments, Console& console) {
 
   const Profile profile = load_profiles(paths, options, console);
   std::string text;
+  Warnings warnings;
   bool all_hold = true;
   for (const Expectation& expectation : expectations) {
     const Finding finding = expectation.measure(profile);
     const double share = percent(finding.part, finding.whole);
     const bool holds = finding.whole != 0 && expectation.low <= share && share <= expectation.high;
     all_hold &= holds;
+    if (holds && finding.is_vacuous)
+      warnings.add(fmt::format("the {} holds only because nothing matches; check its spelling", expectation.subject));
     if (holds && console.is_quiet()) continue;
     const std::string wanted = expectation.high == 100 ? fmt::format("at least {}%", expectation.low)
                                                        : fmt::format("{}% to {}%", expectation.low, expectation.high);
@@ -110,6 +115,7 @@ int run_check(Arguments arguments, Console& console) {
                         expectation.subject, share, decimals, wanted, clue.empty() ? "" : "; ", clue);
   }
   OutputFile("-").write(text);
+  console.show(warnings);
   return all_hold ? 0 : kFailed;
 }
 

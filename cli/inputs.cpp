@@ -7,7 +7,9 @@
 
 #include <csignal>
 
+#include "cli/installed_symbols.h"
 #include "cli/perf_input.h"
+#include "core/base/limits.h"
 #include "core/profile/merge.h"
 #include "formats/input.h"
 #include "formats/pprof.h"
@@ -25,12 +27,17 @@ template <class Work>
 auto about(const char* verb, const std::string& path, Work work) {
   try {
     return work();
-  } catch (const Error& error) {
-    throw std::runtime_error(fmt::format("cannot {} {}: {}", verb, shown_name(path), error.what()));
+  } catch (const std::exception& error) {
+    throw std::runtime_error(fmt::format("cannot {} {}: {}", verb, shown_name(path), explain(error)));
   }
 }
 
-Error unreadable() { return {errno_text(errno), "name a profile, or make one with `prof record`"}; }
+Error unreadable() {
+  const int error = errno;
+  return {errno_text(error), error == EMFILE   ? "raise `ulimit -n`"
+                             : error == EACCES ? "have its owner make it readable"
+                                               : "name a profile, or make one with `prof record`"};
+}
 
 /// Enough to tell a perf.data by, and its form.
 std::string read_start(const Descriptor& file) {
@@ -52,13 +59,13 @@ void outlast_one_interrupt() {
   sigaction(SIGINT, &action, nullptr);
 }
 
-Profile read_whole(const Descriptor& file, const struct stat& status, std::string bytes) {
+Profile read_whole(const Descriptor& file, const struct stat& status, std::string bytes, std::string_view value) {
   const bool is_huge = std::cmp_greater(status.st_size, kLargestProfile);
   const std::optional<std::string> rest = is_huge ? "" : read_all(file.get(), kLargestProfile);
   if (!rest) throw unreadable();
   if (is_huge || bytes.size() + rest->size() > kLargestProfile)
     throw Error(fmt::format("it is over the limit of {} MiB", kLargestProfile >> 20), "check that it is a profile");
-  return read_profile(bytes += *rest);
+  return read_profile(bytes += *rest, value);
 }
 
 Profile read_input(const std::string& path, std::string_view value, const NamingOptions& naming, Warnings& warnings) {
@@ -70,12 +77,14 @@ Profile read_input(const std::string& path, std::string_view value, const Naming
     if (S_ISFIFO(status.st_mode)) outlast_one_interrupt();
     return read_perf_data({std::move(file), std::move(start)}, shown_name(path), value, naming, warnings);
   }
-  Profile profile = read_whole(file, status, std::move(start));
+  Profile profile = read_whole(file, status, std::move(start), value);
   if (profile.needs_names) {
     name_mapped_addresses(profile, naming, warnings);
-    drop_allocator_frames(profile, true);
+    if (profile.period_type.unit == "bytes") drop_allocator_frames(profile, true);
   } else if (!naming.debug_dirs.empty() || naming.debuginfod) {
     name_again(profile, naming, warnings);
+  } else {
+    use_installed_symbols(profile, naming);
   }
   return profile;
 }

@@ -32,8 +32,17 @@ Diagnosis try_kernel_symbols() {
   const std::string start = file ? read_all(file.get(), 1 << 16).value_or("") : "";
   if (start.find("\nffff") != std::string::npos)
     return {Grade::kGood, "kernel names", "/proc/kallsyms gives addresses"};
+  const bool is_root = geteuid() == 0;
+  const int64_t restriction = kernel_setting("kptr_restrict").value_or(0);
   return {Grade::kLimited, "kernel names", "/proc/kallsyms hides its addresses",
-          "run `sudo sysctl kernel.kptr_restrict=0`"};
+          restriction <= int{is_root} ? "give prof CAP_SYSLOG"
+          : is_root                   ? "run `sysctl kernel.kptr_restrict=1`"
+                                      : "run `sudo sysctl kernel.kptr_restrict=0`"};
+}
+
+std::string locked_memory_fix() {
+  return fmt::format("run `ulimit -l 65536`, or if that is refused `{}sysctl kernel.perf_event_mlock_kb=8192`",
+                     geteuid() == 0 ? "" : "sudo ");
 }
 
 /// Returns whether it works.
@@ -44,14 +53,15 @@ bool try_perf_event(std::vector<Diagnosis>& found) {
     const PerfSource source({.register_mask = host_architecture().sampled_register_mask}, modules, warnings);
     found.push_back({Grade::kGood, "perf_event", "threads can be sampled without being stopped"});
     const bool is_full = source.stack_size() == kLargestSnapshot;
-    found.push_back(
-        {is_full ? Grade::kGood : Grade::kLimited, "locked memory",
-         fmt::format("samples hold {} KiB of stack", (source.stack_size() + 512) >> 10),
-         is_full ? "" : "run `ulimit -l 65536`, or if that is refused `sudo sysctl kernel.perf_event_mlock_kb=8192`"});
+    found.push_back({is_full ? Grade::kGood : Grade::kLimited, "locked memory",
+                     fmt::format("samples hold {} KiB of stack", (source.stack_size() + 512) >> 10),
+                     is_full ? "" : locked_memory_fix()});
     found.push_back(source.samples_kernel()
                         ? try_kernel_symbols()
                         : Diagnosis{Grade::kLimited, "kernel time", "it can only be shown as [unsampled]",
-                                    "run `sudo sysctl kernel.perf_event_paranoid=1`, or run prof with sudo"});
+                                    geteuid() == 0
+                                        ? "give prof CAP_PERFMON"
+                                        : "run `sudo sysctl kernel.perf_event_paranoid=1`, or run prof with sudo"});
     found.push_back(try_counters());
     return true;
   } catch (const Error& refusal) {

@@ -10,7 +10,8 @@ namespace {
 constexpr std::string_view kSynopsis = R"(Usage: prof report [OPTIONS] [FILE...]
 
 Show the hottest functions of stored profiles (default: prof.pb.gz; - for standard input), or convert them with -o.
-It reads pprof, perf.data, folded stacks, and the heap files of jemalloc and gperftools. Several files are merged.
+It reads pprof, perf.data, the text of perf script, folded stacks, and the files of jemalloc and gperftools. Several
+files are merged.
 )";
 
 struct Request {

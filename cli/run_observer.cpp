@@ -5,6 +5,7 @@
 
 #include <filesystem>
 
+#include "core/base/limits.h"
 #include "core/process/cpu_usage.h"
 #include "core/process/procfs.h"
 #include "core/profile/circumstances.h"
@@ -98,8 +99,10 @@ void RunObserver::describe(Profile& profile) const {
   const Reading last = last_ ? *last_ : read();
   Circumstances seen{.is_root = geteuid() == 0,
                      .is_attach = is_attach(),
-                     .tasks_ended = last.tasks_ended - first_->tasks_ended,
-                     .exit_time = exit_time_};
+                     .tasks_ended = tasks_ended_ - first_->tasks_ended,
+                     .exit_time = exit_time_,
+                     .kptr_restrict = kernel_setting("kptr_restrict").value_or(0),
+                     .tight_limit = tight_limit()};
   const auto share_of = [](Nanoseconds time, Nanoseconds part, Nanoseconds whole) {
     return part >= whole ? time
                          : static_cast<Nanoseconds>(to_seconds(time) * static_cast<double>(part) / to_seconds(whole));

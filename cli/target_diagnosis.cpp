@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <filesystem>
 #include <set>
@@ -10,6 +11,7 @@
 #include "core/heap/diverter.h"
 #include "core/perf/perf_event.h"
 #include "core/process/procfs.h"
+#include "formats/advice.h"
 #include "jit/jit_files.h"
 #include "jit/runtime.h"
 #include "symbolize/debug_files.h"
@@ -19,7 +21,7 @@ namespace {
 
 using Grade = Diagnosis::Grade;
 
-Diagnosis examine_file(const ElfFile& file, DebugFiles& debug_files) {
+Diagnosis examine_file(const ElfFile& file, DebugFiles& debug_files, const Circumstances& seen) {
   const std::string name(base_name(file.path()));
   if (!file.is_64_bit())
     return {Grade::kBad, name, "it is a 32-bit program, whose stacks are not walked", "rebuild it with -m64"};
@@ -37,14 +39,17 @@ Diagnosis examine_file(const ElfFile& file, DebugFiles& debug_files) {
       has_cfi && has_symbols && has_lines ? Grade::kGood : Grade::kLimited, name,
       fmt::format("{}CFI, {} symbols, {}source lines{}", has_cfi ? "" : "no ", has_symbols ? "all" : "only exported",
                   has_lines ? "" : "no ", debug ? " (with " + debug->path() + ")" : "")};
-  const bool is_packaged = starts_with_any(file.path(), {"/usr/lib", "/usr/bin", "/usr/sbin", "/lib"});
+  const Origin origin = origin_of(file.path(), seen);
   if (!has_cfi) {
-    found.fix = "rebuild it with -fasynchronous-unwind-tables";
-  } else if (found.grade != Grade::kGood) {
-    found.fix = is_packaged ? "install its package's debug symbols, or give --debuginfod"
-                            : "rebuild it with -g and do not strip it, or give --debug-dir";
+    if (origin == Origin::kOwn) found.fix = "rebuild it with -fasynchronous-unwind-tables";
+  } else if (found.grade != Grade::kGood && !debug) {
+    found.fix = debug_file_fix(origin, has_symbols ? "rebuild it with -g" : "rebuild it with -g and do not strip it");
   }
   return found;
+}
+
+void note_runtime(const std::string& path, Circumstances& seen) {
+  if (const Runtime* runtime = runtime_of_module(path)) seen.runtimes[std::string(runtime->name)] = path;
 }
 
 Diagnosis examine_allocator(const ElfFile& program) {
@@ -85,7 +90,9 @@ std::vector<Diagnosis> examine_program(const std::string& name, const std::vecto
   const NamingOptions options{.debug_dirs = debug_dirs};
   Warnings warnings;
   DebugFiles debug_files(options, warnings);
-  std::vector<Diagnosis> found{examine_file(*file, debug_files)};
+  Circumstances seen;
+  note_runtime(file->path(), seen);
+  std::vector<Diagnosis> found{examine_file(*file, debug_files, seen)};
   const bool is_library = (std::string(base_name(file->path())) + '.').find(".so.") != std::string::npos;
   if (!is_library) found.push_back(examine_allocator(*file));
   return found;
@@ -104,15 +111,17 @@ std::vector<Diagnosis> examine_process(int32_t pid, const std::vector<std::strin
   std::error_code ignored;
   const std::string program = std::filesystem::read_symlink(fmt::format("/proc/{}/exe", pid), ignored);
   std::vector<Diagnosis> found;
-  std::set<const Module*> seen{nullptr};
+  Circumstances seen;
+  for (const MappedFile& mapped : mappings) note_runtime(mapped.path, seen);
+  std::set<const Module*> examined{nullptr};
   const Runtime* runtime = nullptr;
   for (const MappedFile& mapped : mappings) {
     const Module* module = modules.open(mapped);
-    if (!seen.insert(module).second || !module->path.starts_with('/')) continue;
+    if (!examined.insert(module).second || !module->path.starts_with('/')) continue;
     if (const Runtime* owner = runtime_of_module(module->path)) runtime = owner;
-    found.push_back(module->elf ? examine_file(*module->elf, debug_files)
+    found.push_back(module->elf ? examine_file(*module->elf, debug_files, seen)
                                 : Diagnosis{Grade::kLimited, std::string(base_name(module->path)), module->problem,
-                                            "run prof with sudo"});
+                                            geteuid() == 0 ? "" : "run prof with sudo"});
     if (module->elf && mapped.path == program) found.push_back(examine_allocator(*module->elf));
   }
   if (runtime != nullptr)

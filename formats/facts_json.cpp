@@ -6,6 +6,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/profile/circumstances.h"
 #include "formats/advice.h"
 #include "formats/pprof.h"
 
@@ -51,6 +52,43 @@ HeapFacts heap_facts_from(const Json& json) {
   return facts;
 }
 
+/// Calls `visit` with the name and the member of each field.
+template <class Seen, class Visit>
+void each_field(Seen& seen, Visit visit) {
+  visit("root", seen.is_root);
+  visit("attach", seen.is_attach);
+  visit("tasks_ended", seen.tasks_ended);
+  visit("exit_nanoseconds", seen.exit_time);
+  visit("stolen_nanoseconds", seen.stolen);
+  visit("preempted_nanoseconds", seen.preempted);
+  visit("busy_children", seen.busy_children);
+  visit("children_nanoseconds", seen.children_cpu);
+  visit("runtimes", seen.runtimes);
+  visit("jvm_frame_pointers", seen.jvm_keeps_frame_pointers);
+  visit("python_malloc", seen.python_uses_malloc);
+  visit("kptr_restrict", seen.kptr_restrict);
+  visit("tight_limit", seen.tight_limit);
+}
+
+Circumstances made_printable(Circumstances seen) {
+  for (const auto& [name, path] : std::exchange(seen.runtimes, {})) seen.runtimes[printable(name)] = printable(path);
+  seen.tight_limit = printable(seen.tight_limit);
+  return seen;
+}
+
+Json to_json(const Circumstances& seen) {
+  Json json;
+  const Circumstances shown = made_printable(seen);
+  each_field(shown, [&](const char* name, const auto& member) { json[name] = member; });
+  return json;
+}
+
+Circumstances circumstances_from(const Json& json) {
+  Circumstances seen;
+  each_field(seen, [&](const char* name, auto& member) { member = json.value(name, member); });
+  return made_printable(std::move(seen));
+}
+
 Json to_json(const RunFacts& facts) {
   Json json = {{"producer", "prof"},
                {"format_version", kFormatVersion},
@@ -67,15 +105,22 @@ Json to_json(const RunFacts& facts) {
   if (!facts.sampler.empty()) json["sampler"] = facts.sampler;
   if (facts.heap) json["heap"] = to_json(*facts.heap);
   if (!facts.scope.empty()) json["scope"] = printable(facts.scope);
+  if (facts.circumstances) json["circumstances"] = to_json(*facts.circumstances);
   for (const auto& [key, value] : facts.labels) json["labels"][printable(key)] = printable(value);
   return json;
 }
 
 }  // namespace
 
-std::string write_facts(const RunFacts& facts) { return to_json(facts).dump(); }
+std::string write_facts(const Profile& profile) {
+  Json json = to_json(profile.facts);
+  for (const Binary& binary : profile.binaries) {
+    if (binary.has_symbols) json["with_symbols"].push_back(printable(binary.path));
+  }
+  return json.dump();
+}
 
-std::optional<RunFacts> read_facts(std::string_view comment) {
+std::optional<RunFacts> read_facts(std::string_view comment, std::set<std::string>& with_symbols) {
   if (!comment.starts_with(kCommentStart)) return std::nullopt;
   const auto limit_depth = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) { return depth < 16; };
   try {
@@ -99,6 +144,9 @@ std::optional<RunFacts> read_facts(std::string_view comment) {
     for (const auto& [key, value] : json.value("labels", decltype(facts.labels){}))
       facts.labels[printable(key)] = printable(value);
     if (json.contains("heap")) facts.heap = heap_facts_from(json.at("heap"));
+    if (json.contains("circumstances"))
+      facts.circumstances = std::make_shared<Circumstances>(circumstances_from(json.at("circumstances")));
+    with_symbols.merge(json.value("with_symbols", std::set<std::string>{}));
     return facts;
   } catch (const Json::exception&) {
     throw Error("it is corrupt: its description of the run cannot be read", "copy or record it again");
@@ -131,7 +179,7 @@ std::string write_stats(const Profile& profile, const Quality& quality, const st
   for (size_t value = 0; value < profile.value_types.size(); ++value)
     json["totals"][profile.value_types[value].name] = total_of(profile, value);
   for (const Quality::WalkGap& gap : quality.walk_gaps) {
-    const Advice advice = advice_for(gap, profile.facts);
+    const Advice advice = advice_for(gap, profile, quality);
     json["walk_gaps"].push_back({{"cause", name_of(gap.cause)},
                                  {"module", gap.module},
                                  {"samples", gap.samples},
@@ -140,7 +188,7 @@ std::string write_stats(const Profile& profile, const Quality& quality, const st
                                  {"fix", advice.fix}});
   }
   for (const Quality::NameGap& gap : quality.name_gaps) {
-    const Advice advice = advice_for(gap);
+    const Advice advice = advice_for(gap, profile);
     json["name_gaps"].push_back({{"module", gap.module},
                                  {"frames", gap.frames},
                                  {"percent", percent(gap.frames, quality.frames)},

@@ -24,7 +24,7 @@ void keep_frames(Sample& sample, const std::vector<bool>& is_kept) {
   std::erase_if(sample.locations, [&](uint32_t /*location*/) { return !is_kept[depth++]; });
 }
 
-void choose_samples(const Filters& filters, Profile& profile) {
+void choose_samples(const Filters& filters, Profile& profile, Warnings& warnings) {
   std::vector<bool> is_kept;
   std::vector<bool> thread_is_kept;
   for (const Thread& thread : profile.threads) {
@@ -40,6 +40,8 @@ void choose_samples(const Filters& filters, Profile& profile) {
   for (const auto& [patterns, wanted] : {std::pair(&filters.focus, true), std::pair(&filters.ignore, false)}) {
     for (const Pattern& pattern : *patterns) {
       const std::vector<bool> matches = pattern.match_samples(profile);
+      if (!wanted && !matches.empty() && std::ranges::count(matches, true) == 0)
+        warnings.add(fmt::format("--ignore '{}' matches nothing; check its spelling", pattern.text()));
       for (size_t index = 0; index < matches.size(); ++index)
         is_kept[index] = is_kept[index] && matches[index] == wanted;
     }
@@ -136,7 +138,7 @@ void collapse_recursion(Profile& profile) {
 
 void Filters::apply_to(Profile& profile, Warnings& warnings) const {
   const bool had_samples = !profile.samples.empty();
-  choose_samples(*this, profile);
+  choose_samples(*this, profile, warnings);
   if (had_samples && profile.samples.empty()) warnings.add("no sample passes the filters");
   if (!hidden_libraries.empty()) hide_libraries(hidden_libraries, profile, warnings);
   if (collapses_recursion) collapse_recursion(profile);

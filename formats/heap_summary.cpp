@@ -32,22 +32,52 @@ Line site_of(const Profile& profile, const Sample& sample, const std::vector<boo
   return profile.locations[sample.locations.front()].lines.front();
 }
 
+/// A number of objects that is estimated from samples.
+struct Estimate {
+  int64_t value = 0;
+  double variance = 0;
+
+  /// An object that stands for w of its kind was sampled with the chance 1/w.
+  void add(const Profile& profile, const Sample& sample, size_t index) {
+    const auto get = [&](std::string_view name) {
+      return static_cast<double>(sample.values[profile.value_index(name)]);
+    };
+    value += sample.values[index];
+    if (profile.value_types[index].unit != "count" || get("samples") <= 0) return;
+    variance += std::max(0.0, static_cast<double>(sample.values[index]) * (get("alloc_objects") / get("samples") - 1));
+  }
+
+  /// With no more digits than it has.
+  std::string text() const {
+    if (variance < 1) return with_separators(value);
+    const double step =
+        std::pow(10, std::floor(std::log10(std::min(std::sqrt(variance), std::abs(static_cast<double>(value)) + 1))));
+    return with_separators(rounded(std::round(static_cast<double>(value) / step) * step));
+  }
+  std::string text_with_error() const {
+    return variance < 1 || value == 0
+               ? text()
+               : fmt::format("{} \u00b1{}", text(), percent_text(rounded(std::sqrt(variance)), value));
+  }
+};
+
 std::vector<std::string> top_sites(const Profile& profile, size_t value, const std::vector<Line>& sites) {
   constexpr size_t kShown = 3;
   constexpr size_t kLongestName = 80;
-  std::map<std::pair<uint32_t, uint32_t>, int64_t> sums;
+  std::map<std::pair<uint32_t, uint32_t>, Estimate> sums;
   for (size_t index = 0; index < sites.size(); ++index) {
-    const int64_t amount = profile.samples[index].values[value];
-    if (amount != 0 && sites[index].function != kNoIndex) sums[{sites[index].function, sites[index].number}] += amount;
+    if (profile.samples[index].values[value] != 0 && sites[index].function != kNoIndex)
+      sums[{sites[index].function, sites[index].number}].add(profile, profile.samples[index], value);
   }
-  std::vector<std::pair<std::pair<uint32_t, uint32_t>, int64_t>> sorted(sums.begin(), sums.end());
-  std::ranges::stable_sort(sorted, std::greater{}, [](const auto& site) { return site.second; });
+  std::vector<std::pair<std::pair<uint32_t, uint32_t>, Estimate>> sorted(sums.begin(), sums.end());
+  std::ranges::stable_sort(sorted, std::greater{}, [](const auto& site) { return site.second.value; });
   std::vector<std::string> lines;
   for (const auto& [site, amount] : sorted | std::views::take(kShown)) {
     const Function& function = profile.functions[site.first];
     lines.push_back(
-        fmt::format("{:>6} {:>11}  {}{}", percent_text(amount, total_of(profile, value)),
-                    amount_text(amount, profile.value_types[value]), fitted_name(function.name, kLongestName),
+        fmt::format("{:>6} {:>11}  {}{}", percent_text(amount.value, total_of(profile, value)),
+                    amount.variance > 0 ? amount.text() : amount_text(amount.value, profile.value_types[value]),
+                    fitted_name(function.name, kLongestName),
                     site.second == 0 ? "" : fmt::format("  at {}:{}", base_name(function.file), site.second)));
   }
   return lines;
@@ -72,6 +102,11 @@ std::vector<HeapFigure> heap_figures(const Profile& profile) {
     return bytes_text(total(name)) +
            (error == 0 || total(name) == 0 ? "" : " \u00b1" + percent_text(error, total(name)));
   };
+  const auto objects = [&](std::string_view name) {
+    Estimate sum;
+    for (const Sample& sample : profile.samples) sum.add(profile, sample, profile.value_index(name));
+    return sum.text_with_error();
+  };
   const auto figure = [&](std::string_view name, std::string text) {
     return HeapFigure{std::move(text), top_sites(profile, profile.value_index(name), sites)};
   };
@@ -80,14 +115,13 @@ std::vector<HeapFigure> heap_figures(const Profile& profile) {
   const char* moment = facts.snapshot > 0 ? "now" : profile.facts.exit_status ? "at exit" : "at the end";
   return {
       figure("alloc_space", fmt::format("allocated {} in {} objects", bytes("alloc_space", facts.allocated_error),
-                                        with_separators(total("alloc_objects")))),
+                                        objects("alloc_objects"))),
       figure("peak_space", fmt::format("live at the peak {}, after {:.2f} s{}", bytes("peak_space", facts.peak_error),
                                        to_seconds(facts.peak_time), doubt)),
       figure("inuse_space", fmt::format("live {} {} in {} objects{}", moment, bytes("inuse_space", facts.live_error),
-                                        with_separators(total("inuse_objects")), doubt)),
-      figure("temporary_objects",
-             fmt::format("temporary {} objects, {} of all", with_separators(total("temporary_objects")),
-                         percent_text(total("temporary_objects"), total("alloc_objects")))),
+                                        objects("inuse_objects"), doubt)),
+      figure("temporary_objects", fmt::format("temporary {} objects, {} of all", objects("temporary_objects"),
+                                              percent_text(total("temporary_objects"), total("alloc_objects")))),
   };
 }
 

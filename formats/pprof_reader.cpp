@@ -5,6 +5,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/profile/merge.h"
 #include "formats/facts_json.h"
 #include "formats/gzip.h"
 #include "formats/pprof.h"
@@ -97,6 +98,7 @@ class Reader {
     each(ProfileField::kFunction, [&](std::string_view bytes) { read_function(bytes); });
     each(ProfileField::kLocation, [&](std::string_view bytes) { read_location(bytes); });
     each(ProfileField::kSample, [&](std::string_view bytes) { read_sample(bytes); });
+    correct_cpu_time();
     return std::move(profile_);
   }
 
@@ -142,10 +144,11 @@ class Reader {
          [&](std::string_view bytes) { profile_.value_types.push_back(read_value_type(bytes)); });
     const auto read_comment = [&](uint64_t index) {
       spend(raw_text(index).size());
-      if (std::optional<RunFacts> facts = read_facts(raw_text(index))) {
-        profile_.facts = std::move(*facts);
-        is_own_ = true;
-      }
+      std::optional<RunFacts> facts = read_facts(raw_text(index), with_symbols_);
+      if (!facts) return;
+      // `go tool pprof` keeps the comment of each profile that it merges.
+      if (std::exchange(is_own_, true)) return merge_facts(profile_.facts, std::move(*facts));
+      profile_.facts = std::move(*facts);
     };
     for (Message<ProfileField> in(bytes_); in.next();) {
       switch (in.field()) {
@@ -158,6 +161,14 @@ class Reader {
         default: break;
       }
     }
+  }
+
+  /// A merge by another tool may hold samples that no comment speaks of: it keeps equal comments once.
+  void correct_cpu_time() {
+    const auto cpu = std::ranges::find(profile_.value_types, "cpu", &ValueType::name);
+    if (profile_.facts.cpu_time <= 0 || cpu == profile_.value_types.end()) return;
+    const int64_t total = total_of(profile_, static_cast<size_t>(cpu - profile_.value_types.begin()));
+    if (total - total / 20 > profile_.facts.cpu_time) profile_.facts.cpu_time = total;
   }
 
   void read_binary(std::string_view bytes) {
@@ -174,6 +185,7 @@ class Reader {
         default: break;
       }
     }
+    binary.has_symbols = with_symbols_.contains(binary.path);
     binaries_.add(id, append(profile_.binaries, std::move(binary)));
   }
 
@@ -230,15 +242,24 @@ class Reader {
   /// Pid, tid, and the string indexes of the two names.
   using ThreadKey = std::array<uint64_t, 4>;
 
-  void read_label(std::string_view bytes, Sample& sample, ThreadKey& thread) const {
-    std::string_view key;
+  /// The string indexes of the key and the text, the number, and the index of its unit.
+  using LabelKey = std::array<uint64_t, 4>;
+
+  void read_label(std::string_view bytes, Sample& sample, ThreadKey& thread, std::vector<LabelKey>& others) const {
+    uint64_t name = 0;
+    uint64_t unit = 0;
     uint64_t text = 0;
     uint64_t number = 0;
     for (Message<LabelField> in(bytes); in.next();) {
-      if (in.field() == LabelField::kKey) key = raw_text(in.number());
+      if (in.field() == LabelField::kKey) name = in.number();
+      if (in.field() == LabelField::kUnit) unit = in.number();
       if (in.field() == LabelField::kText) text = in.number();
       if (in.field() == LabelField::kNumber) number = in.number();
     }
+    const std::string_view key = raw_text(name);
+    if (!is_own_label(key) &&
+        (profile_.facts.labels.empty() || !profile_.facts.labels.contains(printable(key.substr(0, 4096)))))
+      return others.push_back({name, text, number, unit});
     const auto index_in = [&](const auto& names) {
       return static_cast<size_t>(std::ranges::find(names, raw_text(text)) - names.begin());
     };
@@ -254,6 +275,17 @@ class Reader {
     }
   }
 
+  uint32_t label_set_of(const std::vector<LabelKey>& labels) {
+    const auto [known, is_new] = label_sets_.try_emplace(labels);
+    if (!is_new) return known->second;
+    spend(labels.size() * sizeof(Label));
+    std::vector<Label> set;
+    set.reserve(labels.size());
+    for (const auto& [key, value, number, unit] : labels)
+      set.push_back({text(key), text(value), static_cast<int64_t>(number), text(unit)});
+    return known->second = append(profile_.label_sets, std::move(set));
+  }
+
   /// No sum of samples, frame by frame, can overflow later.
   void check_values(const Sample& sample) {
     if (sample.values.size() != totals_.size()) reject("it is corrupt: a sample has the wrong number of values");
@@ -267,6 +299,7 @@ class Reader {
   void read_sample(std::string_view bytes) {
     Sample sample;
     ThreadKey key{};
+    std::vector<LabelKey> labels;
     for (Message<SampleField> in(bytes); in.next();) {
       switch (in.field()) {
         case SampleField::kLocation:
@@ -275,10 +308,11 @@ class Reader {
         case SampleField::kValue:
           in.numbers([&](uint64_t value) { sample.values.push_back(static_cast<int64_t>(value)); });
           break;
-        case SampleField::kLabel: read_label(in.bytes(), sample, key); break;
+        case SampleField::kLabel: read_label(in.bytes(), sample, key, labels); break;
       }
     }
     check_values(sample);
+    if (!labels.empty()) sample.labels = label_set_of(labels);
     const auto [thread, is_new] = threads_.try_emplace(key);
     if (is_new) {
       thread->second = append(profile_.threads, Thread{static_cast<int32_t>(key[0]), static_cast<int32_t>(key[1]),
@@ -297,6 +331,8 @@ class Reader {
   Ids functions_{"function"};
   Ids locations_{"location"};
   absl::flat_hash_map<ThreadKey, uint32_t> threads_;
+  absl::flat_hash_map<std::vector<LabelKey>, uint32_t> label_sets_;
+  std::set<std::string> with_symbols_;
   std::vector<double> totals_;
 };
 

@@ -22,7 +22,7 @@ enum class ProfileField : uint32_t {
 };
 enum class ValueTypeField : uint32_t { kType = 1, kUnit = 2 };
 enum class SampleField : uint32_t { kLocation = 1, kValue = 2, kLabel = 3 };
-enum class LabelField : uint32_t { kKey = 1, kText = 2, kNumber = 3 };
+enum class LabelField : uint32_t { kKey = 1, kText = 2, kNumber = 3, kUnit = 4 };
 enum class MappingField : uint32_t {
   kId = 1,
   kStart = 2,

@@ -21,7 +21,7 @@ class Writer {
   explicit Writer(const Profile& profile) : profile_(profile) { intern(""); }
 
   std::string write() && {
-    const std::string facts = write_facts(profile_.facts);
+    const std::string facts = write_facts(profile_);
     for (const ValueType& type : profile_.value_types) write_value_type(ProfileField::kSampleType, type);
     for (const Sample& sample : profile_.samples) write_sample(sample);
     for (size_t index = 0; index < profile_.binaries.size(); ++index) write_binary(index);
@@ -71,6 +71,14 @@ class Writer {
     label(kStitchLabel, LabelField::kText, intern(kStitchNames[static_cast<size_t>(sample.stitch)]));
     label(kSeamLabel, LabelField::kNumber, sample.seam);
     for (const auto& [key, value] : profile_.facts.labels) label(key, LabelField::kText, intern(value));
+    if (sample.labels == kNoIndex) return;
+    for (const Label& own : profile_.label_sets[sample.labels]) {
+      pbf_builder<LabelField> pair(out, SampleField::kLabel);
+      pair.add_int64(LabelField::kKey, intern(own.key));
+      if (!own.text.empty()) pair.add_int64(LabelField::kText, intern(own.text));
+      if (own.number != 0) pair.add_int64(LabelField::kNumber, own.number);
+      if (!own.unit.empty()) pair.add_int64(LabelField::kUnit, intern(own.unit));
+    }
   }
 
   void write_binary(size_t index) {

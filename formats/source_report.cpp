@@ -9,6 +9,7 @@
 #include "core/base/descriptor.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "formats/advice.h"
 #include "formats/display_text.h"
 #include "formats/report_parts.h"
 
@@ -85,6 +86,13 @@ std::vector<Listing> find_listings(const Profile& profile, const View& view, con
   return listings;
 }
 
+/// The first that has a function of that name, of which there is one.
+const Location& location_of(std::string_view name, const Profile& profile) {
+  const auto is_it = [&](const Line& line) { return profile.functions[line.function].name == name; };
+  return *std::ranges::find_if(profile.locations,
+                               [&](const Location& each) { return std::ranges::any_of(each.lines, is_it); });
+}
+
 std::string list_file(const Measure& measure, const SourceFile& source, const std::map<uint32_t, Cost>& costs,
                       const Screen& screen, Json& items) {
   constexpr uint64_t kContext = 4;
@@ -123,8 +131,7 @@ std::string source_report(const Profile& profile, const View& view, const Report
         fmt::format("{}: {} self, {} total", listing.name, percent_text(listing.cost.self, measure.total()),
                     percent_text(listing.cost.total, measure.total()));
     text += (text.empty() ? "" : "\n") + inked(fitted(heading, shape.screen.width), Ink::kBold, shape.screen) + '\n';
-    if (listing.files.empty())
-      text += "it has no line numbers; build it with -g or give --debug-dir, and store the profile as pprof\n";
+    if (listing.files.empty()) text += advice_for_lines(location_of(listing.name, profile), profile).text() + '\n';
     Json files = Json::array();
     for (const auto& [path, costs] : listing.files) {
       const SourceFile source = read_source(path, folders, profile.start_time);

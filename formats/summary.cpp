@@ -6,27 +6,12 @@
 #include "formats/advice.h"
 #include "formats/display_text.h"
 #include "formats/heap_summary.h"
+#include "formats/run_remarks.h"
 
 namespace prof {
 namespace {
 
 constexpr double kWorthMentioning = 0.5;
-
-std::string why_empty(const Profile& profile) {
-  if (const int32_t status = profile.facts.exit_status.value_or(0); status > 128) {
-    return fmt::format("no samples: it ended with status {}, as after signal {}; check that it runs without prof",
-                       status, status - 128);
-  }
-  if (profile.facts.heap) {
-    return "no samples: it allocated too little, or through an allocator that prof cannot see; lower --interval, add "
-           "--mmap, or try `prof heap -p PID`";
-  }
-  if (profile.period_type.name != "cpu") return "no samples: too few events happened; run it for longer";
-  if (profile.duration / 50 > profile.period && profile.facts.cpu_time < profile.duration / 10) {
-    return "no samples: it was waiting, not running; --wall shows where";
-  }
-  return "no samples: it ran too briefly; run it for longer, or raise -F";
-}
 
 }  // namespace
 
@@ -46,13 +31,12 @@ std::string headline(const Profile& profile, const Quality& quality) {
 }
 
 std::vector<std::string> remarks(const Profile& profile, const Quality& quality) {
-  std::vector<std::string> lines;
+  std::vector<std::string> lines = run_remarks(profile, quality);
   const auto mention = [&](int64_t part, int64_t whole, const std::string& what, const Advice& advice) {
     if (percent(part, whole) <= kWorthMentioning) return;
-    lines.push_back(fmt::format("{} {}: {}; {}", percent_text(part, whole), what, advice.reason, advice.fix));
+    lines.push_back(fmt::format("{} {}: {}", percent_text(part, whole), what, advice.text()));
   };
   const int64_t all = quality.walked + quality.lost + quality.unsampled;
-  if (quality.walked == 0 && quality.lost == 0) lines.push_back(why_empty(profile));
   if (const int64_t generated = quality.named_jit_frames + quality.unnamed_jit_frames; generated > 0) {
     lines.push_back(fmt::format("JIT frames: {} named, {} unnamed ({} named)",
                                 with_separators(quality.named_jit_frames), with_separators(quality.unnamed_jit_frames),
@@ -73,21 +57,15 @@ std::vector<std::string> remarks(const Profile& profile, const Quality& quality)
   }
   lines.insert(lines.end(), profile.facts.hints.begin(), profile.facts.hints.end());
   for (const Quality::WalkGap& gap : quality.walk_gaps) {
-    mention(gap.samples, quality.walked, "stopped in " + gap.module, advice_for(gap, profile.facts));
+    mention(gap.samples, quality.walked, "stopped in " + gap.module, advice_for(gap, profile, quality));
   }
   for (const Quality::NameGap& gap : quality.name_gaps) {
     if (gap.module == kUnknownMappingLabel && !profile.facts.hints.empty()) continue;
-    mention(gap.frames, quality.frames, "of frames are unnamed in " + gap.module, advice_for(gap));
+    mention(gap.frames, quality.frames, "of frames are unnamed in " + gap.module, advice_for(gap, profile));
   }
   mention(quality.lost, all, "was lost", advice_for_lost(profile.facts));
-  if (quality.walked > 0) mention(quality.unsampled, all, "is unsampled", advice_for_unsampled(profile.facts));
-  const Nanoseconds cpu = profile.facts.cpu_time;
-  if (quality.walked > 0 && profile.period_type.name == "cpu" && cpu > 0 && cpu < profile.duration / 2 &&
-      profile.duration > kSecond / 4) {
-    lines.push_back(fmt::format(
-        "it was on a CPU for only {} of the time, and waiting is not in this profile; `prof record --wall` shows it",
-        percent_text(cpu, profile.duration)));
-  }
+  if (quality.walked > 0 || quality.unsampled > 10)
+    mention(quality.unsampled, all, "is unsampled", advice_for_unsampled(quality.unsampled, profile.facts));
   return lines;
 }
 

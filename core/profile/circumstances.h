@@ -25,6 +25,14 @@ struct Circumstances {
   std::map<std::string, std::string> runtimes;  ///< The path of the own file of each that ran, by its name.
   bool jvm_keeps_frame_pointers = false;
   bool python_uses_malloc = false;
+
+  int64_t kptr_restrict = 0;
+  std::string tight_limit;  ///< One that may have kept prof from reading files, as in "ulimit -n".
 };
+
+struct RunFacts;
+
+/// Those of the run, or ones that are evidence of nothing.
+const Circumstances& circumstances_of(const RunFacts& facts);
 
 }  // namespace prof

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "core/base/error.h"
+#include "core/profile/circumstances.h"
 
 namespace prof {
 namespace {
@@ -90,12 +91,41 @@ uint32_t move_all(std::vector<T>& to, std::vector<T>& from) {
 
 int64_t saturated_sum(int64_t a, int64_t b) { return __builtin_add_overflow(a, b, &a) ? INT64_MAX : a; }
 
+/// Gives each sample those of the run's labels that the other run lacks.
+void hand_down_labels(Profile& profile, const RunFacts& other) {
+  std::vector<Label> own;
+  for (const auto& label : profile.facts.labels) {
+    if (std::ranges::count(other.labels, label) == 0) own.push_back({label.first, label.second});
+  }
+  if (own.empty()) return;
+  for (std::vector<Label>& set : profile.label_sets) set.insert(set.end(), own.begin(), own.end());
+  const uint32_t alone = append(profile.label_sets, std::move(own));
+  for (Sample& sample : profile.samples) {
+    if (sample.labels == kNoIndex) sample.labels = alone;
+  }
+}
+
+/// Advice must then suit both runs.
+Circumstances combined(Circumstances sum, const Circumstances& more) {
+  for (const auto member :
+       {&Circumstances::tasks_ended, &Circumstances::exit_time, &Circumstances::stolen, &Circumstances::preempted})
+    sum.*member = saturated_sum(sum.*member, more.*member);
+  sum.is_root |= more.is_root;
+  sum.jvm_keeps_frame_pointers |= more.jvm_keeps_frame_pointers;
+  sum.runtimes.insert(more.runtimes.begin(), more.runtimes.end());
+  sum.busy_children.clear();
+  return sum;
+}
+
 }  // namespace
 
 void merge(Profile& sum, Profile more, std::string_view value) {
   match_values(sum, more, value);
   recognise_processes(sum, more);
   recognise_processes(more, sum);
+  hand_down_labels(sum, more.facts);
+  hand_down_labels(more, sum.facts);
+  const uint32_t label_sets = move_all(sum.label_sets, more.label_sets);
   const uint32_t binaries = move_all(sum.binaries, more.binaries);
   const uint32_t functions = move_all(sum.functions, more.functions);
   const uint32_t threads = move_all(sum.threads, more.threads);
@@ -106,6 +136,7 @@ void merge(Profile& sum, Profile more, std::string_view value) {
   const uint32_t locations = move_all(sum.locations, more.locations);
   for (Sample& sample : more.samples) {
     sample.thread += threads;
+    if (sample.labels != kNoIndex) sample.labels += label_sets;
     for (uint32_t& location : sample.locations) location += locations;
   }
   move_all(sum.samples, more.samples);
@@ -113,17 +144,22 @@ void merge(Profile& sum, Profile more, std::string_view value) {
   sum.was_annotated |= more.was_annotated;
   sum.duration = saturated_sum(sum.duration, more.duration);
   sum.start_time = std::min(sum.start_time, more.start_time);
-  RunFacts& facts = sum.facts;
-  facts.cpu_time = saturated_sum(facts.cpu_time, more.facts.cpu_time);
-  if (facts.command != more.facts.command) facts.command.clear();
-  if (facts.event != more.facts.event) facts.event.clear();
-  move_all(facts.pids, more.facts.pids);
-  std::ranges::sort(facts.pids);
-  facts.pids.erase(std::unique(facts.pids.begin(), facts.pids.end()), facts.pids.end());
-  facts.exit_status.reset();
-  facts.heap.reset();
-  if (facts.scope != more.facts.scope) facts.scope.clear();
-  std::erase_if(facts.labels, [&](const auto& label) { return std::ranges::count(more.facts.labels, label) == 0; });
+  merge_facts(sum.facts, std::move(more.facts));
+}
+
+void merge_facts(RunFacts& sum, RunFacts more) {
+  sum.cpu_time = saturated_sum(sum.cpu_time, more.cpu_time);
+  if (sum.command != more.command) sum.command.clear();
+  if (sum.event != more.event) sum.event.clear();
+  move_all(sum.pids, more.pids);
+  std::ranges::sort(sum.pids);
+  sum.pids.erase(std::unique(sum.pids.begin(), sum.pids.end()), sum.pids.end());
+  sum.exit_status.reset();
+  sum.heap.reset();
+  if (sum.circumstances || more.circumstances)
+    sum.circumstances = std::make_shared<Circumstances>(combined(circumstances_of(sum), circumstances_of(more)));
+  if (sum.scope != more.scope) sum.scope.clear();
+  std::erase_if(sum.labels, [&](const auto& label) { return std::ranges::count(more.labels, label) == 0; });
 }
 
 }  // namespace prof

@@ -9,4 +9,7 @@ namespace prof {
 /// them; if that is empty, each one's default must be.
 void merge(Profile& sum, Profile more, std::string_view value);
 
+/// The part of that which concerns the runs. Only the labels that both have stay.
+void merge_facts(RunFacts& sum, RunFacts more);
+
 }  // namespace prof

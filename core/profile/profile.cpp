@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/base/error.h"
+#include "core/profile/circumstances.h"
 
 namespace prof {
 
@@ -15,6 +16,11 @@ std::string ValueType::plain_text(int64_t amount) const {
   text.erase(text.find_last_not_of('0') + 1);
   if (text.ends_with('.')) text.pop_back();
   return text;
+}
+
+const Circumstances& circumstances_of(const RunFacts& facts) {
+  static const Circumstances unknown;
+  return facts.circumstances ? *facts.circumstances : unknown;
 }
 
 size_t Profile::value_index(std::string_view name) const {

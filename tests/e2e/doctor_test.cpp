@@ -15,8 +15,22 @@ TEST_F(Doctor, FindsWhatTheMachineRefusesAndChangesNothing) {
   build("refuse_perf.c");
   EXPECT_THAT(must("./app prof doctor").out,
               ContainsRegex("note perf_event: [^\n]*seccomp[^\n]*\n     fix: [^\n]*PERFMON"));
-  EXPECT_THAT(must("ulimit -l 64; " + ordinary_prof() + " doctor").out,
+}
+
+// All the profilers of one user share an allowance of locked memory, so this takes a user that nothing else runs as.
+TEST_F(Doctor, FindsThatLockedMemoryIsShort) {
+  if (geteuid() != 0) GTEST_SKIP() << "needs root, to be a user of its own";
+  const std::string as_stranger = fmt::format("setpriv --reuid={0} --regid={0} --clear-groups", 1'000'000 + getpid());
+  EXPECT_THAT(must("cp $(command -v prof) .; ulimit -l 64; " + as_stranger + " ./prof doctor").out,
               ContainsRegex("note locked memory[^\n]*\n     fix: run `ulimit -l"));
+}
+
+TEST_F(Doctor, AsksOnlyForWhatTheUserCanRebuildAndHasNot) {
+  build("shares.c", "-s");
+  must("cp app node; gcc $W/shares.c -o plain");
+  EXPECT_THAT(must("prof doctor app | grep -A1 app:").out, HasSubstr("rebuild it with -g and do not strip it"));
+  EXPECT_THAT(must("prof doctor plain | grep -A1 plain:").out, HasSubstr("rebuild it with -g, or"));
+  EXPECT_THAT(must("prof doctor ./node | grep -A1 node:").out, HasSubstr("fix: if its makers publish"));
 }
 
 TEST_F(Doctor, LooksAtProgramsAndProcesses) {

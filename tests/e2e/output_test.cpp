@@ -43,6 +43,7 @@ TEST_F(Output, StatsAgreeWithTheStacks) {
   const Stacks stacks = record("-- ./app 12345");
   EXPECT_EQ(statistic("samples"), stacks.walked().total());
   EXPECT_EQ(statistic("incomplete"), stacks.count(kIncomplete));
+  EXPECT_GT(statistic("incomplete"), 0);
   EXPECT_EQ(statistic("format_version"), 1);
   EXPECT_EQ(statistic("exit_status"), 0);
 }
@@ -54,6 +55,31 @@ TEST_F(Output, GoToolPprofReadsTheSameTotals) {
   EXPECT_THAT(top, HasSubstr(fmt::format("of {} total", stacks.total())));
   EXPECT_THAT(top, ContainsRegex(fmt::format("\n +{} [^\n]* {} +[0-9.]+%  heavy\n", stacks.count(";heavy;$"),
                                              stacks.count(";heavy;"))));
+}
+
+TEST_F(Output, MergesByEitherToolKeepAllTheTimeAndEachSamplesLabels) {
+  build("shares.c");
+  const int64_t first = record("--label host=alpha --label job=x -o a.pb.gz -- ./app 0.2").total();
+  const double first_cpu = statistic("cpu_seconds");
+  const int64_t second = record("--label host=beta --label job=x -o b.pb.gz -- ./app 0.4").total();
+  const double second_cpu = statistic("cpu_seconds");
+  must("go tool pprof -proto a.pb.gz b.pb.gz > theirs; go tool pprof -proto a.pb.gz a.pb.gz > twice");
+  must("prof report a.pb.gz b.pb.gz -o ours.pb.gz; prof report theirs -o again.pb.gz");
+  const auto cpu_of = [&](const std::string& file) {
+    return std::stod(must("prof report " + file + " | grep 's of CPU in'").out);
+  };
+  EXPECT_NEAR(cpu_of("twice"), 2 * first_cpu, 0.02);
+  for (const std::string file : {"ours.pb.gz", "again.pb.gz"}) {
+    EXPECT_NEAR(cpu_of(file), first_cpu + second_cpu, 0.02) << file;
+    for (const auto& [label, count] :
+         {std::pair("host=alpha", first), {"host=beta", second}, {"job=x", first + second}}) {
+      EXPECT_THAT(
+          must(fmt::format("go tool pprof -top -nodefraction=0 -sample_index=samples -tagfocus={} {}", label, file))
+              .out,
+          HasSubstr(fmt::format("accounting for {},", count)))
+          << file << ' ' << label;
+    }
+  }
 }
 
 TEST_F(Output, HostileProcessNameStaysText) {

@@ -105,6 +105,12 @@ TEST_F(Report, DiffMarksWhatIsNewGoneAndNoise) {
   EXPECT_THAT(shown("diff a.folded a.folded"), HasSubstr("nothing has changed"));
 }
 
+TEST_F(Report, PatternThatMatchesNothingIsRemarkedOnAndChangesNoStatus) {
+  EXPECT_THAT(must("prof check -q a.folded --share 'prase=..35'").err, HasSubstr("prase holds only because nothing"));
+  EXPECT_THAT(must("prof check -q a.folded --ignore prase --min-whole 90").err, HasSubstr("'prase' matches nothing"));
+  EXPECT_EQ(must("prof check -q a.folded --ignore draw --share 'parse=..95'").err, "");
+}
+
 TEST_F(Report, CheckTellsWalkingFromNaming) {
   const Outcome outcome =
       run("prof check a.folded --share 'draw=50..60' --share 'draw;copy=..10%' --min-whole 95 --min-named 99");

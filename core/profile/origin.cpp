@@ -1,0 +1,36 @@
+#include "core/profile/origin.h"
+
+#include <algorithm>
+
+#include "core/base/text.h"
+
+namespace prof {
+namespace {
+
+/// The folder that a runtime is installed in, with its slash; failing that, its own file.
+std::string_view home_of(std::string_view path) {
+  for (const std::string_view part : {"/lib/", "/bin/", "/shared/"}) {
+    const size_t place = path.rfind(part);
+    // Users keep their own programs beside one in /usr/local or in their home.
+    if (place != std::string_view::npos &&
+        std::ranges::count(path.substr(0, place), '/') > (path.starts_with("/opt/") ? 1 : 2))
+      return path.substr(0, place + 1);
+  }
+  return path;
+}
+
+}  // namespace
+
+Origin origin_of(std::string_view path, const Circumstances& seen) {
+  const auto is_within = [&](std::string_view folder) { return path.find(folder) != std::string_view::npos; };
+  if (std::ranges::any_of(std::array{"/site-packages/", "/node_modules/", "/.nuget/", "/.julia/", "/.rustup/"},
+                          is_within))
+    return Origin::kPrebuilt;
+  if (starts_with_any(path, {"/usr/lib", "/usr/bin/", "/usr/sbin/", "/usr/share/", "/lib/", "/lib64/", "/bin/",
+                             "/sbin/", "/nix/store/", "/snap/", "["}))
+    return Origin::kSystem;
+  const auto holds = [&](const auto& runtime) { return path.starts_with(home_of(runtime.second)); };
+  return std::ranges::any_of(seen.runtimes, holds) ? Origin::kPrebuilt : Origin::kOwn;
+}
+
+}  // namespace prof
