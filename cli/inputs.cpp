@@ -93,9 +93,8 @@ Profile read_input(const std::string& path, std::string_view value, const Naming
 
 Profile load_profiles(const std::vector<std::string>& paths, const OutputOptions& options, Console& console,
                       std::optional<NamingOptions> only) {
-  // A reader that has seen enough, or a full disk, is dealt with where the write fails.
+  // A reader that has seen enough is dealt with where the write fails.
   signal(SIGPIPE, SIG_IGN);
-  signal(SIGXFSZ, SIG_IGN);
   Warnings warnings;
   Profile sum;
   NamingOptions naming = std::move(only).value_or(options.naming);

@@ -90,6 +90,7 @@ int run(std::span<char*> words) {
 int main(int argc, char** argv) {
   prof::reserve_standard_streams();
   prof::reuse_freed_memory();
+  prof::survive_file_size_limit();
   prof::exit_at_cpu_limit(prof::kFailed);
   return prof::run_with_ample_stacks([&] { return prof::run({argv + 1, argv + argc}); });
 }

@@ -94,8 +94,6 @@ int record(const RecordOptions& given, Console& console) {
     work.reset(new Work{{options, target, switches, ring.get(), outputs.naming(), console}});
     Delivery delivery(options, outputs, stats.get(), target, console);
     work->session.run(delivery.watchers());
-    if (target.is_cut_short())
-      console.error("the recording ended early, since prof was running out of its own CPU time; raise `ulimit -t`");
     if (ring && options.takes_samples) delivery.take_beside(work->session.sampled_profile(), "cpu");
     work->profile = ring ? work->session.heap_profile() : work->session.sampled_profile();
     delivery.take(work->profile);

@@ -84,7 +84,12 @@ void RunObserver::find_runtimes(const Profile& profile, Circumstances& seen) con
   };
   if (!launch_.command.empty()) {
     std::error_code ignored;
-    note(std::filesystem::canonical(find_program(launch_.command.front()), ignored));
+    const std::string program = std::filesystem::canonical(find_program(launch_.command.front()), ignored);
+    note(program);
+    if (const std::unique_ptr<ElfFile> file = profile.facts.heap ? ElfFile::open(program) : nullptr) {
+      seen.is_static = file->section(".interp") == nullptr;
+      if (file->section(".go.buildinfo") != nullptr) seen.runtimes["go"] = "";
+    }
     settings = fmt::format("{}", fmt::join(launch_.command, " "));
     for (char** setting = environ; *setting != nullptr; ++setting) settings += fmt::format(" {}", *setting);
     for (const auto& [name, value] : launch_.environment) settings += fmt::format(" {}={}", name, value);

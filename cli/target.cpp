@@ -8,7 +8,6 @@
 
 #include <csignal>
 
-#include "core/base/limits.h"
 #include "core/base/text.h"
 #include "core/process/procfs.h"
 
@@ -88,7 +87,6 @@ Target::End Target::wait(const std::function<bool()>& is_done, std::optional<Nan
       pass_on(*number);
     }
     if (is_done()) return End::kDone;
-    if (is_short_of_cpu_time() && !std::exchange(is_cut_short_, true)) return End::kSignal;
     const Nanoseconds left = deadline ? *deadline - now() : tick;
     if (left <= 0) return End::kDeadline;
     std::vector<pollfd> watched{{signals_.get(), POLLIN, 0}};

@@ -33,11 +33,8 @@ class Target {
 
   enum class End : uint8_t { kDone, kDeadline, kSignal };
   /// Waits until `is_done`, which is asked whenever something happens and at least every `tick`. While a command runs,
-  /// signals are passed on to it; otherwise they end the wait. So, once, does the approach of prof's own limit on CPU
-  /// time.
+  /// signals are passed on to it; otherwise they end the wait.
   End wait(const std::function<bool()>& is_done, std::optional<Nanoseconds> deadline, Nanoseconds tick);
-
-  bool is_cut_short() const { return is_cut_short_; }
 
   bool has_exited();
   /// Of the command, once it has exited.
@@ -60,7 +57,6 @@ class Target {
   std::optional<Scope> scope_;
   std::map<int, std::function<void()>> responses_;
   bool has_started_ = false;
-  bool is_cut_short_ = false;
 };
 
 }  // namespace prof

@@ -169,6 +169,7 @@ Advice advice_for_lost(const RunFacts& facts) {
 Advice advice_for_unsampled(int64_t samples, const RunFacts& facts) {
   const Circumstances& seen = circumstances_of(facts);
   if (facts.sampler == "ptrace") {
+    if (seen.tight_limit == "ulimit -n") return under_limit(seen);
     return {seen.tasks_ended > 1 ? "tasks ended, or ran only, between two looks" : "threads ran between two looks",
             "raise -F"};
   }

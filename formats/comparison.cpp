@@ -133,6 +133,7 @@ Profile difference_profile(const Comparison& comparison) {
   for (size_t index = 0; index < profile.samples.size(); ++index) {
     carried += std::exchange(left[tree.node_of(index)], 0);
     profile.samples[index].values = {std::llround(carried * (1 - 1e-12))};
+    profile.samples[index].labels = kNoIndex;  // It now stands for all the samples of its stack.
     carried -= static_cast<double>(profile.samples[index].values.front());
   }
   std::erase_if(profile.samples, [](const Sample& sample) { return sample.values.front() == 0; });

@@ -57,6 +57,7 @@ template <class Seen, class Visit>
 void each_field(Seen& seen, Visit visit) {
   visit("root", seen.is_root);
   visit("attach", seen.is_attach);
+  visit("static", seen.is_static);
   visit("tasks_ended", seen.tasks_ended);
   visit("exit_nanoseconds", seen.exit_time);
   visit("stolen_nanoseconds", seen.stolen);

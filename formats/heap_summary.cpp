@@ -54,10 +54,9 @@ struct Estimate {
         std::pow(10, std::floor(std::log10(std::min(std::sqrt(variance), std::abs(static_cast<double>(value)) + 1))));
     return with_separators(rounded(std::round(static_cast<double>(value) / step) * step));
   }
-  std::string text_with_error() const {
-    return variance < 1 || value == 0
-               ? text()
-               : fmt::format("{} \u00b1{}", text(), percent_text(rounded(std::sqrt(variance)), value));
+  std::string as_objects() const {
+    const bool is_exact = variance < 1 || value == 0;
+    return text() + " objects" + (is_exact ? "" : " \u00b1" + percent_text(rounded(std::sqrt(variance)), value));
   }
 };
 
@@ -105,7 +104,7 @@ std::vector<HeapFigure> heap_figures(const Profile& profile) {
   const auto objects = [&](std::string_view name) {
     Estimate sum;
     for (const Sample& sample : profile.samples) sum.add(profile, sample, profile.value_index(name));
-    return sum.text_with_error();
+    return sum.as_objects();
   };
   const auto figure = [&](std::string_view name, std::string text) {
     return HeapFigure{std::move(text), top_sites(profile, profile.value_index(name), sites)};
@@ -114,13 +113,13 @@ std::vector<HeapFigure> heap_figures(const Profile& profile) {
   const std::string doubt = has_losses ? " (uncertain)" : "";
   const char* moment = facts.snapshot > 0 ? "now" : profile.facts.exit_status ? "at exit" : "at the end";
   return {
-      figure("alloc_space", fmt::format("allocated {} in {} objects", bytes("alloc_space", facts.allocated_error),
-                                        objects("alloc_objects"))),
+      figure("alloc_space",
+             fmt::format("allocated {} in {}", bytes("alloc_space", facts.allocated_error), objects("alloc_objects"))),
       figure("peak_space", fmt::format("live at the peak {}, after {:.2f} s{}", bytes("peak_space", facts.peak_error),
                                        to_seconds(facts.peak_time), doubt)),
-      figure("inuse_space", fmt::format("live {} {} in {} objects{}", moment, bytes("inuse_space", facts.live_error),
+      figure("inuse_space", fmt::format("live {} {} in {}{}", moment, bytes("inuse_space", facts.live_error),
                                         objects("inuse_objects"), doubt)),
-      figure("temporary_objects", fmt::format("temporary {} objects, {} of all", objects("temporary_objects"),
+      figure("temporary_objects", fmt::format("temporary {}, {} of all", objects("temporary_objects"),
                                               percent_text(total("temporary_objects"), total("alloc_objects")))),
   };
 }

@@ -160,6 +160,9 @@ class Reader {
   std::vector<uint32_t> stack_of(std::span<const ScriptFrame> frames) {
     std::vector<uint32_t> stack;
     while (!frames.empty()) {
+      // perf may print an innermost inlined function under the name of the one that holds it, as if that had recurred.
+      if (frames.size() > 1 && !frames[0].is_inlined && frames[1].is_inlined && frames[1].address == frames[0].address)
+        frames = frames.subspan(1);
       size_t count = 1;
       while (count < frames.size() && frames[count - 1].is_inlined && frames[count].address == frames[0].address)
         ++count;

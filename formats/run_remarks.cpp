@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <csignal>
 #include <span>
 
 #include "core/profile/circumstances.h"
@@ -24,7 +25,7 @@ std::string about_children(const Circumstances& seen) {
 }
 
 bool was_preempted(const Profile& profile, const Circumstances& seen) {
-  return seen.preempted > (profile.duration - profile.facts.cpu_time) / 2 && seen.preempted > profile.duration / 4;
+  return seen.preempted > profile.duration / 2 - profile.facts.cpu_time / 2 && seen.preempted > profile.duration / 4;
 }
 
 std::string about_preemption(const Profile& profile, const Circumstances& seen) {
@@ -35,10 +36,12 @@ std::string about_preemption(const Profile& profile, const Circumstances& seen) 
 
 std::string why_empty(const Profile& profile, const Circumstances& seen) {
   const RunFacts& facts = profile.facts;
-  if (const int32_t status = facts.exit_status.value_or(0); status > 128) {
-    return fmt::format("it ended with status {}, as after signal {}; check that it runs without prof", status,
-                       status - 128);
+  const int32_t status = facts.exit_status.value_or(0);
+  for (const int fault : {SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGKILL, SIGSEGV, SIGSYS}) {
+    if (status == 128 + fault)
+      return fmt::format("it ended with status {}, as after signal {}; check that it runs without prof", status, fault);
   }
+  if (facts.heap && seen.is_static) return "it is a static program, which cannot load prof's shim";
   if (facts.heap) {
     return facts.heap->interval > 1 ? "it allocated too little, or through an allocator that prof cannot see; lower "
                                       "--interval, or try `prof "
@@ -65,6 +68,7 @@ std::string unseen_heap(const std::string& runtime, const Circumstances& seen) {
   const std::map<std::string_view, std::string_view> tools{{"java", "`jcmd PID GC.class_histogram`"},
                                                            {"node", "`node --heap-prof`"},
                                                            {"dotnet", "dotnet-gcdump"},
+                                                           {"go", "runtime/pprof"},
                                                            {"julia", "Profile.Allocs"}};
   const auto tool = tools.find(runtime);
   return fmt::format("{} keeps objects in a heap of its own, and this profile has only what it takes from malloc{}",

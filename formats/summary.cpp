@@ -64,7 +64,8 @@ std::vector<std::string> remarks(const Profile& profile, const Quality& quality)
     mention(gap.frames, quality.frames, "of frames are unnamed in " + gap.module, advice_for(gap, profile));
   }
   mention(quality.lost, all, "was lost", advice_for_lost(profile.facts));
-  if (quality.walked > 0 || quality.unsampled > 10)
+  // Every task leaves a sample or so uncovered.
+  if (quality.unsampled > (quality.walked > 0 ? 2 : 10))
     mention(quality.unsampled, all, "is unsampled", advice_for_unsampled(quality.unsampled, profile.facts));
   return lines;
 }

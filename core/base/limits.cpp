@@ -78,6 +78,16 @@ int run_with_ample_stacks(const std::function<int()>& work) {
   return status;
 }
 
+// Unlike an ignored signal, a handled one has its default action again in a command.
+void survive_file_size_limit() {
+  struct sigaction action {};
+  if (sigaction(SIGXFSZ, nullptr, &action) != 0 || action.sa_handler != SIG_DFL) return;
+  action.sa_handler = [](int /*number*/) {};
+  sigaction(SIGXFSZ, &action, nullptr);
+}
+
+bool has_memory_for(size_t bytes) { return static_cast<bool>(MappedRegion::anonymous(bytes)); }
+
 void exit_at_cpu_limit(int status) {
   static volatile sig_atomic_t exit_status = 0;
   const bool is_arranged = exit_status != 0;

@@ -14,6 +14,12 @@ namespace prof {
 /// Gives `work`, and all threads that are started later, stacks that do not depend on `ulimit -s`. It must not throw.
 int run_with_ample_stacks(const std::function<int()>& work);
 
+/// Makes a write beyond `ulimit -f` fail, where it would have ended prof.
+void survive_file_size_limit();
+
+/// Whether that much more can be had. For work in a library that ends the process when it cannot.
+bool has_memory_for(size_t bytes);
+
 /// Arranges for one line and that exit status just before the kernel would kill prof for its CPU time.
 void exit_at_cpu_limit(int status);
 /// Whether so much of that time is gone that the rest is needed to write a profile.

@@ -13,6 +13,7 @@ namespace prof {
 struct Circumstances {
   bool is_root = false;
   bool is_attach = false;
+  bool is_static = false;  ///< The command's own program.
   int64_t tasks_ended = 0;
   Nanoseconds exit_time = 0;  ///< CPU time that the kernel charged to processes after their events were taken off.
   Nanoseconds stolen = 0;     ///< The target's share of the time that a hypervisor took from this machine.
@@ -22,7 +23,7 @@ struct Circumstances {
   std::vector<int32_t> busy_children;
   Nanoseconds children_cpu = 0;
 
-  std::map<std::string, std::string> runtimes;  ///< The path of the own file of each that ran, by its name.
+  std::map<std::string, std::string> runtimes;  ///< By name, the file of each that ran; none if it is linked in.
   bool jvm_keeps_frame_pointers = false;
   bool python_uses_malloc = false;
 

@@ -29,7 +29,9 @@ Origin origin_of(std::string_view path, const Circumstances& seen) {
   if (starts_with_any(path, {"/usr/lib", "/usr/bin/", "/usr/sbin/", "/usr/share/", "/lib/", "/lib64/", "/bin/",
                              "/sbin/", "/nix/store/", "/snap/", "["}))
     return Origin::kSystem;
-  const auto holds = [&](const auto& runtime) { return path.starts_with(home_of(runtime.second)); };
+  const auto holds = [&](const auto& runtime) {
+    return !runtime.second.empty() && path.starts_with(home_of(runtime.second));
+  };
   return std::ranges::any_of(seen.runtimes, holds) ? Origin::kPrebuilt : Origin::kOwn;
 }
 

@@ -50,6 +50,9 @@ TEST_F(Advice, HeapProfileSaysWhichRuntimesHeapItLacks) {
   EXPECT_GT(value("peak_space").total(), seen_before);
   profile_heap("--interval 16K -- sh -c 'node -e 0; true'");
   EXPECT_THAT(must("prof report out.pb.gz").out, HasSubstr("node keeps objects in a heap of its own"));
+  must("CGO_ENABLED=0 GOCACHE=$PWD/go-cache go build -o app $W/go/shares.go");
+  profile_heap("-- ./app");
+  EXPECT_THAT(messages, testing::AllOf(HasSubstr("go keeps objects"), Not(HasSubstr("--interval"))));
 }
 
 TEST_F(Advice, DebugFileThatIsInstalledLaterIsUsedUnasked) {

@@ -1,6 +1,8 @@
 // Under any `ulimit`, prof either works or names that limit, and the command runs with the user's own limits.
 #include <fmt/format.h>
 
+#include <csignal>
+
 #include "tests/e2e/recording_test.h"
 
 namespace prof::test {
@@ -52,6 +54,14 @@ TEST_F(Limits, LittleMemory) {
   for (const int megabytes : {12, 16, 24}) works_or_blames("-d", megabytes << 10);
   expect_refusal("seq 3000000 | sed 's/.*/f& 1/' > big; ulimit -d 100000; prof report big", 1,
                  "cannot read big: out of memory; raise `ulimit -d`");
+}
+
+TEST_F(Limits, SmallFiles) {
+  EXPECT_FALSE(works_or_blames("-f", 0));
+  const Outcome heap = run("set -o pipefail; (ulimit -f 20; exec prof heap -- ./app 0) 2>&1 | cat");
+  EXPECT_EQ(heap.status, 125);
+  EXPECT_THAT(heap.out, HasSubstr("ulimit -f"));
+  EXPECT_EQ(run("ulimit -c 0 -f 20; prof record -o out.folded -- head -c 99999 /dev/zero > big").status, 128 + SIGXFSZ);
 }
 
 TEST_F(Limits, FewTasks) {

@@ -58,6 +58,15 @@ TEST_F(Summary, UnsampledTimeIsPutDownToWhatCanAccountForIt) {
   EXPECT_THAT(remark("unsampled", {.is_root = true}), EndsWith("give it CAP_PERFMON"));
 }
 
+TEST_F(Summary, OnlyAFaultIsBlamedForAnEmptyProfile) {
+  profile.samples.clear();
+  profile.facts.cpu_time = 0;
+  for (const auto& [status, reason] : {std::pair(139, "signal 11"), {130, "waiting"}, {200, "waiting"}}) {
+    profile.facts.exit_status = status;
+    EXPECT_THAT(remark("no samples", {}), HasSubstr(reason));
+  }
+}
+
 TEST_F(Summary, RootIsNotToldToUseSudo) {
   add("/home/me/app", WalkEnd::kUnread, 100);
   add("[kernel]", WalkEnd::kWhole, 100, "");
@@ -109,7 +118,7 @@ TEST_F(Summary, CountThatRestsOnOneSampleHasOneDigitAndItsError) {
   profile.facts.heap.emplace();
   profile.samples.front().values = {1, 30'841, 524'297, 0, 0, 524'297, 30'841};
   const std::vector<HeapFigure> figures = heap_figures(profile);
-  EXPECT_THAT(figures.front().total, EndsWith("in 30,000 \u00b199.9% objects"));
+  EXPECT_THAT(figures.front().total, EndsWith("in 30,000 objects \u00b199.9%"));
   EXPECT_THAT(figures.back().sites, testing::ElementsAre(HasSubstr(" 30,000  f")));
   profile.samples.front().values.front() = 30'841;
   EXPECT_THAT(heap_figures(profile).front().total, EndsWith("in 30,841 objects"));

@@ -65,6 +65,11 @@ TEST(PerfScript, SourceLinesJoinTheirFrames) {
             "app;_start;out (a.c:21);in (a.h:13)_[i] 1\n");
 }
 
+TEST(PerfScript, InlinedFunctionUnderItsHoldersNameIsNoRecursion) {
+  EXPECT_EQ(stacks_of("app 7 1.000000: \n\t1218 out (/app)\n\t1218 in (inlined)\n\t1218 out (/app)\n"),
+            "app;out;in 1\n");
+}
+
 TEST(PerfScript, EventsAreNeverAddedTogether) {
   const std::string text =
       "app 7 1.000000: 30 page-faults:u: 7f0000000000 401000 touch (/app)\n"
