@@ -54,6 +54,11 @@ std::string LiveView::text() const {
   return text + flat_report(shown_, options_.output.view, shape);
 }
 
+void LiveView::print_whole() {
+  shown_ = session_.sampled_profile();
+  write_all(STDOUT_FILENO, text());
+}
+
 bool LiveView::step() {
   const bool is_due = now() >= next_second_;
   if (is_due) take_second();
@@ -62,7 +67,7 @@ bool LiveView::step() {
   while (const std::optional<char> key = screen_->next_key()) {
     has_changed = true;
     notice_.clear();
-    if (key == 'q') return true;
+    if (key == 'q') return was_left_ = true;
     if (key == 's') shape_.sorts_by_total = !shape_.sorts_by_total;
     if (key == 'b')
       shape_.grouping = static_cast<Grouping>((static_cast<size_t>(shape_.grouping) + 1) % kGroupingNames.size());

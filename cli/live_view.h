@@ -17,6 +17,9 @@ class LiveView {
   bool step();
   /// Gives the terminal back.
   void close() { screen_.reset(); }
+  /// Once it is closed and the recording is over: prints the table of all of it.
+  void print_whole();
+  bool was_left() const { return was_left_; }
 
  private:
   void take_second();
@@ -34,6 +37,7 @@ class LiveView {
   std::string drawn_;
   Nanoseconds next_second_ = now() + kSecond;
   bool is_paused_ = false;
+  bool was_left_ = false;
 };
 
 }  // namespace prof

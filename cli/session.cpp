@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "cli/sampler_choice.h"
+#include "core/process/cpu_usage.h"
 #include "core/profile/statistics.h"
 #include "core/ptrace/ptrace_source.h"
 #include "symbolize/allocator_frames.h"
@@ -39,7 +40,8 @@ Session::Session(const RecordOptions& options, Target& target, JitSwitches& swit
       collector_(host_architecture(), modules_, jit_,
                  {options.stitch, sampler_ ? sampler_->stack_size() : 0,
                   [this](const Module* module) { symbolizer_.prepare(module); }, heap_.get(),
-                  options.sampling.reports_switches}) {}
+                  options.sampling.reports_switches}),
+      observer_(target, switches.launch(), collector_.progress().tasks_ended) {}
 
 NamingOptions Session::with_progress(NamingOptions naming) {
   naming.on_progress = [this](const std::string& activity) {
@@ -73,47 +75,64 @@ std::vector<int32_t> Session::aim_at_target() {
 void Session::run(const Watchers& watchers) {
   has_view_ = watchers.is_done != nullptr;
   const std::vector<int32_t> running = aim_at_target();
+  observer_.start();
   noted_until_ = seen_until_ = start_ = now();
   if (options_.timing.delay) {
     collector_.set_paused(is_paused_ = true);
     sampler_->set_paused(true);
   }
-  const int64_t frequency = sampler_ ? sampler_->frequency() : 0;
   EventSource* source = sampler_.get();
   if (heap_source_) source = heap_source_.get();
   if (options_.sampling.reports_switches) {
     wait_source_ = std::make_unique<WaitSource>(*source, sampler_->period(), running, watched_);
     source = wait_source_.get();
   }
-  recorder_ = std::make_unique<Recorder>(*source, collector_, frequency > 0 ? kSecond / frequency : kMillisecond);
+  recorder_ = std::make_unique<Recorder>(*source, collector_, sampler_ ? sampler_->interval() : kMillisecond);
   if (heap_) {
     target_.on_signal(SIGUSR1,
                       [&] { watchers.on_snapshot(heap_profile(++snapshots_, recorder_->catch_up_and_pause())); });
   }
   target_.start();
   wait_for_end(watchers);
+  observer_.stop();
   has_view_ = false;
   target_.on_signal(SIGUSR1, {});
   note_time();
-  recorder_->stop();
-  recorder_.reset();
+  stop_recorder();
   if (target_.is_command() && !target_.scope() && target_.has_exited() && sampler_ && !sampler_->all_exited())
     warn_of_survivors();
 
   jit_.finish();
   collector_.retry_deferred();
-  if (options_.takes_samples) span_.counted += collector_.account_for(final_totals(), sampler_->period());
+  if (options_.takes_samples) span_.counted += collector_.account_for(totals(), sampler_->period());
   naming_started_ = now();
 }
 
-// The events are taken off a process before its memory is torn down, and ptrace misses processes that live between two
-// ticks. What the kernel has charged to the command has both, but not when they were.
-std::map<int32_t, int64_t> Session::final_totals() {
-  std::map<int32_t, int64_t> totals = sampler_->totals();
-  if (reaped_before_ && target_.is_command() && !target_.scope() && options_.sampling.event->is_clock()) {
-    int64_t& total = totals[target_.pids().front()];
-    total = std::max(total, cpu_of_reaped_commands() - *reaped_before_);
+void Session::stop_recorder() {
+  try {
+    recorder_->stop();
+  } catch (const std::bad_alloc&) {
+    warnings_.add("the recording ended early, since prof ran out of memory; raise `ulimit -v` or `ulimit -d`");
   }
+  recorder_.reset();
+}
+
+// The events are taken off a process before its memory is torn down, and ptrace misses processes that live between two
+// ticks. What the kernel has charged to the command has both, but only once they have been reaped. So a view of a part
+// of the recording takes no more of it than can belong there.
+std::map<int32_t, int64_t> Session::totals() {
+  const bool has_usage =
+      reaped_before_ && target_.is_command() && !target_.scope() && options_.sampling.event->is_clock();
+  if (!has_usage) return sampler_->totals();
+  const int32_t root = target_.pids().front();
+  const Nanoseconds charged = target_.has_exited() ? cpu_of_reaped_commands() - *reaped_before_ : cpu_time_of(root);
+  std::map<int32_t, int64_t> totals = sampler_->totals();
+  int64_t& count = totals[root];
+  const Nanoseconds most = exit_time_ + (count - std::exchange(last_count_, count)) / 2;
+  exit_time_ =
+      std::max(exit_time_, recorder_ || has_ended_a_period_ ? std::min(charged - count, most) : charged - count);
+  observer_.note_exit_time(exit_time_);
+  count += exit_time_;
   return totals;
 }
 
@@ -148,11 +167,12 @@ void Session::describe(Profile& profile, const Span& span, RunFacts facts) {
   facts.labels = options_.labels;
   facts.warnings = warnings_.all();
   profile.facts = std::move(facts);
+  observer_.describe(profile);
   if (!recorder_) console_.show(warnings_);
 }
 
 Profile Session::recent_profile() {
-  std::unique_lock pause = recorder_->catch_up_and_pause();
+  std::unique_lock pause = settle();
   const Recording recent = collector_.recording().since(seen_);
   Profile profile = name_samples(recent, {}, std::move(pause));
   profile.duration = now() - std::exchange(seen_until_, now());
@@ -161,10 +181,13 @@ Profile Session::recent_profile() {
 
 Profile Session::sampled_profile() {
   if (!recorder_) return name_samples(collector_.recording(), span_, {});
+  const std::map<int32_t, int64_t> counts = totals();
   std::unique_lock pause = recorder_->catch_up_and_pause();
   note_time();
-  const Recording so_far = collector_.recording();
-  return name_samples(so_far, {span_.start_time, span_.duration}, std::move(pause));
+  Span span = span_;
+  const Recording so_far = collector_.preview(counts, sampler_->period(), span.counted);
+  span.counted += span_.counted;
+  return name_samples(so_far, span, std::move(pause));
 }
 
 Profile Session::name_samples(const Recording& recording, const Span& span, std::unique_lock<std::mutex> pause) {
@@ -172,7 +195,7 @@ Profile Session::name_samples(const Recording& recording, const Span& span, std:
   std::vector<std::vector<int64_t>> times;
   for (const Recording::Tally& tally :
        std::span(recording.tallies()).first(wait_source_ ? recording.tallies().size() : 0)) {
-    const bool is_kept = tally.key.is_waiting || tally.key.end == WalkEnd::kLost || !options_.is_off_cpu_only;
+    const bool is_kept = tally.key.is_waiting || !options_.is_off_cpu_only;
     times.push_back(is_kept
                         ? std::vector{tally.count, tally.key.is_waiting ? 0 : tally.weight, tally.weight / kMicrosecond}
                         : std::vector<int64_t>{});

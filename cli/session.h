@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "cli/record_options.h"
+#include "cli/run_observer.h"
 #include "cli/target.h"
 #include "core/heap/heap_source.h"
 #include "core/process/helper_program.h"
@@ -68,7 +69,8 @@ class Session {
 
   Profile name_samples(const Recording& recording, const Span& span, std::unique_lock<std::mutex> pause);
   void warn_of_survivors();
-  std::map<int32_t, int64_t> final_totals();
+  std::map<int32_t, int64_t> totals();
+  void stop_recorder();
   /// `pause` holds the recorder back, and is let go as soon as the facts have been copied.
   Profile heap_profile(int64_t snapshot, std::unique_lock<std::mutex> pause);
   void describe(Profile& profile, const Span& span, RunFacts facts);
@@ -86,6 +88,7 @@ class Session {
   std::unique_ptr<HeapBook> heap_;
   JitCode jit_;
   Collector collector_;
+  RunObserver observer_;
   std::unique_ptr<WaitSource> wait_source_;
   std::unique_ptr<Recorder> recorder_;  ///< While it runs.
   bool has_view_ = false;
@@ -94,8 +97,11 @@ class Session {
   Nanoseconds noted_until_ = 0;
   bool is_paused_ = false;
   const Scope* watched_ = nullptr;  ///< If the sampler follows the target's scope as a whole.
-  /// Empty once there has been a pause or a period's end.
+  /// Empty once there has been a pause.
   std::optional<Nanoseconds> reaped_before_ = cpu_of_reaped_commands();
+  Nanoseconds exit_time_ = 0;  ///< What the kernel has charged to the command beyond its events' count.
+  Nanoseconds last_count_ = 0;
+  bool has_ended_a_period_ = false;
   Nanoseconds naming_started_ = 0;
   int64_t snapshots_ = 0;
 };

@@ -5,11 +5,16 @@
 #include <csignal>
 
 #include "cli/session.h"
+#include "core/base/limits.h"
 #include "formats/display_text.h"
 
 namespace prof {
 
 bool Session::is_over(const Watchers& watchers) {
+  if (is_short_of_cpu_time()) {
+    warnings_.add("the recording ended early, since prof was running out of its own CPU time; raise `ulimit -t`");
+    return true;
+  }
   if (watchers.on_tick) watchers.on_tick();
   if (has_view_ && watchers.is_done()) return true;
   if (!has_view_ && !target_.is_command()) show_progress();
@@ -62,10 +67,9 @@ void Session::show_progress() {
 
 // The kernel's count is read first, so that all the samples that it stands for have been collected by the end.
 std::unique_lock<std::mutex> Session::settle() {
-  const std::map<int32_t, int64_t> totals = sampler_->totals();
+  const std::map<int32_t, int64_t> counts = totals();
   std::unique_lock pause = recorder_->catch_up_and_pause();
-  span_.counted += collector_.account_for(totals, sampler_->period());
-  reaped_before_.reset();
+  span_.counted += collector_.account_for(counts, sampler_->period());
   note_time();
   return pause;
 }
@@ -77,6 +81,7 @@ void Session::note_time() {
 }
 
 void Session::set_paused(bool is_paused) {
+  reaped_before_.reset();
   const std::unique_lock pause = settle();
   collector_.set_paused(is_paused_ = is_paused);
   sampler_->set_paused(is_paused);
@@ -86,6 +91,7 @@ void Session::begin_sampling() {
   set_paused(false);
   span_.start_time = now(CLOCK_REALTIME);
   start_ = now();
+  observer_.start();
 }
 
 void Session::write_checkpoint(const Watchers& watchers, Timetable& timetable) {
@@ -100,6 +106,7 @@ void Session::write_checkpoint(const Watchers& watchers, Timetable& timetable) {
 void Session::end_period(const Watchers& watchers) {
   {
     std::unique_lock pause = settle();
+    has_ended_a_period_ = true;
     jit_.read_files();
     const Collector::Period period = collector_.end_period(recorder_->collected_until());
     const Span span = std::exchange(span_, {});
@@ -108,6 +115,7 @@ void Session::end_period(const Watchers& watchers) {
     // A JVM names its code only when it is asked, and needs a second or so to answer.
     jit_.ask_again_by(now() + std::max(options_.timing.every.value_or(0) - 2 * kSecond, 3 * kSecond));
     const Profile profile = name_samples(period.recording, span, std::move(pause));
+    observer_.start();
     console_.show(warnings_);
     watchers.on_period(profile);
   }

@@ -1,5 +1,6 @@
 // `prof top`: the hottest functions of a running process, second by second.
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include "cli/closing.h"
@@ -37,6 +38,13 @@ class HeldOutput {
   off_t passed_ = 0;
 };
 
+std::string end_of(Target& target) {
+  if (const std::optional<int> status = target.status()) return fmt::format("the command has exited with {}", *status);
+  if (target.scope()) return target.scope()->description() + " has been removed";
+  return target.pids().size() == 1 ? fmt::format("process {} has exited", target.pids().front())
+                                   : "all the processes have exited";
+}
+
 int top(const RecordOptions& options, Console& console) {
   Outputs outputs(options.output, true);
   if (outputs.uses_stdout()) throw UsageError("the view and -o - both want standard output", "give -o a file");
@@ -53,6 +61,11 @@ int top(const RecordOptions& options, Console& console) {
     session.run({.is_done = [&] { return view.step(); }});
     view.close();
     held.pass_on();
+    const bool has_ended = !view.was_left() && target.has_exited();
+    if (has_ended) console.say(end_of(target));
+    // The view has gone from a terminal, so its place is taken by the summary of -o, or else by a last table.
+    const bool has_timed_out = !view.was_left() && options.timing.duration && isatty(STDOUT_FILENO) != 0;
+    if (options.output.paths.empty() && (has_ended || has_timed_out)) view.print_whole();
     // Without -o, only the key writes a file.
     if (!options.output.paths.empty())
       delivered = deliver(session.sampled_profile(), outputs, nullptr, console).failures.empty();

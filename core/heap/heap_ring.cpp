@@ -12,6 +12,7 @@
 
 #include "core/base/error.h"
 #include "core/process/procfs.h"
+#include "core/process/time_namespace.h"
 
 namespace prof {
 
@@ -29,6 +30,7 @@ HeapRing::HeapRing(const HeapOptions& options) : identity_(static_cast<uint64_t>
   ring_->identity = identity_;
   struct stat space {};
   ring_->pid_namespace = stat("/proc/self/ns/pid", &space) == 0 ? space.st_ino : 0;
+  ring_->clock_offset = own_clock_offset();
   ring_->interval = static_cast<uint64_t>(options.interval);
   ring_->stack_limit = options.stack_limit;
   ring_->wants_mappings = options.wants_mappings;

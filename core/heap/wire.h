@@ -109,6 +109,7 @@ struct Ring {
   // Set before any process maps it.
   uint64_t identity;
   uint64_t pid_namespace;  ///< 0 on a kernel that has none.
+  int64_t clock_offset;    ///< Of prof's time namespace. Records' times are on prof's clock.
   uint64_t interval;
   uint32_t stack_limit;
   uint32_t wants_mappings;

@@ -15,10 +15,10 @@ CounterSet::~CounterSet() {
   for (Shelf& shelf : shelves_) shelf.run([&] { shelf.counters.clear(); });
 }
 
-void CounterSet::add(const std::vector<int>& rings, const std::function<void(std::vector<Counter>&)>& open) {
+void CounterSet::add(const std::vector<int>& rings, size_t most,
+                     const std::function<void(std::vector<Counter>&)>& open) {
   constexpr size_t kSpare = 4;  // The standard streams, and one for finding out why an event was refused.
-  if (const Shelf& last = shelves_.back();
-      !last.counters.empty() && last.counters.size() + 2 * rings.size() > last.capacity) {
+  if (const Shelf& last = shelves_.back(); !last.counters.empty() && last.counters.size() + most > last.capacity) {
     const size_t limit = descriptor_limit();
     shelves_.push_back({std::make_unique<Annex>(rings), limit - std::min(limit, rings.size() + kSpare)});
   }

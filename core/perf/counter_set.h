@@ -11,12 +11,13 @@
 namespace prof {
 
 class Annex;
+enum class Role : uint8_t;
 
 struct Counter {
   Descriptor event;
   int32_t pid = 0;
-  int ring = -1;  ///< The descriptor of its CPU's ring.
-  bool samples_switches = false;
+  int ring = -1;  ///< The descriptor of the ring that it writes to.
+  Role role{};
 };
 
 /// Once the last has been added, any thread may use it. A counter's descriptors are good only within the callbacks.
@@ -27,8 +28,8 @@ class CounterSet {
   CounterSet& operator=(const CounterSet&) = delete;
   ~CounterSet();
 
-  /// `open` appends up to two counters for each of `rings`.
-  void add(const std::vector<int>& rings, const std::function<void(std::vector<Counter>&)>& open);
+  /// `open` appends up to `most` counters, which write to `rings`.
+  void add(const std::vector<int>& rings, size_t most, const std::function<void(std::vector<Counter>&)>& open);
   void for_each(const std::function<void(const Counter&)>& visit) const;
 
  private:

@@ -8,6 +8,7 @@
 
 #include "core/base/text.h"
 #include "core/process/procfs.h"
+#include "core/process/refusal.h"
 
 namespace prof {
 
@@ -43,11 +44,9 @@ Error explain_refusal(int error, int32_t pid) {
   if (error == EMFILE || error == ENFILE) {
     return {"too many open files: sampling takes several for each CPU", "raise the limit with `ulimit -Hn`"};
   }
-  if (error == ESRCH) return {fmt::format("process {} has exited", pid), "check the pid with `ps`"};
-  if (denied && pid != 0) {
-    return {fmt::format("process {} belongs to another user or has raised its privileges", pid),
-            "run prof as that user, or with sudo"};
-  }
+  if (error == ENOMEM) return {"the kernel has no memory for more events", "record fewer threads, or free some"};
+  if (error == ESRCH) return explain_absence(pid);
+  if (denied && pid != 0) return explain_foreign_process(pid);
   const std::optional<int64_t> paranoid = kernel_setting("perf_event_paranoid");
   if (denied && paranoid > 2 && geteuid() != 0) {
     return {fmt::format("perf_event_open is refused because kernel.perf_event_paranoid is {}", paranoid.value_or(0)),
@@ -57,7 +56,9 @@ Error explain_refusal(int error, int32_t pid) {
     return {"perf_event_open is refused by a seccomp filter, as in a container",
             "allow that call (in Docker: --cap-add PERFMON), or attach from outside with `prof record -p`"};
   }
-  if (denied) return {"perf_event_open is refused by a security policy", "run prof with sudo, or grant it CAP_PERFMON"};
+  if (denied)
+    return {"perf_event_open is refused by a security policy",
+            remedy_for_refusal(paranoid > 2 ? "CAP_SYS_ADMIN" : "CAP_PERFMON")};
   if (error == ENOSYS) return {"this kernel has no perf_event", "use one built with CONFIG_PERF_EVENTS"};
   return {"perf_event_open failed: " + errno_text(error), "prof needs Linux 4.9 or later, outside any emulator"};
 }

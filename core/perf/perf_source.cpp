@@ -5,11 +5,14 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <random>
 #include <set>
 
 #include "core/perf/perf_event.h"
 #include "core/perf/ring_plan.h"
 #include "core/process/procfs.h"
+#include "core/process/refusal.h"
+#include "core/process/time_namespace.h"
 
 namespace prof {
 namespace {
@@ -17,9 +20,11 @@ namespace {
 /// The kernel's timer runs no faster than this, whatever period it claims.
 constexpr int64_t kFastestClock = 100'000;
 
-std::array<int64_t, 2> read_count_and_losses(const Descriptor& event) {
-  std::array<int64_t, 2> values{};
-  return read(event.get(), values.data(), sizeof values) > 0 ? values : std::array<int64_t, 2>{};
+constexpr int64_t kBoost = 4;
+
+int64_t read_count(const Descriptor& event) {
+  int64_t count = 0;
+  return read(event.get(), &count, sizeof count) > 0 ? count : 0;
 }
 
 perf_event_attr sampling_attributes(const SamplingOptions& options) {
@@ -27,25 +32,11 @@ perf_event_attr sampling_attributes(const SamplingOptions& options) {
   attributes.sample_type = kOwnSampleType | PERF_SAMPLE_CALLCHAIN;
   attributes.sample_regs_user = options.register_mask;
   attributes.sample_stack_user = kLargestSnapshot;
-  attributes.read_format = kFormatLost;
   attributes.exclude_kernel = 0;
-  attributes.exclude_callchain_user = 1;
   attributes.inherit = attributes.sample_id_all = 1;
   attributes.mmap = attributes.mmap2 = attributes.build_id = 1;
   attributes.comm = attributes.comm_exec = attributes.task = 1;
   attributes.context_switch = options.reports_switches;
-  return attributes;
-}
-
-// A thread that switches more often than this has some of its switches sampled, since each would flood the ring.
-perf_event_attr switch_attributes(perf_event_attr attributes) {
-  constexpr uint64_t kMostPerSecond = 1000;
-  attributes.config = PERF_COUNT_SW_CONTEXT_SWITCHES;
-  attributes.freq = 1;
-  attributes.sample_freq =
-      std::min(kMostPerSecond, static_cast<uint64_t>(kernel_setting("perf_event_max_sample_rate").value_or(1)));
-  attributes.mmap = attributes.mmap2 = attributes.build_id = attributes.context_switch = 0;
-  attributes.comm = attributes.comm_exec = attributes.task = 0;
   return attributes;
 }
 
@@ -87,7 +78,7 @@ PerfSource::PerfSource(const SamplingOptions& options, ModuleTable& modules, War
                              ring_size >> 10, attributes_.sample_stack_user >> 10,
                              geteuid() == 0 ? "give --stack-size" : "raise `ulimit -l`"));
   }
-  decoder_.emplace(attributes_, modules);
+  open_stream(static_cast<size_t>(std::ranges::count(buffers_, false, &Buffer::is_for_census)), modules);
   for (const Buffer& buffer : buffers_) polled_.push_back({buffer.owner.get(), POLLIN, 0});
   polled_.push_back({wake_.get(), POLLIN, 0});
 }
@@ -106,7 +97,14 @@ void PerfSource::choose_rate(const SamplingOptions& options, Warnings& warnings)
                              options.frequency, frequency_));
   }
   if (event.is_clock()) {
-    attributes_.sample_period = static_cast<uint64_t>(kSecond / frequency_);
+    // See Thinner. A loop that has the period asked for is then gone through once in every 13 to 25 samples.
+    std::random_device random;
+    const double haste = std::uniform_real_distribution(1.04, 1.08)(random);
+    clock_period_ = kSecond / frequency_;
+    const auto period = std::max(static_cast<Nanoseconds>(static_cast<double>(clock_period_) / haste), kSecond / limit);
+    attributes_.sample_period = static_cast<uint64_t>(period);
+    constexpr int64_t kFastestBoost = 5000;
+    if (kBoost * frequency_ <= std::min(limit / 2, kFastestBoost)) boost_period_ = period / kBoost;
   } else {
     attributes_.freq = 1;
     attributes_.sample_freq = static_cast<uint64_t>(frequency_);
@@ -118,10 +116,7 @@ void PerfSource::choose_rate(const SamplingOptions& options, Warnings& warnings)
 void PerfSource::drop_unavailable_features(int cpu) {
   while (!open_perf_event(attributes_, 0, cpu)) {
     if ((errno == EACCES || errno == EPERM) && attributes_.exclude_kernel == 0) {
-      attributes_.exclude_kernel = 1;
-      attributes_.sample_type &= ~uint64_t{PERF_SAMPLE_CALLCHAIN};
-    } else if (errno == EINVAL && attributes_.read_format != 0) {  // Before Linux 6.0.
-      attributes_.read_format = 0;
+      attributes_.exclude_kernel = attributes_.exclude_callchain_kernel = 1;
     } else if (errno == EINVAL && attributes_.build_id != 0) {  // Before Linux 5.12.
       attributes_.build_id = 0;
     } else {
@@ -132,52 +127,97 @@ void PerfSource::drop_unavailable_features(int cpu) {
 
 // Each ring belongs to an idle event on prof itself, so that it outlasts any thread of the target.
 bool PerfSource::map_rings(const std::vector<int>& cpus, size_t size) {
-  rings_.clear();
   buffers_.clear();
-  perf_event_attr idle = base_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
-  idle.watermark = 1;
-  idle.wakeup_watermark = static_cast<uint32_t>(size / 4);
-  for (const int cpu : cpus) {
+  const auto add = [&](int cpu, size_t bytes, bool is_for_census) {
+    perf_event_attr idle = base_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+    idle.watermark = 1;
+    idle.wakeup_watermark = static_cast<uint32_t>(bytes / 4);
     Descriptor owner = open_perf_event(idle, 0, cpu);
-    if (!owner && errno == ENODEV) continue;  // It has just gone offline.
+    if (!owner && errno == ENODEV && !is_for_census) return true;  // It has just gone offline.
     if (!owner) throw explain_refusal(errno, 0);
-    MappedRegion memory = MappedRegion::shared(owner.get(), page_size() + size);
+    MappedRegion memory = MappedRegion::shared(owner.get(), page_size() + bytes);
     if (!memory) return false;
-    rings_.emplace_back(*reinterpret_cast<perf_event_mmap_page*>(memory.bytes().data()), memory.bytes().last(size));
-    buffers_.push_back({cpu, std::move(owner), std::move(memory)});
+    buffers_.push_back({cpu, std::move(owner), std::move(memory), is_for_census});
+    return true;
+  };
+  if (!std::ranges::all_of(cpus, [&](int cpu) { return add(cpu, size, false); })) return false;
+  for (size_t index = 0, count = has_census() ? buffers_.size() : 0; index < count; ++index) {
+    if (!add(buffers_[index].cpu, std::max(census_ring_size(size), page_size()), true)) return false;
   }
   return true;
 }
 
+void PerfSource::open_stream(size_t cpus, ModuleTable& modules) {
+  std::vector<Ring> rings;
+  for (Buffer& buffer : buffers_) {
+    rings.emplace_back(*reinterpret_cast<perf_event_mmap_page*>(buffer.memory.bytes().data()),
+                       buffer.memory.bytes().subspan(page_size()));
+  }
+  stream_.emplace(RecordStream::Plan{attributes_, attributes_for(Role::kCensus, attributes_), clock_period_,
+                                     boost_period_, own_clock_offset(), std::random_device()()},
+                  std::move(rings), cpus, modules);
+}
+
+perf_event_attr PerfSource::attributes_for(Role role, perf_event_attr attributes) const {
+  if (role == Role::kSamples) return attributes;
+  attributes.mmap = attributes.mmap2 = attributes.build_id = attributes.context_switch = 0;
+  if (role == Role::kCensus) {
+    constexpr uint64_t kSparseness = 11;
+    attributes.sample_type &= PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_PERIOD;
+    attributes.sample_regs_user = attributes.sample_stack_user = 0;
+    // The odd part moves its ticks through the period of the samples.
+    const uint64_t period = std::min<uint64_t>(attributes.sample_period, INT32_MAX);
+    attributes.sample_period = attributes.freq != 0 ? attributes.sample_freq / kSparseness + 1
+                                                    : std::min<uint64_t>(period * kSparseness + period / 11, INT32_MAX);
+    return attributes;
+  }
+  attributes.comm = attributes.comm_exec = attributes.task = 0;
+  if (role == Role::kBoost) {
+    attributes.sample_period = static_cast<uint64_t>(boost_period_);
+    attributes.disabled = 1;
+    attributes.enable_on_exec = 0;
+    return attributes;
+  }
+  // A thread that switches more often than this has some of its switches sampled, since each would flood the ring.
+  constexpr int64_t kMostPerSecond = 1000;
+  static const int64_t limit = kernel_setting("perf_event_max_sample_rate").value_or(1);
+  attributes.config = PERF_COUNT_SW_CONTEXT_SWITCHES;
+  attributes.freq = 1;
+  attributes.sample_freq = static_cast<uint64_t>(std::min(kMostPerSecond, limit));
+  return attributes;
+}
+
 int PerfSource::open_counters(int32_t pid, const perf_event_attr& attributes, const Opener& open) {
-  std::vector<int> rings(buffers_.size());
-  std::ranges::transform(buffers_, rings.begin(), [](const Buffer& buffer) { return buffer.owner.get(); });
+  std::vector<int> rings;
+  std::vector<std::pair<const Buffer*, Role>> wanted;
+  for (const Buffer& buffer : buffers_) {
+    rings.push_back(buffer.owner.get());
+    wanted.emplace_back(&buffer, buffer.is_for_census ? Role::kCensus : Role::kSamples);
+    if (buffer.is_for_census) continue;
+    // An ordinary user may open this too, but gets no samples from it.
+    if (attributes.context_switch != 0 && samples_kernel()) wanted.emplace_back(&buffer, Role::kSwitches);
+    if (boost_period_ > 0 && attributes.inherit != 0) wanted.emplace_back(&buffer, Role::kBoost);
+  }
   int error = 0;
-  counters_.add(rings, [&](std::vector<Counter>& counters) {
+  counters_.add(rings, wanted.size(), [&](std::vector<Counter>& counters) {
     const size_t before = counters.size();
-    for (const Buffer& buffer : buffers_) {
-      Descriptor event = open(attributes, buffer.cpu);
-      if (!event) {
+    for (const auto& [buffer, role] : wanted) {
+      Descriptor event = open(attributes_for(role, attributes), buffer->cpu);
+      uint64_t id = 0;
+      if (!event || ioctl(event.get(), PERF_EVENT_IOC_ID, &id) != 0) {
         error = errno;
         // The children of a thread that has just ended may have inherited what it had so far.
         if (error != ESRCH) counters.resize(before);
         return;
       }
-      counters.push_back({std::move(event), pid, buffer.owner.get()});
-      // An ordinary user may open this too, but gets no samples from it.
-      if (attributes.context_switch == 0 || !samples_kernel()) continue;
-      event = open(switch_attributes(attributes), buffer.cpu);
-      if (uint64_t id = 0; event && ioctl(event.get(), PERF_EVENT_IOC_ID, &id) == 0) {
-        switch_events_.insert(id);
-        counters.push_back({std::move(event), pid, buffer.owner.get(), true});
-      }
+      stream_->add_event(id, role, is_attach_ ? pid : 0);
+      counters.push_back({std::move(event), pid, buffer->owner.get(), role});
     }
   });
   return error;
 }
 
 bool PerfSource::open_thread(int32_t pid, int32_t tid, const perf_event_attr& attributes) {
-  if (first_pid_ == 0) first_pid_ = pid;
   const int error = open_counters(
       pid, attributes, [tid](const perf_event_attr& wanted, int cpu) { return open_perf_event(wanted, tid, cpu); });
   if (error != 0 && error != ESRCH) throw explain_refusal(error, pid);
@@ -192,7 +232,7 @@ void PerfSource::watch(const Scope& scope) {
     return open_cpu_event(wanted, scope.folder(), cpu);
   });
   if (error == EACCES || error == EPERM) {
-    throw Error(fmt::format("following {} takes CAP_PERFMON", scope.description()), "run prof with sudo");
+    throw Error(fmt::format("following {} takes CAP_PERFMON", scope.description()), remedy_for_refusal("CAP_PERFMON"));
   }
   if (error != 0 && error != EMFILE && !scope.is_machine()) {
     throw Error(fmt::format("the kernel will not follow {} ({})", scope.description(), errno_text(error)),
@@ -200,6 +240,7 @@ void PerfSource::watch(const Scope& scope) {
   }
   if (error != 0) throw explain_refusal(error, 0);
   has_scope_ = true;
+  boost_period_ = 0;  // These events belong to CPUs, and run on from task to task.
   attributes_.exclude_idle = attributes.exclude_idle;
   counters_.for_each([](const Counter& counter) {
     connect(counter);
@@ -241,6 +282,12 @@ void PerfSource::open_all_threads(int32_t pid) {
 }
 
 void PerfSource::attach(std::span<const int32_t> pids, bool needs_all) {
+  // Each thread would need a further descriptor for each CPU, and it is shells and builds that start short tasks.
+  constexpr size_t kMostThreadsToBoost = 64;
+  size_t threads = 0;
+  for (const int32_t pid : pids) threads += list_threads(pid).size();
+  if (threads > kMostThreadsToBoost) boost_period_ = 0;
+  is_attach_ = true;
   for (const int32_t pid : pids) {
     try {
       open_all_threads(pid);
@@ -249,9 +296,7 @@ void PerfSource::attach(std::span<const int32_t> pids, bool needs_all) {
     }
   }
   counters_.for_each([&](const Counter& counter) {
-    uint64_t id = 0;
-    if (ioctl(counter.event.get(), PERF_EVENT_IOC_ID, &id) == 0) pid_of_event_[id] = counter.pid;
-    if (!counter.samples_switches) surplus_[counter.pid] += read_count_and_losses(counter.event)[0];
+    if (counter.role == Role::kSamples) counted_before_[counter.pid] += read_count(counter.event);
     connect(counter);
   });
 }
@@ -265,26 +310,9 @@ void PerfSource::wait(Nanoseconds timeout) {
 
 void PerfSource::wake() { eventfd_write(wake_.get(), 1); }
 
-bool PerfSource::is_duplicate(const RecordView& record, size_t ring) {
-  const uint32_t type = record.header().type;
-  if (pid_of_event_.empty() || type == PERF_RECORD_LOST) return false;
-  const RecordOrigin origin = decoder_->origin_of(record);
-  if (switch_events_.contains(origin.event_id)) return false;  // It has no weight, so a second does no harm.
-  if (type == PERF_RECORD_EXIT) {
-    for (size_t index = 0; index < rings_.size(); ++index) event_of_thread_.erase({origin.tid, index});
-    return false;
-  }
-  if (event_of_thread_.try_emplace({origin.tid, ring}, origin.event_id).first->second == origin.event_id) return false;
-  // The second event counts the same time again.
-  const auto owner = pid_of_event_.find(origin.event_id);
-  const std::lock_guard lock(mutex_);
-  if (type == PERF_RECORD_SAMPLE && owner != pid_of_event_.end()) surplus_[owner->second] += decoder_->typical_weight();
-  return true;
-}
-
 void PerfSource::deliver(Event&& event, Sink& sink) {
   if (has_scope_ && is_about_a_stranger(event)) return;
-  if (const auto* loss = std::get_if<LossEvent>(&event.what)) reported_losses_ += loss->count;
+  churn_.apply(event);
   // The kernel takes the events off a process that gains rights, and reports that as an exit.
   if (const auto* exit = std::get_if<ExitEvent>(&event.what);
       exit != nullptr && exit->tid == exit->pid && has_changed_rights(exit->pid)) {
@@ -295,37 +323,50 @@ void PerfSource::deliver(Event&& event, Sink& sink) {
   sink.take(std::move(event));
 }
 
-void PerfSource::drain(Sink& sink) {
-  const auto time_of = [&](const RecordView& record) { return decoder_->origin_of(record).time; };
-  merge_rings(rings_, time_of, [&](const RecordView& record, size_t ring) {
-    std::optional<Event> event = is_duplicate(record, ring) ? std::nullopt : decoder_->decode(record);
-    if (!event) return;
-    auto* sample = switch_events_.empty() ? nullptr : std::get_if<SampleEvent>(&event->what);
-    if (sample != nullptr && switch_events_.contains(decoder_->origin_of(record).event_id))
-      sample->count = sample->weight = 0;
-    deliver(std::move(*event), sink);
+// A task that is born during the call may miss it, so it is made again with the next few drains.
+void PerfSource::adapt_rate() {
+  constexpr int kSwitchings = 3;
+  if (boost_period_ == 0) return;
+  if (is_boosted_ != churn_.is_high()) {
+    stream_->set_boosted(is_boosted_ = !is_boosted_, now());
+    switchings_left_ = kSwitchings;
+  }
+  if (switchings_left_ == 0) return;
+  --switchings_left_;
+  counters_.for_each([&](const Counter& counter) {
+    if (counter.role == Role::kBoost)
+      ioctl(counter.event.get(), is_boosted_ ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
   });
+}
+
+void PerfSource::drain(Sink& sink) {
+  stream_->drain([] { return now(); }, [&](Event&& event) { deliver(std::move(event), sink); });
+  adapt_rate();
 }
 
 void PerfSource::finish(Sink& sink) {
   counters_.for_each([](const Counter& counter) { ioctl(counter.event.get(), PERF_EVENT_IOC_DISABLE, 0); });
+  boost_period_ = 0;
   drain(sink);
-  int64_t losses = 0;
-  counters_.for_each([&](const Counter& counter) { losses += read_count_and_losses(counter.event)[1]; });
-  // The kernel reports a loss only when a later record fits, so the last one may have gone unreported.
-  if (const int64_t count = losses - reported_losses_; count > 0) {
-    sink.take({now(), LossEvent{first_pid_, count, count * decoder_->typical_weight()}});
-  }
+}
+
+int64_t PerfSource::period() const {
+  if (clock_period_ > 0) return clock_period_;
+  return attributes_.freq != 0 ? 0 : static_cast<int64_t>(attributes_.sample_period);
+}
+
+Nanoseconds PerfSource::interval() const {
+  return clock_period_ > 0 ? static_cast<Nanoseconds>(attributes_.sample_period) : Sampler::interval();
 }
 
 std::map<int32_t, int64_t> PerfSource::totals() const {
   std::map<int32_t, int64_t> totals;
   if (attributes_.exclude_idle != 0) return totals;  // Idle time is left out of the samples, but not of the count.
   counters_.for_each([&](const Counter& counter) {
-    if (!counter.samples_switches) totals[counter.pid] += read_count_and_losses(counter.event)[0];
+    if (counter.role == Role::kSamples) totals[counter.pid] += read_count(counter.event);
   });
-  const std::lock_guard lock(mutex_);
-  for (const auto& [pid, surplus] : surplus_) totals[pid] -= surplus;
+  for (const auto& [pid, count] : counted_before_) totals[pid] -= count;
+  for (const auto& [pid, count] : stream_->counted_twice()) totals[pid] -= count;
   return totals;
 }
 

@@ -1,19 +1,17 @@
 // Samples threads and all their descendants, or all that runs in a cgroup or on the machine, through perf_event.
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
-#include <absl/container/flat_hash_set.h>
 #include <poll.h>
 
 #include <map>
-#include <mutex>
 #include <optional>
 
 #include "core/base/mapped_region.h"
 #include "core/base/warnings.h"
+#include "core/perf/churn.h"
 #include "core/perf/counter_set.h"
 #include "core/perf/event_kinds.h"
-#include "core/perf/record_decoder.h"
+#include "core/perf/record_stream.h"
 #include "core/perf/stack_trimmer.h"
 #include "core/process/sampler.h"
 
@@ -48,9 +46,8 @@ class PerfSource final : public Sampler {
 
   bool all_exited() const override;
   int64_t frequency() const override { return frequency_; }
-  int64_t period() const override {
-    return attributes_.freq != 0 ? 0 : static_cast<int64_t>(attributes_.sample_period);
-  }
+  int64_t period() const override;
+  Nanoseconds interval() const override;
   uint32_t stack_size() const override { return attributes_.sample_stack_user; }
   bool samples_kernel() const override { return attributes_.exclude_kernel == 0; }
   std::map<int32_t, int64_t> totals() const override;
@@ -60,42 +57,43 @@ class PerfSource final : public Sampler {
     int cpu = 0;
     Descriptor owner;
     MappedRegion memory;
+    bool is_for_census = false;
   };
 
   void choose_rate(const SamplingOptions& options, Warnings& warnings);
   void drop_unavailable_features(int cpu);
+  bool has_census() const { return attributes_.config != kNoSamples.config || attributes_.type != kNoSamples.type; }
   bool map_rings(const std::vector<int>& cpus, size_t size);
+  void open_stream(size_t cpus, ModuleTable& modules);
+  perf_event_attr attributes_for(Role role, perf_event_attr attributes) const;
   using Opener = std::function<Descriptor(const perf_event_attr& attributes, int cpu)>;
   /// Opens the events of one thread or scope on every CPU. Returns 0, or the error that stopped it.
   int open_counters(int32_t pid, const perf_event_attr& attributes, const Opener& open);
   bool open_thread(int32_t pid, int32_t tid, const perf_event_attr& attributes);
   static void connect(const Counter& counter);
   void open_all_threads(int32_t pid);
-  bool is_duplicate(const RecordView& record, size_t ring);
 
   void deliver(Event&& event, Sink& sink);
+  void adapt_rate();
 
   Warnings& warnings_;
   perf_event_attr attributes_{};
   int64_t frequency_ = 0;
-  std::optional<RecordDecoder> decoder_;
+  Nanoseconds clock_period_ = 0;  ///< 0 for other events.
+  Nanoseconds boost_period_ = 0;  ///< 0 if the rate is never raised.
+  std::optional<RecordStream> stream_;
   std::optional<StackTrimmer> trimmer_;
   std::vector<Buffer> buffers_;
-  std::vector<Ring> rings_;
   CounterSet counters_;
-  int32_t first_pid_ = 0;
+  bool is_attach_ = false;
   bool has_scope_ = false;
   Descriptor wake_;
   std::vector<pollfd> polled_;
 
-  /// A thread born during an attach may both inherit an event and be given one. Only the first to speak is heard.
-  absl::flat_hash_map<std::pair<int32_t, size_t>, uint64_t> event_of_thread_;
-  absl::flat_hash_map<uint64_t, int32_t> pid_of_event_;  ///< Filled only by an attach.
-  absl::flat_hash_set<uint64_t> switch_events_;          ///< Those that sample a thread as it leaves a CPU.
-  int64_t reported_losses_ = 0;
-  mutable std::mutex mutex_;
-  /// By pid, what the counters hold that is not to count: from before the rings, or twice. Guarded by `mutex_`.
-  std::map<int32_t, int64_t> surplus_;
+  Churn churn_;
+  bool is_boosted_ = false;
+  int switchings_left_ = 0;
+  std::map<int32_t, int64_t> counted_before_;  ///< By pid, what the counters held before they had rings.
 };
 
 }  // namespace prof

@@ -99,7 +99,6 @@ std::optional<SampleEvent> RecordDecoder::decode_sample(const RecordView& record
     sample.is_chain_missing = !has(PERF_SAMPLE_CALLCHAIN) || attributes_.exclude_callchain_user != 0;
     return offset <= record.size() ? std::optional(sample) : std::nullopt;
   }
-  sample.chain = {};
   sample.register_mask = attributes_.sample_regs_user;
   if (const uint64_t abi = next_word(); abi != PERF_SAMPLE_REGS_ABI_NONE) {
     sample.abi = abi == PERF_SAMPLE_REGS_ABI_32 ? SampleEvent::Abi::k32Bit : SampleEvent::Abi::k64Bit;
@@ -126,11 +125,22 @@ std::optional<MapEvent> RecordDecoder::decode_mapping(ByteReader body, perf_even
   return event;
 }
 
+// The count takes in mappings and switches. A thread cannot have run for longer than the time since its last sample.
+LossEvent RecordDecoder::decode_loss(int64_t records, const RecordOrigin& origin) {
+  const bool is_clock = attributes_.type == PERF_TYPE_SOFTWARE && attributes_.config <= PERF_COUNT_SW_TASK_CLOCK;
+  if (const auto last = weighed_until_.find(origin.tid); is_clock && weight_ > 0 && last != weighed_until_.end())
+    records = std::clamp<int64_t>((origin.time - std::exchange(last->second, origin.time)) / weight_, 0, records);
+  return {origin.pid, origin.tid, records, records * weight_, true};
+}
+
 std::optional<Event> RecordDecoder::decode(const RecordView& record) {
   const perf_event_header header = record.header();
   const RecordOrigin origin = origin_of(record);
   const auto stamped = [&](auto what) { return std::optional(Event{origin.time, std::move(what)}); };
   if (header.type == PERF_RECORD_SAMPLE) {
+    constexpr size_t kMostThreads = 1 << 16;
+    if (weighed_until_.size() > kMostThreads) weighed_until_.clear();
+    weighed_until_[origin.tid] = origin.time;
     const std::optional<SampleEvent> sample = decode_sample(record, origin);
     return sample ? stamped(*sample) : std::nullopt;
   }
@@ -160,8 +170,7 @@ std::optional<Event> RecordDecoder::decode(const RecordView& record) {
                                  (header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) != 0});
     case PERF_RECORD_LOST: {
       body.u64();  // The event's id.
-      const int64_t count = bounded(body.u64());
-      return stamped(LossEvent{origin.pid, count, count * weight_, true});
+      return stamped(decode_loss(bounded(body.u64()), origin));
     }
     default: return std::nullopt;
   }

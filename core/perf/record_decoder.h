@@ -1,6 +1,8 @@
 // Turns the kernel's records into events.
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+
 #include <functional>
 #include <optional>
 
@@ -24,6 +26,8 @@ class RecordDecoder {
   /// they last until the next call.
   std::optional<Event> decode(const RecordView& record);
 
+  size_t trailer_size() const { return layout_.trailer_size(); }
+
   /// What one more sample would weigh.
   int64_t typical_weight() const { return weight_; }
 
@@ -33,6 +37,7 @@ class RecordDecoder {
   size_t past_traces(const RecordView& record, size_t offset) const;
   std::optional<SampleEvent> decode_sample(const RecordView& record, const RecordOrigin& origin);
   std::optional<MapEvent> decode_mapping(ByteReader body, perf_event_header header, Nanoseconds time);
+  LossEvent decode_loss(int64_t records, const RecordOrigin& origin);
 
   perf_event_attr attributes_;
   RecordLayout layout_;
@@ -40,6 +45,7 @@ class RecordDecoder {
   int64_t weight_;
   ModuleTable& modules_;
   Amend amend_;
+  absl::flat_hash_map<int32_t, Nanoseconds> weighed_until_;  ///< By tid.
   std::vector<uint8_t> spare_frames_;
   std::vector<uint8_t> spare_registers_;
   std::vector<uint8_t> spare_body_;

@@ -37,6 +37,11 @@ RecordView Ring::at(uint64_t position) const {
   return RecordView(first, data_.first(size - first.size()));
 }
 
+std::optional<uint64_t> Ring::last_room_for(uint64_t size) const {
+  const uint64_t last = tail_ + data_.size() - std::min<uint64_t>(size, data_.size());
+  return __atomic_load_n(&control_->data_head, __ATOMIC_RELAXED) > last ? std::optional(last) : std::nullopt;
+}
+
 void Ring::pop(const RecordView& record) {
   tail_ += record.size();
   // Release, paired with the kernel's read of the tail: our reads of the record are done before it is overwritten.

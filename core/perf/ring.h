@@ -4,6 +4,7 @@
 #include <absl/functional/function_ref.h>
 #include <linux/perf_event.h>
 
+#include <optional>
 #include <vector>
 
 #include "core/base/byte_reader.h"
@@ -41,6 +42,8 @@ class Ring {
   /// The record at `position`, which is tail() or the end of an earlier record. Empty at the end of what is written.
   RecordView at(uint64_t position) const;
   uint64_t tail() const { return tail_; }
+  /// If the ring has no room for `size` more bytes just now: the last position at which it had.
+  std::optional<uint64_t> last_room_for(uint64_t size) const;
   /// Gives the first record's space back to the kernel.
   void pop(const RecordView& record);
 

@@ -14,6 +14,9 @@ constexpr size_t kSmallestRing = 64 << 10;
 /// The size per CPU to try first, a power of two. If the kernel will not lock that much, it is halved until it will.
 size_t preferred_ring_size(size_t cpus, int64_t samples_per_second, uint32_t snapshot);
 
+/// Of the ring for a CPU's census, which then lasts for a minute, or for a thousand short processes.
+constexpr size_t census_ring_size(size_t ring_size) { return ring_size / 32; }
+
 /// A sample takes up its full snapshot size in the ring however little of it is used, so a small ring needs small
 /// snapshots. A size that the user asked for is cut only where the ring would otherwise lose nearly everything.
 uint32_t snapshot_size_for(size_t ring_size, std::optional<uint32_t> requested);

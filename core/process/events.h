@@ -65,14 +65,13 @@ struct SampleEvent {
   bool stack_is_full = false;
   /// The stack was left out because the consumer had fallen behind.
   bool stack_dropped = false;
-  bool has_only_sp_and_pc = false;  ///< `registers` are those two, in that order.
-  bool has_only_chains = false;     ///< It was taken without registers and stack.
-  bool is_chain_missing = false;    ///< And without the program's callers either.
-  uint64_t register_mask = 0;       ///< perf_event's, for `registers`. 0 stands for the one that prof asks for.
-  Bytes chain;                      ///< The program's pc, and then what the kernel found along the frame pointer.
-  Bytes kernel_frames;              ///< 64-bit addresses, leaf first.
-  Bytes registers;                  ///< The user-mode registers as 64-bit words, in perf_event's order for the machine.
-  Bytes stack;                      ///< From the stack pointer up.
+  bool has_only_chains = false;   ///< It was taken without registers and stack.
+  bool is_chain_missing = false;  ///< And without the program's callers either.
+  uint64_t register_mask = 0;     ///< perf_event's, for `registers`. 0 stands for the one that prof asks for.
+  Bytes chain;                    ///< The program's pc, and then what the kernel found along the frame pointer.
+  Bytes kernel_frames;            ///< 64-bit addresses, leaf first.
+  Bytes registers;                ///< The user-mode registers as 64-bit words, in perf_event's order for the machine.
+  Bytes stack;                    ///< From the stack pointer up.
   Bytes callers;  ///< In place of a stack, another unwinder's walk: an address within each frame's instruction.
   WalkEnd callers_end = WalkEnd::kWhole;
   std::optional<Block> block;  ///< If the sample is of an allocation.
@@ -88,11 +87,17 @@ struct SwitchEvent {
 
 /// Time that a thread has spent off the CPU.
 struct WaitEvent {
+  static constexpr uint8_t kPreempted = 0;  ///< The kind that each sample of the running thread stands for.
+
   int32_t pid = 0;
   int32_t tid = 0;
   int64_t count = 0;
   Nanoseconds weight = 0;
-  bool has_stack = false;  ///< That of the thread's latest sample.
+  /// It is at the stack of the thread's latest sample, which then stands for its kind. Otherwise it is at the stack
+  /// that does so already.
+  bool has_stack = false;
+  uint8_t kind = kPreempted;
+  bool is_lost = false;  ///< Only its length is known.
 };
 
 struct ReleaseEvent {
@@ -111,12 +116,17 @@ struct HeapLossEvent {
   friend bool operator==(const HeapLossEvent&, const HeapLossEvent&) = default;
 };
 
+/// Samples of one thread that have been lost, or word that some may have been.
 struct LossEvent {
   int32_t pid = 0;
+  int32_t tid = 0;
   int64_t count = 0;
   int64_t weight = 0;
   /// Records other than samples may be among the lost, so what is known about processes may be stale.
   bool any_record = false;
+  /// If not 0, a ring is full from now until then. Other events tell of its samples, but not of a short task's.
+  Nanoseconds until = 0;
+  int64_t most = 0;  ///< What all of those can have weighed.
 };
 
 struct Event {

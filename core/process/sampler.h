@@ -25,6 +25,8 @@ class Sampler : public EventSource {
   virtual bool all_exited() const = 0;
   virtual int64_t frequency() const = 0;  ///< 0 if sampling by period.
   virtual int64_t period() const = 0;
+  /// The usual time between two samples of a busy thread.
+  virtual Nanoseconds interval() const { return frequency() > 0 ? kSecond / frequency() : kMillisecond; }
   virtual uint32_t stack_size() const = 0;
   virtual bool samples_kernel() const = 0;
 

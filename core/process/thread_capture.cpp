@@ -2,7 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <map>
+
 #include "core/base/text.h"
+#include "core/process/call_registers.h"
 #include "core/process/procfs.h"
 
 namespace prof {
@@ -24,18 +27,24 @@ SampleEvent ThreadCapture::as_sample(int32_t pid, int32_t tid) const {
           .tid = tid,
           .abi = abi,
           .stack_is_full = stack_size_ == room_.size(),
-          .has_only_sp_and_pc = has_only_sp_and_pc,
+          .register_mask = register_mask,
           .registers = bytes_of(registers),
           .stack = Bytes(room_).first(stack_size_),
           .callers = bytes_of(callers),
           .callers_end = callers_end};
 }
 
+std::optional<Nanoseconds> cpu_of_thread(int32_t pid, int32_t tid) {
+  const std::string statistics = read_file(fmt::format("/proc/{}/task/{}/schedstat", pid, tid)).value_or("");
+  std::string_view rest = statistics;
+  const std::optional<Nanoseconds> cpu = parse_integer<Nanoseconds>(take_word(rest));
+  return cpu == 0 ? std::nullopt : cpu;
+}
+
 bool capture_blocked(int32_t pid, int32_t tid, size_t stack_limit, ThreadCapture& capture) {
   // The call's number and arguments, if it is in one; then the stack pointer and the pc. Otherwise "running".
   const auto position = [&] { return read_file(fmt::format("/proc/{}/task/{}/syscall", pid, tid)).value_or(""); };
-  const auto turns = [&] { return read_file(fmt::format("/proc/{}/task/{}/schedstat", pid, tid)); };
-  const auto turns_before = turns();
+  capture.cpu = cpu_of_thread(pid, tid);
   const std::string before = position();
   std::vector<uint64_t> words;
   for (std::string_view rest = trimmed(before), word; !(word = take_word(rest)).empty();) {
@@ -43,11 +52,20 @@ bool capture_blocked(int32_t pid, int32_t tid, size_t stack_limit, ThreadCapture
   }
   if (words.size() < 2 || words.back() == 0) return false;
   capture.abi = SampleEvent::Abi::k64Bit;
-  capture.has_only_sp_and_pc = true;
-  capture.registers.assign(words.end() - 2, words.end());
+  std::ranges::rotate(words, words.end() - 2);
+  const std::span<const uint8_t> numbers = call_registers();
+  std::map<uint8_t, uint64_t> values;
+  for (size_t index = 0; index < std::min(words.size(), numbers.size()); ++index) values[numbers[index]] = words[index];
+  capture.register_mask = 0;
+  capture.registers.clear();
+  for (const auto& [number, value] : values) {
+    capture.register_mask |= uint64_t{1} << number;
+    capture.registers.push_back(value);
+  }
   capture.callers.clear();
-  capture.read_stack(tid, capture.registers.front(), stack_limit);
-  return position() == before && turns() == turns_before;  // It has not run meanwhile.
+  capture.time = now();
+  capture.read_stack(tid, words.front(), stack_limit);
+  return cpu_of_thread(pid, tid) == capture.cpu && position() == before;  // It has not run meanwhile.
 }
 
 }  // namespace prof

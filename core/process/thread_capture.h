@@ -17,15 +17,21 @@ struct ThreadCapture {
   SampleEvent as_sample(int32_t pid, int32_t tid) const;
 
   SampleEvent::Abi abi = SampleEvent::Abi::k64Bit;
-  bool has_only_sp_and_pc = false;
+  uint64_t register_mask = 0;  ///< As in a SampleEvent.
   std::vector<uint64_t> registers;
   std::vector<uint64_t> callers;  ///< If another unwinder has walked it: every pc, from the leaf.
   WalkEnd callers_end = WalkEnd::kWhole;
+  // For a thread that was not stopped: a moment at which it was there, and its CPU time until then.
+  Nanoseconds time = 0;
+  std::optional<Nanoseconds> cpu;
 
  private:
   std::vector<uint8_t> room_;
   size_t stack_size_ = 0;
 };
+
+/// Exact for a thread that is not running. Empty if it has gone, or the kernel keeps no such statistics.
+std::optional<Nanoseconds> cpu_of_thread(int32_t pid, int32_t tid);
 
 /// Reads a thread that is asleep or stopped, and does not disturb it. False if it is running, or may not be read.
 bool capture_blocked(int32_t pid, int32_t tid, size_t stack_limit, ThreadCapture& capture);

@@ -48,10 +48,11 @@ Recording Recording::since(std::vector<Tally>& seen) const {
   for (uint32_t index = 0; index < tallies_.size(); ++index) {
     const Tally before = std::exchange(seen[index], tallies_[index]);
     const Tally fresh{seen[index].key, seen[index].count - before.count, seen[index].weight - before.weight};
-    if (fresh.count == 0) continue;
+    if (fresh.count == 0 && fresh.weight == 0) continue;
     const uint32_t tally = recent.add(recent.adopt(*this, index), fresh.count, fresh.weight);
     const std::span<const Nanoseconds> times = times_of(index);
-    for (const Nanoseconds time : times.last(std::min(times.size(), static_cast<size_t>(fresh.count))))
+    for (const Nanoseconds time :
+         times.last(std::min(times.size(), std::max<size_t>(static_cast<size_t>(fresh.count), 1))))
       recent.add_time(tally, time);
   }
   return recent;

@@ -22,6 +22,12 @@ bool can_trace(int32_t pid) {
   return false;
 }
 
+/// Of all its threads, past and present.
+Nanoseconds cpu_of_process(int32_t pid) {
+  clockid_t clock = 0;
+  return clock_getcpuclockid(pid, &clock) == 0 ? now(clock) : 0;
+}
+
 }  // namespace
 
 PtraceSource::PtraceSource(Options options, ModuleTable& modules, Warnings& warnings)
@@ -42,7 +48,9 @@ void PtraceSource::follow_from_exec(int32_t pid) {
 void PtraceSource::attach(std::span<const int32_t> pids, bool needs_all) {
   for (const int32_t pid : pids) {
     if (!can_trace(pid) && (needs_all || !has_exited(pid))) throw explain_ptrace_refusal(EPERM, pid);
-    processes_[pid] = {.root = pid, .reaped_cpu = thread_status(pid, pid).value_or(ThreadStatus{}).reaped_cpu};
+    processes_[pid] = {.root = pid,
+                       .reaped_cpu = thread_status(pid, pid).value_or(ThreadStatus{}).reaped_cpu,
+                       .earlier_cpu = cpu_of_process(pid)};
     totals_[pid] = 0;
     for (const int32_t tid : list_threads(pid)) {
       threads_[tid] = {pid, thread_times(pid, tid, thread_status(pid, tid).value_or(ThreadStatus{}))};
@@ -52,7 +60,8 @@ void PtraceSource::attach(std::span<const int32_t> pids, bool needs_all) {
 }
 
 void PtraceSource::watch(const Scope& scope) {
-  throw Error("ptrace cannot follow " + scope.description(), "use the perf sampler, as root");
+  throw Error("ptrace cannot follow " + scope.description(),
+              geteuid() == 0 ? "use the perf sampler" : "use the perf sampler, as root");
 }
 
 std::map<int32_t, int64_t> PtraceSource::totals() const { return {totals_.begin(), totals_.end()}; }
@@ -114,10 +123,16 @@ void PtraceSource::discover(Sink& sink) {
 
 void PtraceSource::note_cpu(int32_t tid, Thread& thread, const ThreadStatus& status) {
   const ThreadTimes times = thread_times(thread.pid, tid, status);
+  Followed& process = processes_[thread.pid];
+  // A thread that execs takes over the id of the first, and brings its own times, which have been counted already.
+  if (tid == thread.pid && std::exchange(thread.layout, status.layout) != status.layout) {
+    const Nanoseconds uncounted = std::max<Nanoseconds>(cpu_of_process(tid) - process.earlier_cpu - process.own_cpu, 0);
+    if (times.cpu < thread.times.cpu || times.cpu - thread.times.cpu > uncounted)
+      thread.times = {std::max<Nanoseconds>(times.cpu - uncounted, 0), times.queued};
+  }
   if (times.cpu < thread.times.cpu) return;
   const ThreadTimes before = std::exchange(thread.times, times);
   const Nanoseconds used = times.cpu - before.cpu;
-  Followed& process = processes_[thread.pid];
   thread.unshared += used;
   process.own_cpu += used;
   totals_.at(process.root) += used;
@@ -214,7 +229,7 @@ void PtraceSource::visit(int32_t tid, Thread& thread, Sink& sink) {
     return;
   }
   if (!is_running || tracer_.is_waiting_for(tid) || !may_stop(tid, thread, *status)) return;
-  if (tracer_.request_stop(tid)) {
+  if (tracer_.request_stop(tid, thread.pid)) {
     thread.refusals = 0;
     return collect(tid, kUsualStop, sink);
   }

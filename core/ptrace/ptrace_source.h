@@ -57,6 +57,7 @@ class PtraceSource final : public Sampler {
     Nanoseconds mappings_cost = 0;
     Nanoseconds own_cpu = 0;  ///< As much of it as is in the totals.
     Nanoseconds reaped_cpu = 0;
+    Nanoseconds earlier_cpu = 0;  ///< From before the attach.
   };
   struct Thread {
     int32_t pid = 0;
@@ -65,6 +66,7 @@ class PtraceSource final : public Sampler {
     Nanoseconds unreported_wait = 0;  ///< For a CPU.
     int refusals = 0;                 ///< In a row.
     bool is_out = false;
+    std::array<uint64_t, 3> layout{};  ///< At the latest look.
   };
 
   void discover(Sink& sink);

@@ -9,6 +9,7 @@
 #include <filesystem>
 
 #include "core/process/procfs.h"
+#include "core/process/refusal.h"
 #include "core/ptrace/job_stops.h"
 
 namespace prof {
@@ -18,7 +19,7 @@ Tracer::~Tracer() {
   allow_job_stops();
 }
 
-bool Tracer::request_stop(int32_t tid) {
+bool Tracer::request_stop(int32_t tid, int32_t pid) {
   const bool may_hold = defer_job_stops();
   if (!may_hold || ptrace(PTRACE_SEIZE, tid, nullptr, nullptr) != 0) {
     const int error = may_hold ? errno : EAGAIN;
@@ -27,7 +28,11 @@ bool Tracer::request_stop(int32_t tid) {
     return false;
   }
   requested_[tid] = note_call(tid);
-  ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr);
+  // Seizing waits for an exec that is under way, after which the thread has the id of its process.
+  if (ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr) != 0 && ptrace(PTRACE_INTERRUPT, pid, nullptr, nullptr) == 0) {
+    requested_.erase(tid);
+    requested_.try_emplace(pid);
+  }
   return true;
 }
 
@@ -82,18 +87,19 @@ void Tracer::collect(int32_t tid, Nanoseconds patience, absl::FunctionRef<void(i
 Error explain_ptrace_refusal(int error, int32_t pid) {
   if (std::error_code ignored; std::filesystem::read_symlink("/proc/self", ignored) != std::to_string(getpid()))
     return {"/proc is not that of prof's PID namespace", "mount it afresh, as `unshare --mount-proc` does"};
-  if (error == ESRCH || has_ended(pid)) return {fmt::format("process {} has exited", pid), "check the pid with `ps`"};
+  if (error == ESRCH || has_ended(pid)) return explain_absence(pid);
   if (const std::string tracer = status_field(pid, "TracerPid").value_or("0"); tracer != "0") {
     return {fmt::format("process {} is being traced by process {}", pid, tracer), "detach that debugger first"};
   }
   if (geteuid() != 0 && !status_field(pid, "Uid").value_or("").starts_with(fmt::format("{0}\t{0}\t", geteuid()))) {
-    return {fmt::format("process {} belongs to another user or has raised its privileges", pid),
-            "run prof as that user, or with sudo"};
+    return explain_foreign_process(pid);
   }
   if (const int64_t scope = kernel_setting("yama/ptrace_scope").value_or(0);
       scope > 0 && (geteuid() != 0 || scope > 2)) {
     return {fmt::format("ptrace is refused because kernel.yama.ptrace_scope is {}", scope),
-            "run prof with sudo, or start the program under prof"};
+            scope > 2    ? "only a reboot lowers that, so use the perf sampler"
+            : scope == 2 ? "run prof with sudo"
+                         : "run prof with sudo, or start the program under prof"};
   }
   return {"ptrace is refused by a seccomp filter or a security policy", "allow it (in Docker: --cap-add SYS_PTRACE)"};
 }

@@ -23,7 +23,8 @@ class Tracer {
   ~Tracer();
 
   /// False, with errno set, if the thread cannot be traced; to EAGAIN if prof itself is about to stop.
-  bool request_stop(int32_t tid);
+  /// `pid` is its process, if that may have other threads.
+  bool request_stop(int32_t tid, int32_t pid = 0);
   bool is_waiting_for(int32_t tid) const { return requested_.contains(tid); }
   bool is_waiting() const { return !requested_.empty(); }
   /// Passes each requested thread to `on_stop` as it stops, and then lets it go. Returns once `tid` has been, or with 0

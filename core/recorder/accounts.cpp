@@ -1,5 +1,6 @@
 #include "core/recorder/accounts.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace prof {
@@ -30,10 +31,13 @@ Accounts::Balance Accounts::settle(const std::map<int32_t, int64_t>& totals, int
     const int64_t missing = total - root.sampled;
     balance.counted += counted;
     // A thread that is part of the way to its next sample makes up for that later, so a surplus is carried forward.
-    if (period <= 0 || missing < period) continue;
+    if (period <= 0 || missing < period || missing <= counted / 100) continue;
     root.sampled = total;
-    if (missing > counted / 100) balance.gaps.push_back({pid, root.name, missing});
+    const int64_t lost = std::clamp<int64_t>(doubt_, 0, missing);
+    doubt_ -= lost;
+    balance.gaps.push_back({pid, root.name, missing, lost});
   }
+  doubt_ = 0;
   return balance;
 }
 

@@ -18,6 +18,8 @@ class Accounts {
   void on_exit(int32_t pid) { root_pids_.erase(pid); }
 
   void add_sampled(int32_t pid, int64_t weight) { root_of(pid).sampled += weight; }
+  /// Up to `weight` more of what is in no sample has been lost; less if it is negative.
+  void add_doubt(int64_t weight) { doubt_ += weight; }
   const std::string& name_of_root(int32_t pid) { return root_of(pid).name; }
 
   /// Events that the kernel counted, and that are in no sample.
@@ -25,10 +27,11 @@ class Accounts {
     int32_t pid = 0;
     std::string name;
     int64_t weight = 0;
+    int64_t lost = 0;  ///< The part of it that may have fallen to a full ring.
   };
   struct Balance {
     int64_t counted = 0;
-    std::vector<Gap> gaps;  ///< Those of over 1%, and of at least a sample.
+    std::vector<Gap> gaps;  ///< Those of over 1%, and of at least a sample. Others are carried forward.
   };
   /// For the time since the last call. `totals` are by root, and since the start.
   Balance settle(const std::map<int32_t, int64_t>& totals, int64_t period);
@@ -44,6 +47,7 @@ class Accounts {
 
   std::map<int32_t, Root> roots_;
   std::map<int32_t, int32_t> root_pids_;  ///< Of the live processes.
+  int64_t doubt_ = 0;
 };
 
 }  // namespace prof

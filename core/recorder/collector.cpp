@@ -7,11 +7,15 @@ namespace prof {
 namespace {
 
 Registers registers_of(const SampleEvent& sample, const Architecture& architecture) {
-  if (!sample.has_only_sp_and_pc) return sampled_registers(architecture, sample.registers, sample.register_mask);
-  Registers registers;
-  ByteReader words(sample.registers);
-  for (const Register reg : {architecture.stack_pointer, architecture.program_counter}) registers.set(reg, words.u64());
-  return registers;
+  return sampled_registers(architecture, sample.registers, sample.register_mask);
+}
+
+void add_gap(Recording& recording, uint32_t thread, const Accounts::Gap& gap, int64_t period) {
+  const int64_t count = (gap.weight + period / 2) / period;
+  const int64_t lost = (gap.lost + period / 2) / period;
+  if (gap.lost > 0) recording.add({.thread = thread, .end = WalkEnd::kLost}, lost, gap.lost);
+  if (gap.weight > gap.lost)
+    recording.add({.thread = thread, .end = WalkEnd::kUnsampled}, count - lost, gap.weight - gap.lost);
 }
 
 StackMemory stack_of(const SampleEvent& sample, const Registers& registers, const Architecture& architecture) {
@@ -53,13 +57,21 @@ void Collector::handle(const MapEvent& mapping, Nanoseconds /*time*/) {
 void Collector::handle(const ForkEvent& fork, Nanoseconds time) {
   processes_.apply(fork);
   if (fork.pid != fork.parent_pid) jit_.on_fork(processes_.get(fork.pid), processes_.get(fork.parent_pid), time);
+  wait_stacks_.forget(fork.tid);
   accounts_.on_fork(fork.pid, fork.parent_pid);
+}
+
+void Collector::forget_threads(const Process& process) {
+  for (const auto& [tid, thread] : process.threads) {
+    stitcher_.forget_thread(tid);
+    wait_stacks_.forget(tid);
+  }
 }
 
 void Collector::handle(const NameEvent& name, Nanoseconds time) {
   if (const auto old = processes_.all().find(name.pid); name.is_exec && old != processes_.all().end()) {
     unwinder_.forget_image(old->second.image);
-    stitcher_.forget_thread(name.tid);
+    forget_threads(old->second);
     if (options_.heap != nullptr) options_.heap->ledger().end_process(name.pid, time);
   }
   processes_.apply(name);
@@ -68,10 +80,12 @@ void Collector::handle(const NameEvent& name, Nanoseconds time) {
 }
 
 void Collector::handle(const ExitEvent& exit, Nanoseconds time) {
+  if (!is_paused_) progress_.tasks_ended.fetch_add(1, std::memory_order_relaxed);
   stitcher_.forget_thread(exit.tid);
+  wait_stacks_.forget(exit.tid);
   if (const auto process = processes_.all().find(exit.pid);
       exit.tid == ExitEvent::kAllThreads && process != processes_.all().end()) {
-    for (const auto& [tid, thread] : process->second.threads) stitcher_.forget_thread(tid);
+    forget_threads(process->second);
   }
   if (const std::optional<uint32_t> image = processes_.apply(exit)) {
     unwinder_.forget_image(*image);
@@ -83,11 +97,17 @@ void Collector::handle(const ExitEvent& exit, Nanoseconds time) {
 
 void Collector::handle(const LossEvent& loss, Nanoseconds /*time*/) {
   if (loss.any_record) processes_.mark_all_stale();
+  accounts_.add_doubt(loss.most - loss.weight);
+  if (loss.count == 0 && loss.tid == 0) return;
   accounts_.add_sampled(loss.pid, loss.weight);
-  if (is_paused_) return;
-  const auto process = processes_.all().find(loss.pid);
-  const std::string& name = process != processes_.all().end() ? process->second.name : name_of_root(loss.pid);
-  add_remark(loss.pid, name, WalkEnd::kLost, loss.count, loss.weight);
+  wait_stacks_.lose_sample(loss.tid);
+  if (is_paused_ || loss.count == 0) return;
+  const auto known = processes_.all().find(loss.pid);
+  const std::string* name =
+      known != processes_.all().end() ? &known->second.name : processes_.name_after_exit(loss.tid);
+  if (name == nullptr) name = loss.pid > 0 ? &processes_.get(loss.pid).name : &name_of_root(loss.pid);
+  recording_.add({.thread = label_of_process(std::max(loss.pid, 0), *name), .end = WalkEnd::kLost}, loss.count,
+                 loss.weight);
   progress_.lost.fetch_add(loss.count, std::memory_order_relaxed);
 }
 
@@ -97,16 +117,20 @@ uint32_t Collector::label_of_process(int32_t pid, const std::string& name) {
   return thread->second;
 }
 
-void Collector::add_remark(int32_t pid, const std::string& name, WalkEnd remark, int64_t count, int64_t weight) {
-  recording_.add({.thread = label_of_process(pid, name), .end = remark}, count, weight);
-}
-
 int64_t Collector::account_for(const std::map<int32_t, int64_t>& totals, int64_t period) {
   const Accounts::Balance balance = accounts_.settle(totals, period);
   if (is_paused_) return 0;
-  for (const auto& [pid, name, weight] : balance.gaps)
-    add_remark(pid, name, WalkEnd::kUnsampled, (weight + period / 2) / period, weight);
+  for (const Accounts::Gap& gap : balance.gaps) add_gap(recording_, label_of_process(gap.pid, gap.name), gap, period);
   return balance.counted;
+}
+
+Recording Collector::preview(const std::map<int32_t, int64_t>& totals, int64_t period, int64_t& counted) const {
+  Recording copy = recording_;
+  const Accounts::Balance balance = is_paused_ ? Accounts::Balance{} : Accounts(accounts_).settle(totals, period);
+  for (const Accounts::Gap& gap : balance.gaps)
+    add_gap(copy, copy.add_thread({.pid = gap.pid, .process_name = gap.name}), gap, period);
+  counted = balance.counted;
+  return copy;
 }
 
 uint32_t Collector::label_of(const Process& process, int32_t tid, Process::Thread& thread) {
@@ -115,16 +139,17 @@ uint32_t Collector::label_of(const Process& process, int32_t tid, Process::Threa
 }
 
 void Collector::handle(const WaitEvent& wait, Nanoseconds time) {
-  if (is_paused_ || !processes_.all().contains(wait.pid)) return;
+  if (!processes_.all().contains(wait.pid)) return;
+  if (wait.has_stack) wait_stacks_.remember(wait.tid, wait.kind);
+  if (is_paused_) return;
   Process& process = processes_.get(wait.pid);
-  Process::Thread& thread = processes_.thread(process, wait.tid);
-  const bool has_stack = wait.has_stack && thread.latest;
-  Recording::Key key = has_stack ? recording_.tallies()[*thread.latest].key : Recording::Key{.end = WalkEnd::kUnread};
-  key.thread = label_of(process, wait.tid, thread);
+  const std::optional<uint32_t> stack = wait_stacks_.find(wait);
+  Recording::Key key = stack ? recording_.tallies()[*stack].key
+                             : Recording::Key{.end = wait.is_lost ? WalkEnd::kLost : WalkEnd::kUnread};
+  key.thread = label_of(process, wait.tid, processes_.thread(process, wait.tid));
   key.is_waiting = true;
   const uint32_t tally = recording_.add(key, wait.count, wait.weight);
-  if (has_stack && !recording_.times_of(*thread.latest).empty() &&
-      (wait.count > 0 || recording_.times_of(tally).empty()))
+  if (stack && !recording_.times_of(*stack).empty() && (wait.count > 0 || recording_.times_of(tally).empty()))
     recording_.add_time(tally, time);
 }
 
@@ -230,8 +255,8 @@ bool Collector::defer(const SampleEvent& sample, Nanoseconds time, uint32_t thre
       !options_.is_live || !sample.callers.empty())
     return false;
   Deferred& held = deferred_.emplace_back(Deferred{sample, {}, time, thread, process.image, process.space, walk_});
-  held.bytes.reserve(sample.kernel_frames.size() + sample.registers.size() + sample.stack.size());
-  for (Bytes* part : {&held.sample.kernel_frames, &held.sample.registers, &held.sample.stack}) {
+  held.bytes.reserve(sample.chain.size() + sample.kernel_frames.size() + sample.registers.size() + sample.stack.size());
+  for (Bytes* part : {&held.sample.chain, &held.sample.kernel_frames, &held.sample.registers, &held.sample.stack}) {
     held.bytes.insert(held.bytes.end(), part->begin(), part->end());
     *part = Bytes(held.bytes).last(part->size());
   }
@@ -284,7 +309,8 @@ void Collector::handle(const SampleEvent& sample, Nanoseconds time) {
   if (is_paused_ && sample.weight != 0) {  // It may still be the stack of a wait that lasts beyond the pause.
     SampleEvent position = sample;
     position.count = position.weight = 0;
-    return handle(position, time);
+    handle(position, time);
+    return wait_stacks_.remember(sample.tid, WaitEvent::kPreempted);
   }
   if (record_without_process(sample)) return;
   Process& process = processes_.get(sample.pid);
@@ -296,7 +322,11 @@ void Collector::handle(const SampleEvent& sample, Nanoseconds time) {
   if (sample.block) return record_allocation(sample, time, process, thread.name);
 
   const uint32_t label = label_of(process, sample.tid, thread);
-  if (!defer(sample, time, label, process)) thread.latest = record_walk(sample, time, label, process.image);
+  if (!defer(sample, time, label, process)) {
+    const uint32_t tally = record_walk(sample, time, label, process.image);
+    if (options_.has_waits) wait_stacks_.note_sample(sample.tid, tally);
+    if (sample.count > 0) wait_stacks_.remember(sample.tid, WaitEvent::kPreempted);
+  }
 
   progress_.samples.fetch_add(sample.count, std::memory_order_relaxed);
   if (walk_.end == WalkEnd::kWhole) progress_.whole.fetch_add(sample.count, std::memory_order_relaxed);

@@ -10,6 +10,7 @@
 #include "core/recorder/accounts.h"
 #include "core/recorder/heap_book.h"
 #include "core/recorder/jit_watcher.h"
+#include "core/recorder/wait_stacks.h"
 #include "core/unwind/stitcher.h"
 
 namespace prof {
@@ -32,6 +33,7 @@ class Collector {
     std::atomic<int64_t> samples;
     std::atomic<int64_t> whole;
     std::atomic<int64_t> lost;
+    std::atomic<int64_t> tasks_ended;
     /// The time of the latest sample that needed the live process in a way that its record does not give away.
     std::atomic<Nanoseconds> needed_process;
     /// The time of the latest of a run of samples that needed the live stack within a millisecond or two.
@@ -55,6 +57,8 @@ class Collector {
   /// Given the kernel's count of events under each root, adds [unsampled] where over 1% of those since the last call is
   /// in no sample. Returns how many of them the recording stands for.
   int64_t account_for(const std::map<int32_t, int64_t>& totals, int64_t period);
+  /// A copy of the recording as that would leave it, with the same result in `counted`. Nothing is settled.
+  Recording preview(const std::map<int32_t, int64_t>& totals, int64_t period, int64_t& counted) const;
   /// While it is paused it follows the processes, and counts nothing.
   void set_paused(bool is_paused) { is_paused_ = is_paused; }
 
@@ -109,7 +113,7 @@ class Collector {
   uint32_t label_of_process(int32_t pid, const std::string& name);
   void carry_threads_over(const Recording& ended, Nanoseconds time);
   std::vector<std::unique_ptr<Module>> release_modules(const Recording& ended);
-  void add_remark(int32_t pid, const std::string& name, WalkEnd remark, int64_t count, int64_t weight);
+  void forget_threads(const Process& process);
 
   const Architecture& architecture_;
   ModuleTable& modules_;
@@ -122,6 +126,7 @@ class Collector {
   Recording recording_;
   Progress progress_;
   Accounts accounts_;
+  WaitStacks wait_stacks_;
   bool is_paused_ = false;
 
   Nanoseconds period_start_ = 0;

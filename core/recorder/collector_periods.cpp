@@ -5,21 +5,20 @@
 
 namespace prof {
 
-// A wait that is under way is counted at the stack of the thread's latest sample.
+// A wait may be counted at the stack of a sample in an earlier period.
 void Collector::carry_threads_over(const Recording& ended, Nanoseconds time) {
   remark_threads_.clear();
   for (auto& [pid, process] : processes_.all()) {
-    for (auto& [tid, thread] : process.threads) {
-      thread.label.reset();
-      const std::optional<uint32_t> latest = std::exchange(thread.latest, std::nullopt);
-      if (!latest || !options_.has_waits) continue;
-      Recording::Key key = recording_.adopt(ended, *latest);
-      key.thread = label_of(process, tid, thread);
-      const uint32_t tally = recording_.add(key, 0, 0);
-      if (!ended.times_of(*latest).empty()) recording_.add_time(tally, time);
-      thread.latest = tally;
-    }
+    for (auto& [tid, thread] : process.threads) thread.label.reset();
   }
+  wait_stacks_.renumber([&](uint32_t old) {
+    Recording::Key key = recording_.adopt(ended, old);
+    const Thread& thread = ended.threads()[key.thread];
+    key.thread = label_of_process(thread.pid, thread.process_name);
+    const uint32_t tally = recording_.add(key, 0, 0);
+    if (!ended.times_of(old).empty() && recording_.times_of(tally).empty()) recording_.add_time(tally, time);
+    return tally;
+  });
 }
 
 std::vector<std::unique_ptr<Module>> Collector::release_modules(const Recording& ended) {

@@ -40,19 +40,24 @@ void EventQueue::take(Event&& event) {
   is_urgent_ |= is_urgent(event);
   if (auto* sample = std::get_if<SampleEvent>(&event.what)) {
     if (queued_.bytes > limits_.keep_samples && !sample->block) {
-      auto* loss = std::get_if<LossEvent>(&queued_.events.back().what);
-      if (loss == nullptr) loss = &queued_.events.emplace_back(event.time).what.emplace<LossEvent>(sample->pid);
-      loss->count += sample->count;
-      loss->weight += sample->weight;
+      const auto [place, is_new] = losses_.try_emplace(sample->tid, queued_.events.size());
+      if (is_new) queued_.events.push_back({event.time, LossEvent{sample->pid, sample->tid}});
+      auto& loss = std::get<LossEvent>(queued_.events[place->second].what);
+      loss.count += sample->count;
+      loss.weight += sample->weight;
       return;
     }
     sample->stack_dropped = queued_.bytes > limits_.keep_stacks;
     sample->stack = sample->stack_dropped ? Bytes{} : keep(sample->stack);
     sample->registers = keep(sample->registers);
     sample->kernel_frames = keep(sample->kernel_frames);
+    sample->chain = keep(sample->chain);
     sample->callers = keep(sample->callers);
   } else {
     last_change_ = event.time;
+    // From here on the id may be another program's.
+    if (const auto* name = std::get_if<NameEvent>(&event.what)) losses_.erase(name->tid);
+    if (const auto* birth = std::get_if<ForkEvent>(&event.what)) losses_.erase(birth->tid);
   }
   queued_.bytes += sizeof event;
   queued_.events.push_back(std::move(event));
@@ -104,6 +109,7 @@ bool EventQueue::pop(EventBatch& batch) {
   ready_.wait(lock, [&] { return closed_ || is_published_; });
   is_published_ = is_urgent_ = false;
   std::swap(batch, queued_);
+  losses_.clear();
   current_block_ = 0;
   return !closed_ || !batch.events.empty() || batch.mark != 0;
 }

@@ -1,6 +1,8 @@
 // The bounded hand-over from the thread that drains the rings to the thread that unwinds.
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+
 #include <condition_variable>
 #include <mutex>
 #include <vector>
@@ -55,6 +57,8 @@ class EventQueue final : public EventSource::Sink {
   std::mutex mutex_;
   std::condition_variable ready_;
   EventBatch queued_;
+  /// By tid, where in the queue its dropped samples are being added up.
+  absl::flat_hash_map<int32_t, size_t> losses_;
   size_t current_block_ = 0;
   Nanoseconds last_change_ = now();
   bool is_urgent_ = false;

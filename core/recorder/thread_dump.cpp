@@ -44,7 +44,7 @@ class Dumper {
  private:
   bool stop(int32_t pid, int32_t tid) {
     constexpr Nanoseconds kPatience = 2 * kSecond;
-    if (!tracer_.request_stop(tid)) {
+    if (!tracer_.request_stop(tid, pid)) {
       if (const int error = errno; error != EAGAIN && !has_ended(tid))
         warnings_.add(explain_ptrace_refusal(error, pid).what());
       return false;

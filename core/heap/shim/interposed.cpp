@@ -101,7 +101,7 @@ using namespace prof::shim;
 extern "C" {
 
 void* malloc(size_t size) noexcept {
-  if (size >= this_thread.countdown) [[unlikely]]
+  if (size >= (this_thread.countdown & fork_mark.mask)) [[unlikely]]
     return watched_malloc(size);
   this_thread.countdown -= size;
   return after_malloc(size);
@@ -154,7 +154,7 @@ void* pvalloc(size_t size) noexcept {
 void* mmap(void* hint, size_t size, int protection, int flags, int fd, off_t offset) noexcept {
   void* start = next_mmap(hint, size, protection, flags, fd, offset);
   if (start == MAP_FAILED || !wants_mappings()) return start;
-  if ((flags & MAP_FIXED) != 0) note_unmapping(start, size, prof::now());
+  if ((flags & MAP_FIXED) != 0) note_unmapping(start, size, profs_time());
   if ((flags & MAP_ANONYMOUS) != 0 && protection != PROT_NONE) note_mapping(start, size);
   return start;
 }
@@ -164,7 +164,7 @@ void* mmap(void* hint, size_t size, int protection, int flags, int fd, off_t off
 
 int munmap(void* start, size_t size) noexcept {
   if (!wants_mappings()) return next_munmap(start, size);
-  const prof::Nanoseconds time = prof::now();
+  const prof::Nanoseconds time = profs_time();
   const int result = next_munmap(start, size);
   if (result == 0) note_unmapping(start, size, time);
   return result;
@@ -176,7 +176,7 @@ void* mremap(void* old, size_t old_size, size_t size, int flags, ...) noexcept {
   void* wanted = (flags & ~MREMAP_MAYMOVE) != 0 ? va_arg(rest, void*) : nullptr;
   va_end(rest);
   if (!wants_mappings()) return next_mremap(old, old_size, size, flags, wanted);
-  const prof::Nanoseconds time = prof::now();
+  const prof::Nanoseconds time = profs_time();
   void* start = next_mremap(old, old_size, size, flags, wanted);
   if (start == MAP_FAILED) return start;
   note_unmapping(old, old_size, time);

@@ -8,6 +8,7 @@ namespace prof::shim {
 
 __thread ThreadState this_thread;
 constinit BlockSet sampled_blocks;
+constinit ForkMark fork_mark;
 
 namespace {
 
@@ -35,6 +36,8 @@ uint64_t draw_countdown(uint64_t interval) {
 
 }  // namespace
 
+void watch_for_forks() { syscall(SYS_madvise, &fork_mark, sizeof fork_mark, MADV_WIPEONFORK); }
+
 void sample(uint64_t block, uint64_t size) {
   constexpr uint64_t kIdleCountdown = uint64_t{1} << 40;
   const wire::Ring* ring = open_ring();
@@ -56,7 +59,7 @@ void sample(uint64_t block, uint64_t size) {
 
 Withdrawal withdraw(uint64_t block) {
   if (!sampled_blocks.erase(block)) return {};
-  return {now(), this_thread.last_sampled == block && this_thread.countdown == this_thread.countdown_after_it};
+  return {profs_time(), this_thread.last_sampled == block && this_thread.countdown == this_thread.countdown_after_it};
 }
 
 void settle(uint64_t block, Withdrawal withdrawal, bool is_released) {

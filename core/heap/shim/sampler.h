@@ -19,6 +19,15 @@ struct ThreadState {
 [[gnu::visibility("hidden")]] extern __thread ThreadState this_thread;
 [[gnu::visibility("hidden")]] extern BlockSet sampled_blocks;
 
+/// Pages of its own, which the kernel clears in a child however that is made. Children that went on with their parent's
+/// countdown would all be sampled at the same byte, or none of them at all.
+struct alignas(64 << 10) ForkMark {
+  uint64_t mask;  ///< All ones once the process has a countdown of its own.
+};
+[[gnu::visibility("hidden")]] extern ForkMark fork_mark;
+/// Has the mark cleared in children from now on.
+void watch_for_forks();
+
 /// For a block that has run the countdown out.
 void sample(uint64_t block, uint64_t size);
 /// Sends the release, if the block was sampled.
@@ -41,6 +50,10 @@ void settle(uint64_t block, Withdrawal withdrawal, bool is_released);
 /// `call` calls the real function, and returns the block or 0.
 template <class Call>
 [[gnu::always_inline]] inline uint64_t allocate(uint64_t size, Call call) {
+  if (fork_mark.mask == 0) [[unlikely]] {
+    fork_mark.mask = UINT64_MAX;
+    this_thread = {};
+  }
   const uint64_t countdown = this_thread.countdown;
   this_thread.last_sampled = 0;
   const uint64_t block = call();

@@ -86,6 +86,7 @@ bool carry_out(const wire::Plan& plan) {
   if (has_plan || (open_ring() != nullptr && open_ring()->wants_mappings != 0)) expect_nested_hooks();
   // A leak checker would take the shim's notes of addresses for references to their blocks.
   if (__lsan_do_leak_check != nullptr || __tsan_init != nullptr || __msan_init != nullptr) disconnect();
+  if (open_ring() != nullptr) watch_for_forks();
   this_thread = {};
 }
 

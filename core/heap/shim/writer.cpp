@@ -21,6 +21,27 @@ using wire::Position;
 
 wire::Ring* ring = nullptr;
 uint64_t main_stack_top = 0;
+Nanoseconds lead_over_prof = 0;
+
+/// Of the process's time namespace. The file begins with "monotonic SECONDS NANOSECONDS".
+Nanoseconds read_clock_offset() {
+  std::array<char, 64> text{};
+  const long fd = syscall(SYS_openat, AT_FDCWD, "/proc/self/timens_offsets", O_RDONLY | O_CLOEXEC);
+  if (fd < 0) return 0;
+  syscall(SYS_read, fd, text.data(), text.size() - 1);
+  syscall(SYS_close, fd);
+  const char* next = text.data();
+  const auto number = [&] {  // strtoll needs the locale, which libc has not set up yet.
+    while (*next != '\0' && *next != ' ') ++next;
+    while (*next == ' ') ++next;
+    const bool is_negative = *next == '-';
+    int64_t value = 0;
+    for (next += is_negative ? 1 : 0; *next >= '0' && *next <= '9'; ++next) value = 10 * value + (*next - '0');
+    return is_negative ? -value : value;
+  };
+  const int64_t seconds = number();
+  return seconds * kSecond + number();
+}
 
 void wake_reader() {
   if (ring->doorbell.exchange(0) != 0) syscall(SYS_futex, &ring->doorbell, FUTEX_WAKE, 1);
@@ -146,6 +167,8 @@ bool await_plan(const Claim& hello, wire::Plan& plan) {
 
 }  // namespace
 
+int64_t profs_time() { return now() - lead_over_prof; }
+
 const wire::Ring* open_ring() {
   return ring != nullptr && ring->is_closed.load(std::memory_order_relaxed) == 0 ? ring : nullptr;
 }
@@ -157,9 +180,10 @@ bool connect(char** environment, const wire::Handlers& handlers, wire::Plan& pla
       ring = map_ring(*environment + length + 1);
   }
   if (open_ring() == nullptr) return false;
+  lead_over_prof = read_clock_offset() - ring->clock_offset;
   main_stack_top = getauxval(AT_RANDOM);  // These bytes lie above the first frame.
   const Claim hello =
-      claim({.time = now(), .address = reinterpret_cast<uint64_t>(&handlers), .kind = wire::Kind::kHello});
+      claim({.time = profs_time(), .address = reinterpret_cast<uint64_t>(&handlers), .kind = wire::Kind::kHello});
   if (hello.slot == nullptr) return false;
   hello.publish();
   return await_plan(hello, plan);
@@ -174,7 +198,7 @@ bool send_with_stack(wire::Kind kind, uint64_t address, uint64_t size) {
   registers.capture();
   const StackExtent extent = extent_above(registers.stack_pointer());
   const uint64_t wanted = std::min<uint64_t>(extent.size, std::min(ring->stack_limit, wire::kLargestStack));
-  const Claim taken = claim({.time = now(),
+  const Claim taken = claim({.time = profs_time(),
                              .address = address,
                              .size = size,
                              .register_bytes = sizeof registers,

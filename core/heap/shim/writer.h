@@ -16,5 +16,7 @@ void disconnect();
 /// With the caller's registers and stack. False if it was lost, which is counted.
 bool send_with_stack(wire::Kind kind, uint64_t address, uint64_t size);
 void send_release(wire::Kind kind, uint64_t address, uint64_t size, int64_t time);
+/// The time for a record. The process may be in another time namespace than prof.
+int64_t profs_time();
 
 }  // namespace prof::shim

@@ -19,7 +19,7 @@ std::optional<uint64_t> read_stopped_registers(int32_t tid, ThreadCapture& captu
     all.pc = all.regs[7] >> 32;
   }
   capture.abi = is_narrow ? SampleEvent::Abi::k32Bit : SampleEvent::Abi::k64Bit;
-  capture.has_only_sp_and_pc = false;
+  capture.register_mask = 0;
   capture.registers.assign(std::begin(all.regs), std::end(all.regs));
   capture.registers.insert(capture.registers.end(), {all.sp, all.pc});
   return all.sp;

@@ -12,7 +12,7 @@ std::optional<uint64_t> read_stopped_registers(int32_t tid, ThreadCapture& captu
   user_regs_struct all{};
   if (ptrace(PTRACE_GETREGS, tid, nullptr, &all) != 0) return std::nullopt;
   capture.abi = all.cs == kSegmentOf32Bits ? SampleEvent::Abi::k32Bit : SampleEvent::Abi::k64Bit;
-  capture.has_only_sp_and_pc = false;
+  capture.register_mask = 0;
   capture.registers = {all.rax, all.rbx, all.rcx, all.rdx, all.rsi, all.rdi, all.rbp, all.rsp, all.rip,
                        all.r8,  all.r9,  all.r10, all.r11, all.r12, all.r13, all.r14, all.r15};
   return all.rsp;
