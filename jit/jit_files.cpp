@@ -6,6 +6,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/elf/shortage.h"
 
 namespace prof {
 namespace {
@@ -57,6 +58,10 @@ Descriptor JitFiles::open_by_convention(const Descriptor& folder, const std::str
   } else {
     Descriptor file(openat(folder.get(), name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
     if (file && is_same_file(file.get(), status)) return file;
+    if (const char* shortage = file ? nullptr : shortage_behind(errno)) {
+      refusals_[shown] = fmt::format("{} was not read: {}", shown, shortage);
+      return {};
+    }
     reason = file ? "it keeps being replaced" : errno_text(errno);
   }
   refusals_[shown] = fmt::format("{} was ignored: {}; remove it, so that the runtime can write its own", shown, reason);
@@ -70,7 +75,17 @@ void JitFiles::add_dump(Descriptor file, std::string path) {
       std::ranges::any_of(dumps_, [&](const Dump& dump) { return is_same_file(dump.file.fd(), status); })) {
     return;
   }
-  dumps_.emplace_back(TailedFile(std::move(file), std::move(path))).parser.emplace(map_, unwinding_, cycles_);
+  start_parsing(dumps_.emplace_back(TailedFile(std::move(file), std::move(path))));
+}
+
+void JitFiles::start_parsing(Dump& dump) {
+  DumpClock& clock = dump.parser.emplace(map_, unwinding_, cycles_).clock();
+  if (view_.pid == 0) return;
+  // A forked process may show its parent's dump, which is older than itself.
+  const Nanoseconds created = creation_time(dump.file.fd());
+  const Nanoseconds begun = created == 0 ? born_ : std::min(born_, created - (now(CLOCK_REALTIME) - now()));
+  clock.watch(begun, view_.clock_lead);
+  clock.note_look(last_poll_);
 }
 
 void JitFiles::follow_marker(const MappedFile& marker) {
@@ -80,12 +95,16 @@ void JitFiles::follow_marker(const MappedFile& marker) {
     return file && fstat(file.get(), &status) == 0 && status.st_ino == marker.inode;
   };
   Descriptor file;
+  const char* shortage = nullptr;
   for (const std::string& way : ways_to(marker)) {
     if (!is_marked(file)) file = open_regular_file(way);
+    if (!file && shortage == nullptr) shortage = shortage_behind(errno);
   }
   if (!is_marked(file)) file = open_through_descriptors(marker);
   if (is_marked(file)) {
     add_dump(std::move(file), path);
+  } else if (shortage != nullptr) {
+    refusals_[path] = fmt::format("{} was not read: {}", path, shortage);
   } else {
     refusals_[path] = "a jitdump was gone or unreadable when prof looked; keep it readable until the recording ends";
   }
@@ -118,8 +137,8 @@ void JitFiles::poll() {
     add_dump(open_by_convention(*view_.tmp, name, "/tmp/" + name), "/tmp/" + name);
   }
   for (Dump& dump : dumps_) {
-    dump.file.read_new([&](std::string_view bytes) { dump.parser->feed(bytes); },
-                       [&] { dump.parser.emplace(map_, unwinding_, cycles_); });
+    dump.file.read_new([&](std::string_view bytes) { dump.parser->feed(bytes); }, [&] { start_parsing(dump); });
+    dump.parser->clock().note_look(start);
   }
   last_poll_ = start;
 }

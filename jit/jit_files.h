@@ -49,6 +49,7 @@ class JitFiles {
 
   Descriptor open_by_convention(const Descriptor& folder, const std::string& name, const std::string& shown);
   void add_dump(Descriptor file, std::string path);
+  void start_parsing(Dump& dump);
   void poll_map();
 
   ProcessView view_;

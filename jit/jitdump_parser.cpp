@@ -31,13 +31,6 @@ void JitdumpParser::complain(std::string problem) {
   if (problem_.empty()) problem_ = std::move(problem);
 }
 
-// The format does not say which clock it uses. Only the time of day is as large as the date of the last boot.
-Nanoseconds JitdumpParser::time_of(uint64_t stamp) const {
-  if (counts_cycles_) return cycles_.to_monotonic(stamp);
-  const auto time = static_cast<Nanoseconds>(stamp & INT64_MAX);
-  return time > boot_time_ && boot_time_ > now() ? time - boot_time_ : time;
-}
-
 size_t JitdumpParser::take_header(Bytes bytes) {
   if (bytes.size() < kHeaderSize) return 0;
   is_swapped_ = ByteReader(bytes).u32() == __builtin_bswap32(kMagic);
@@ -45,12 +38,11 @@ size_t JitdumpParser::take_header(Bytes bytes) {
   const uint32_t magic = fields.word();
   fields.word();  // The version: 1 and 2 are both in use, for the same layout.
   const uint32_t size = fields.word();
-  fields.word();  // The machine, which not every runtime fills in.
-  // V8, known by this padding, gives line addresses as they would be in the ELF file that `perf inject` makes.
-  line_bias_ = fields.word() == 0xdeadbeef ? 64 : 0;
+  fields.word();                                           // The machine, which not every runtime fills in.
+  if (fields.word() == 0xdeadbeef) has_line_bias_ = true;  // V8 is known by this padding.
   pid_ = fields.word();
   fields.quad();  // A time, on no reliable clock.
-  counts_cycles_ = (fields.quad() & 1) != 0;
+  clock_.declare((fields.quad() & 1) != 0);
   if (magic != kMagic || size < kHeaderSize || size > kLongestName) {
     complain("is not a jitdump");
     state_ = State::kRefused;
@@ -74,10 +66,9 @@ size_t JitdumpParser::take_record(Bytes bytes) {
   }
   if (bytes.size() < size) return 0;
   const Fields fields(bytes.subspan(kRecordStartSize, size - kRecordStartSize), is_swapped_);
-  const Nanoseconds time = time_of(stamp);
   switch (kind) {
-    case kLoad: take_load(fields, time); break;
-    case kMove: take_move(fields, time); break;
+    case kLoad: take_load(fields, clock_.time_of(stamp)); break;
+    case kMove: take_move(fields, clock_.time_of(stamp)); break;
     case kLines: take_lines(fields); break;
     case kUnwinding: take_unwinding(fields); break;
     case kClose: break;
@@ -106,6 +97,21 @@ size_t JitdumpParser::search(Bytes bytes) {
   return offset;
 }
 
+// V8 and LLVM give line addresses as they would be in the ELF file that `perf inject` makes, after its header. Nothing
+// in LLVM's header says so, but its first line is at the function's start, and its last may seem to lie past the end.
+uint64_t JitdumpParser::line_bias(const std::vector<PendingLine>& lines, ProcessRange code) {
+  constexpr uint64_t kElfHeaderSize = 64;
+  if (lines.empty()) return 0;
+  const uint64_t first = lines.front().address - code.start.value;
+  const uint64_t last = lines.back().address - code.start.value;
+  if (first < kElfHeaderSize) {
+    has_line_bias_ = has_line_bias_.value_or(false);
+    return 0;
+  }
+  if (last > code.size() && last - kElfHeaderSize <= code.size()) has_line_bias_ = has_line_bias_.value_or(true);
+  return has_line_bias_.value_or(first == kElfHeaderSize) ? kElfHeaderSize : 0;
+}
+
 void JitdumpParser::take_load(Fields fields, Nanoseconds time) {
   fields.take(16);  // The pid, the tid, and an address that only repeats the next.
   const ProcessAddress start{fields.quad()};
@@ -118,8 +124,9 @@ void JitdumpParser::take_load(Fields fields, Nanoseconds time) {
   Code code{{start, end}, time, map_.keep(name.substr(0, kLongestName)), nullptr, Code::Source::kDump};
   if (const auto pending = pending_lines_.extract(start.value)) {
     std::vector<CodeLine> lines;
+    const uint64_t bias = line_bias(pending.mapped(), code.range);
     for (auto [address, line] : pending.mapped()) {
-      line.offset = address - line_bias_ - start.value;
+      line.offset = address - bias - start.value;
       if (line.offset > code.range.size()) break;  // A garbled file name has thrown the rest out of step.
       lines.push_back(line);
     }

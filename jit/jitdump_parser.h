@@ -3,7 +3,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "core/base/cycle_counter.h"
+#include "jit/dump_clock.h"
 #include "jit/unwind_records.h"
 
 namespace prof {
@@ -11,7 +11,9 @@ namespace prof {
 class JitdumpParser {
  public:
   JitdumpParser(CodeMap& map, UnwindRecords& unwinding, const CycleClock& cycles)
-      : map_(map), unwinding_(unwinding), cycles_(cycles) {}
+      : map_(map), unwinding_(unwinding), clock_(cycles) {}
+
+  DumpClock& clock() { return clock_; }
 
   /// Takes the next bytes of the file. They may end anywhere.
   void feed(std::string_view bytes);
@@ -41,19 +43,17 @@ class JitdumpParser {
   void take_move(Fields fields, Nanoseconds time);
   void take_lines(Fields fields);
   void take_unwinding(Fields fields);
-  Nanoseconds time_of(uint64_t stamp) const;
+  uint64_t line_bias(const std::vector<PendingLine>& lines, ProcessRange code);
   void complain(std::string problem);
 
   CodeMap& map_;
   UnwindRecords& unwinding_;
-  const CycleClock& cycles_;
+  DumpClock clock_;
   State state_ = State::kHeader;
   std::string unparsed_;
   bool is_swapped_ = false;
-  bool counts_cycles_ = false;
-  Nanoseconds boot_time_ = now(CLOCK_REALTIME) - now();  ///< Since the Unix epoch.
   uint32_t pid_ = 0;
-  uint64_t line_bias_ = 0;
+  std::optional<bool> has_line_bias_;  ///< Empty until something shows it.
   /// These come before the load that they belong to.
   absl::flat_hash_map<uint64_t, std::vector<PendingLine>> pending_lines_;
   std::string pending_eh_frame_;

@@ -5,10 +5,9 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <filesystem>
-
 #include "core/base/text.h"
 #include "core/process/procfs.h"
+#include "core/process/time_namespace.h"
 
 namespace prof {
 namespace {
@@ -35,6 +34,7 @@ ProcessView ProcessView::of(int32_t pid, const ProcessView* parent) {
   view.tmp = open_folder(fmt::format("/proc/{}/root/tmp", pid), view.tmp, "/tmp");
   view.folder = open_folder(fmt::format("/proc/{}/cwd", pid), view.folder, ".");
   if (std::string arguments = read_file(fmt::format("/proc/{}/cmdline", pid)).value_or(""); !arguments.empty()) {
+    view.clock_lead = clock_offset(pid) - own_clock_offset();
     view.arguments = std::move(arguments);
     view.environment = read_file(fmt::format("/proc/{}/environ", pid)).value_or("");
   }
@@ -51,17 +51,6 @@ Nanoseconds start_time_of(int32_t pid) {
   const std::optional<uint64_t> ticks = stat_field(pid, 22);
   return ticks ? static_cast<Nanoseconds>(*ticks) * (kSecond / sysconf(_SC_CLK_TCK)) - (now(CLOCK_BOOTTIME) - now())
                : 0;
-}
-
-std::vector<std::pair<std::string, std::string>> open_files_of(int32_t pid) {
-  std::vector<std::pair<std::string, std::string>> files;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry(fmt::format("/proc/{}/fd", pid), error), end; !error && entry != end;
-       entry.increment(error)) {
-    std::error_code closed;
-    files.emplace_back(std::filesystem::read_symlink(*entry, closed), entry->path());
-  }
-  return files;
 }
 
 std::vector<std::string> list_folder(const Descriptor& folder) {

@@ -7,6 +7,7 @@
 
 #include "core/base/clock.h"
 #include "core/base/descriptor.h"
+#include "core/elf/mapped_file.h"
 
 namespace prof {
 
@@ -26,14 +27,12 @@ struct ProcessView {
   /// Its arguments and then its environment, each ended by a NUL.
   std::string arguments;
   std::string environment;
+  Nanoseconds clock_lead = 0;     ///< How far its monotonic clock is ahead of prof's, in a time namespace.
   Nanoseconds ended = INT64_MAX;  ///< Since the Unix epoch. A file that was made later is not this process's.
 };
 
 /// On CLOCK_MONOTONIC, give or take a tick; 0 if it has gone.
 Nanoseconds start_time_of(int32_t pid);
-
-/// The paths of the files that a process has open, as it sees them, each with the link in /proc that leads to it.
-std::vector<std::pair<std::string, std::string>> open_files_of(int32_t pid);
 
 /// The names in an open folder.
 std::vector<std::string> list_folder(const Descriptor& folder);

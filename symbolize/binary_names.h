@@ -1,7 +1,10 @@
 // Names the addresses of one binary, from the best of its symbols and debug files.
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include "core/unwind/function_finder.h"
+#include "symbolize/ada_units.h"
 #include "symbolize/debug_files.h"
 #include "symbolize/source_map.h"
 
@@ -17,8 +20,15 @@ class BinaryNames {
   /// All the addresses from the one last asked about up to this have the same frames. It is known only where neither
   /// lines nor inlined frames are wanted.
   ElfAddress same_until() const { return same_until_; }
+  /// Whether a full symbol table was found, and not just the exported symbols.
+  bool has_symbols() const { return has_symbols_; }
+  /// Whether the file was found of which the binary is only the loaded part.
+  bool has_original() const { return original_ != nullptr; }
 
  private:
+  /// Otherwise it does without DWARF from then on.
+  void unless_short_of_memory(absl::FunctionRef<void()> read_source);
+  bool is_folded_with_another(const SourceFrame& function, ElfAddress address);
   SourceMap* source();
   SourceFrames go_frames_at(ElfAddress address) const;
   std::string symbol_at(ElfAddress address);
@@ -29,6 +39,7 @@ class BinaryNames {
   DebugFiles& debug_files_;
   Warnings& warnings_;
   const ElfFile* unopened_dwarf_ = nullptr;
+  std::unique_ptr<ElfFile> original_;
   std::unique_ptr<ElfFile> in_place_;
   std::unique_ptr<ElfFile> debug_file_;
   std::unique_ptr<ElfFile> mini_debug_info_;
@@ -36,6 +47,9 @@ class BinaryNames {
   std::unique_ptr<SymbolTable> symbols_;
   std::unique_ptr<SourceMap> source_;
   std::unique_ptr<FunctionFinder> functions_;
+  std::optional<AdaUnits> ada_units_;
+  bool has_symbols_ = false;
+  std::map<ElfAddress, bool> is_folded_;  ///< By the start of the function.
   SourceFrame last_symbol_;
   ElfAddress same_until_;
 };

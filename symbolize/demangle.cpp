@@ -10,6 +10,7 @@
 #include <libiberty/demangle.h>
 
 #include "core/base/text.h"
+#include "symbolize/other_manglings.h"
 
 namespace prof {
 namespace {
@@ -46,11 +47,20 @@ void append_bounded(const char* text, size_t size, void* sink) {
   name.append(text, size);
 }
 
+std::optional<std::string> demangle_other(const std::string& symbol, bool with_parameters) {
+  if (symbol.size() > kLongestSymbol) return std::nullopt;
+  if (symbol.starts_with("_D")) return demangle_d(symbol, with_parameters);
+  return symbol.starts_with('L') ? demangle_jvm(symbol, with_parameters) : demangle_ocaml(symbol);
+}
+
+bool is_cxx_or_rust(std::string_view symbol) { return symbol.starts_with("_Z") || symbol.starts_with("_R"); }
+
 std::string demangle(std::string_view symbol, int cxx_options, int rust_options) {
   const size_t at = std::min(symbol.size(), symbol.find('@', 1));
   const std::string suffix(symbol.substr(at));  // As in name@plt.
   const std::string stem(without_clone_suffix(symbol.substr(0, at)));
-  if (!is_mangled(stem) || stem.size() > kLongestSymbol) return stem + suffix;
+  if (!is_cxx_or_rust(stem) || stem.size() > kLongestSymbol)
+    return demangle_other(stem, (cxx_options & DMGL_PARAMS) != 0).value_or(stem) + suffix;
   try {
     std::string name;
     // Rust's legacy names are valid C++ names too, so Rust goes first.
@@ -65,7 +75,16 @@ std::string demangle(std::string_view symbol, int cxx_options, int rust_options)
 
 }  // namespace
 
-bool is_mangled(std::string_view symbol) { return symbol.starts_with("_Z") || symbol.starts_with("_R"); }
+bool is_mangled(std::string_view symbol) {
+  return is_cxx_or_rust(symbol) ||
+         (starts_with_any(symbol, {"_D", "L", "caml"}) && demangle_other(std::string(symbol), true));
+}
+
+std::string ada_name(std::string_view symbol) {
+  const std::string name = short_name(symbol);
+  const size_t at = std::min(name.size(), name.find('@', 1));
+  return demangle_ada(name.substr(0, at)).value_or(name.substr(0, at)) + name.substr(at);
+}
 
 std::string short_name(std::string_view symbol) {
   std::string name = demangle(symbol, DMGL_RET_DROP, 0);

@@ -8,6 +8,7 @@
 #include "core/base/cache_folder.h"
 #include "core/base/descriptor.h"
 #include "core/base/text.h"
+#include "core/elf/shortage.h"
 
 namespace prof {
 namespace {
@@ -133,8 +134,10 @@ void KernelSymbols::align_with(const RecordedKernel& recorded) {
 }
 
 const KernelSymbolTable& KernelSymbols::live() {
-  if (!live_) live_ = KernelSymbolTable::read(Descriptor(open("/proc/kallsyms", O_RDONLY | O_CLOEXEC)).get(), modules_);
-  return *live_;
+  if (live_) return *live_;
+  const Descriptor kallsyms(open("/proc/kallsyms", O_RDONLY | O_CLOEXEC));
+  if (!kallsyms) shortage_ = shortage_behind(errno);
+  return live_.emplace(KernelSymbolTable::read(kallsyms.get(), modules_));
 }
 
 std::string_view KernelSymbols::find(uint64_t address) {

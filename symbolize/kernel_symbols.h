@@ -55,12 +55,15 @@ class KernelSymbols {
 
   /// Empty if unknown, as it always is where the kernel hides its addresses.
   std::string_view find(uint64_t address);
+  /// The limit that kept prof from reading the symbols, with its fix; null if none did.
+  const char* shortage() const { return shortage_; }
 
  private:
   const KernelSymbolTable& live();
   void align_with(const RecordedKernel& recorded);
 
   std::string modules_;
+  const char* shortage_ = nullptr;
   std::optional<KernelSymbolTable> cached_;
   std::optional<KernelSymbolTable> live_;
   uint64_t shift_ = 0;  ///< From a recorded address to the table's.

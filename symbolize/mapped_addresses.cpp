@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/base/text.h"
+#include "core/elf/shortage.h"
 #include "core/process/address_space.h"
 #include "core/unwind/architecture.h"
 #include "symbolize/binary_names.h"
@@ -43,6 +44,11 @@ void name_mapped_addresses(Profile& profile, const NamingOptions& options, Warni
   for (uint32_t index = 0; index < profile.locations.size(); ++index) {
     if (profile.locations[index].binary != kNoIndex) by_binary[profile.locations[index].binary].push_back(index);
   }
+  // A CPU profile's leaves were interrupted, and follow no call.
+  std::vector<bool> is_return(profile.locations.size(), profile.period_type.name != "cpu");
+  for (const Sample& sample : profile.samples) {
+    for (size_t depth = 1; depth < sample.locations.size(); ++depth) is_return[sample.locations[depth]] = true;
+  }
   DebugFiles debug_files(options, warnings);
   LocationTable table(profile);
   for (size_t index = 0; index < by_binary.size(); ++index) {
@@ -51,10 +57,18 @@ void name_mapped_addresses(Profile& profile, const NamingOptions& options, Warni
     std::vector<std::string> paths{binary.path};
     for (const std::string& folder : options.debug_dirs)
       paths.insert(paths.end(), {folder + binary.path, fmt::format("{}/{}", folder, base_name(binary.path))});
+    std::vector<uint32_t> returns = by_binary[index];
+    std::erase_if(returns, [&](uint32_t location) { return !is_return[location]; });
     std::unique_ptr<ElfFile> file;
+    const char* shortage = nullptr;
     for (auto path = paths.begin(); path != paths.end() && !file; ++path) {
       file = ElfFile::open(*path);
-      if (file && !fits(*file, profile, binary, by_binary[index])) file.reset();
+      if (!file && shortage == nullptr) shortage = shortage_behind(errno);
+      if (file && !fits(*file, profile, binary, returns)) file.reset();
+    }
+    if (!file && shortage != nullptr) {
+      warnings.add(fmt::format("cannot read {}, so its frames have no names: {}", binary.path, shortage));
+      continue;
     }
     if (!file) {
       warnings.add(
@@ -74,6 +88,7 @@ void name_mapped_addresses(Profile& profile, const NamingOptions& options, Warni
       location.lines = table.lines_of(names.frames_at(*address, true));
     }
     binary = {binary.path, file->build_id(), binary.start - bias, binary.limit - bias, binary.file_offset};
+    binary.has_symbols = names.has_symbols();
   }
   profile.needs_names = false;
 }

@@ -26,11 +26,12 @@ class NameSources {
   void stop_loading();
 
   BinaryNames& of(const Module& module);
-  KernelSymbols& kernel();
+  std::string_view kernel_symbol_at(uint64_t address);
   void forget(const Module& module);
 
  private:
   void load_queued();
+  KernelSymbols& kernel();
   BinaryNames& load(const Module& module);
 
   const NamingOptions& options_;

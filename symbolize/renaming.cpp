@@ -7,6 +7,17 @@
 #include "symbolize/location_table.h"
 
 namespace prof {
+namespace {
+
+/// Two builds may share an id. Other profilers round the extent to pages, or give that of a process's mapping.
+bool has_extent_of(const Binary& binary, const ElfFile& file) {
+  constexpr uint64_t kPage = 4096;
+  return binary.limit % kPage == 0 || std::ranges::any_of(file.segments(), [&](const ElfFile::Segment& segment) {
+           return segment.executable && segment.range.end.value == binary.limit;
+         });
+}
+
+}  // namespace
 
 void name_again(Profile& profile, const NamingOptions& options, Warnings& warnings) {
   std::vector<std::vector<uint32_t>> lacking(profile.binaries.size());
@@ -32,8 +43,9 @@ void name_again(Profile& profile, const NamingOptions& options, Warnings& warnin
       continue;
     }
     std::unique_ptr<ElfFile> elf = ElfFile::open(binary.path);
-    if (elf && elf->build_id() != binary.build_id) elf.reset();
+    if (elf && (elf->build_id() != binary.build_id || !has_extent_of(binary, *elf))) elf.reset();
     BinaryNames names({binary.path, binary.build_id, elf.get()}, options, debug_files, warnings);
+    profile.binaries[index].has_symbols |= names.has_symbols();
     for (const uint32_t location : lacking[index]) {
       if (options.on_progress) options.on_progress(fmt::format("naming {}", base_name(binary.path)));
       const SourceFrames frames = names.frames_at({profile.locations[location].address}, true);

@@ -9,18 +9,25 @@
 
 namespace prof {
 
-/// One thread at a time may use it.
+/// One thread at a time may use it. Its functions throw std::bad_alloc while there is still some memory left.
 class SourceMap {
  public:
+  /// Called at most once, when a .dwo file is missing.
+  using PackageFinder = std::function<std::unique_ptr<ElfFile>()>;
+
   /// Null, with a warning, if the DWARF cannot be read. `supplement` is dwz's shared file, or null. The files must
   /// outlive the result.
-  static std::unique_ptr<SourceMap> open(const ElfFile& file, const ElfFile* supplement, Warnings& warnings);
+  static std::unique_ptr<SourceMap> open(const ElfFile& file, const ElfFile* supplement, Warnings& warnings,
+                                         PackageFinder find_package = {});
   SourceMap(const SourceMap&) = delete;
   SourceMap& operator=(const SourceMap&) = delete;
   ~SourceMap();
 
   /// Empty if no unit covers the address. The last frame's name is empty if the unit does not describe the function.
-  SourceFrames frames_at(ElfAddress address, bool inlines, bool lines);
+  /// With `is_folded`, the lines of several functions are taken to share the address.
+  SourceFrames frames_at(ElfAddress address, bool inlines, bool lines, bool is_folded = false);
+  /// Whether some unit has the source of a function by that name, outside any namespace. This reads them all.
+  bool defines(std::string_view name);
 
   size_t units_read() const;
 

@@ -74,6 +74,7 @@ class Naming {
     report(0);
     BinaryNames& names = sources_.of(module);
     const uint32_t binary = append(profile_.binaries, binary_of(module));
+    profile_.binaries[binary].has_symbols = names.has_symbols();
     for (size_t done = 0; done < frames.size(); ++done) {
       if (done % 64 == 63) report(done);
       const ElfAddress address{recording_.frames()[frames[done]].address};
@@ -89,7 +90,8 @@ class Naming {
     const uint32_t binary = append(
         profile_.binaries, Binary{.path = std::string(kKernelPath), .start = uint64_t{1} << 63, .limit = UINT64_MAX});
     for (const uint32_t frame : frames) {
-      const std::string symbol(sources_.kernel().find(recording_.frames()[frame].address));
+      const std::string symbol(sources_.kernel_symbol_at(recording_.frames()[frame].address));
+      profile_.binaries[binary].has_symbols |= !symbol.empty();
       add_location(frame, binary, {{symbol.empty() ? std::string(kKernelPath) : short_name(symbol), symbol}});
     }
   }
@@ -174,7 +176,9 @@ Profile Symbolizer::name(const Subject& subject) {
 
 void use_full_names(Profile& profile) {
   for (Function& function : profile.functions) {
-    if (!function.system_name.empty() && function.system_name != function.name)
+    if (function.system_name.empty() || function.system_name == function.name) continue;
+    // Ada's symbols say no more than its short names.
+    if (is_mangled(function.system_name) || ada_name(function.system_name) != function.name)
       function.name = printable(full_name(function.system_name));
   }
 }

@@ -91,6 +91,8 @@ CachedFile unpack_or_recall(const ElfFile& file, std::string_view part, const Pa
   return fresh;
 }
 
+__attribute__((noreturn)) void throw_bad_alloc() { throw std::bad_alloc(); }
+
 }  // namespace
 
 bool DwarfFile::offers(const ElfFile& file, Purpose purpose) {
@@ -98,6 +100,15 @@ bool DwarfFile::offers(const ElfFile& file, Purpose purpose) {
   return std::ranges::any_of(file.sections(), [&](const ElfFile::Section& section) {
     return !section.bytes.empty() && dwarf_part(section.name) == main_part;
   });
+}
+
+Bytes DwarfFile::read_part(const ElfFile& file, std::string_view part, std::vector<MappedRegion>& unpacked) {
+  for (const ElfFile::Section& section : file.sections()) {
+    if (dwarf_part(section.name) != part) continue;
+    const std::optional<Packed> packed = packing_of(section, file.is_64_bit());
+    return packed ? unpacked.emplace_back(unpack(*packed)).bytes() : section.bytes;
+  }
+  return {};
 }
 
 bool DwarfFile::prepare_section(const ElfFile& file, size_t index, Purpose purpose) {
@@ -127,13 +138,16 @@ bool DwarfFile::prepare_section(const ElfFile& file, size_t index, Purpose purpo
 
 std::unique_ptr<DwarfFile> DwarfFile::open(const ElfFile& file, Purpose purpose) {
   std::unique_ptr<DwarfFile> result(new DwarfFile);
+  errno = 0;
   result->elf_ = file.new_handle();
   if (!result->elf_) return nullptr;
   for (size_t index = 0; index < file.sections().size(); ++index) {
     if (!result->prepare_section(file, index, purpose)) return nullptr;
   }
   result->dwarf_ = dwarf_begin_elf(result->elf_.get(), DWARF_C_READ, nullptr);
-  return result->dwarf_ == nullptr ? nullptr : std::move(result);
+  if (result->dwarf_ == nullptr) return nullptr;
+  dwarf_new_oom_handler(result->dwarf_, throw_bad_alloc);  // Its own ends the process.
+  return result;
 }
 
 DwarfFile::~DwarfFile() { dwarf_end(dwarf_); }

@@ -19,7 +19,10 @@ class DwarfFile {
 
   /// Whether the file has the main section for `purpose`.
   static bool offers(const ElfFile& file, Purpose purpose);
-  /// Null if the sections are missing or corrupt. `file` must outlive the result.
+  /// The content of .debug_PART or .debug_PART.dwo. If it has to be unpacked, its memory is added to `unpacked`.
+  static Bytes read_part(const ElfFile& file, std::string_view part, std::vector<MappedRegion>& unpacked);
+  /// Null if the sections are missing or corrupt, or with errno at ENOMEM for want of memory. `file` must outlive the
+  /// result.
   static std::unique_ptr<DwarfFile> open(const ElfFile& file, Purpose purpose);
 
   DwarfFile(const DwarfFile&) = delete;

@@ -21,6 +21,8 @@ std::unique_ptr<ElfFile> ElfFile::open(Descriptor file, std::string path) {
   if (!file || fstat(file.get(), &status) != 0) return nullptr;
   std::unique_ptr<ElfFile> result(new ElfFile);
   result->image_ = MappedRegion::read_only(file.get(), static_cast<size_t>(status.st_size));
+  if (!result->image_) return nullptr;
+  errno = ENOEXEC;
   result->file_ = std::move(file);
   result->path_ = std::move(path);
   result->is_copy_ = status.st_nlink == 0;

@@ -41,8 +41,8 @@ class ElfFile {
     Bytes bytes;  ///< As stored, so possibly compressed; empty if absent or cut off.
   };
 
-  /// Null if `file` is not open, or is not a little-endian ELF file. `path` is for messages and for finding its
-  /// neighbours.
+  /// Null if `file` is not open, or is not a little-endian ELF file; errno then says why. `path` is for messages and
+  /// for finding its neighbours.
   static std::unique_ptr<ElfFile> open(Descriptor file, std::string path);
   static std::unique_ptr<ElfFile> open(const std::string& path) { return open(open_regular_file(path), path); }
   /// This process's vDSO, which is that of every process of the same ABI on this kernel.

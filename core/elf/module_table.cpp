@@ -9,6 +9,11 @@
 #include <array>
 
 #include "core/base/error.h"
+#include "core/elf/elf_layout.h"
+#include "core/elf/file_comparison.h"
+#include "core/elf/shortage.h"
+#include "core/elf/vanished_file.h"
+#include "core/elf/zip_archive.h"
 
 namespace prof {
 namespace {
@@ -19,8 +24,6 @@ bool is_anonymous(std::string_view path) {
   return !path.starts_with('/') || path.starts_with("//anon") || path.starts_with("/anon_hugepage") ||
          path.starts_with("/dev/zero") || path.starts_with("/SYSV");
 }
-
-std::string explain_failure(int error) { return errno_text(error) + (error == EMFILE ? " (raise `ulimit -n`)" : ""); }
 
 using Container = std::shared_ptr<const ContainerRoot>;
 
@@ -40,9 +43,31 @@ std::string identity_of(const std::string& path, const MappedFile& mapped) {
   return mapped.build_id.empty() ? fmt::format("{}\n#{}", path, mapped.inode) : path + '\n' + mapped.build_id;
 }
 
-const char* why_not_found(const MappedFile& mapped) {
-  return mapped.pid == 0 ? "it is gone, or has changed since it was recorded, and so has another build id or inode"
-                         : "it was deleted or replaced before prof could open it";
+bool maps_code_of(const ElfFile& file, const MappedFile& mapped) {
+  return std::ranges::any_of(file.segments(), [&](const ElfFile::Segment& segment) {
+    return segment.executable && segment.offset < mapped.offset + mapped.range.size() &&
+           mapped.offset < segment.offset + segment.range.size();
+  });
+}
+
+std::string name_in(Bytes archive, Bytes member) {
+  for (const ZipMember& listed : zip_members(archive, [](std::string_view) { return true; })) {
+    if (listed.stored.data() == member.data()) return "!/" + std::string(listed.name);
+  }
+  return fmt::format("@{:#x}", member.data() - archive.data());
+}
+
+// `cp new old` keeps the inode, so an open descriptor does not preserve a file. Small files outside the system's
+// folders are the ones that get rebuilt during a recording, and they are cheap to copy.
+Descriptor protect_from_overwrite(Descriptor file, const std::string& path, off_t size, size_t copied_bytes) {
+  constexpr size_t kCopyBudget = 32 << 20;
+  if (path.starts_with("/usr/") || path.starts_with("/lib") || std::cmp_greater(size, kLargestCopy) ||
+      copied_bytes > kCopyBudget)
+    return file;
+  Descriptor copy = memory_file({});
+  off_t position = 0;
+  if (!copy || sendfile(copy.get(), file.get(), &position, static_cast<size_t>(size)) != size) return file;
+  return copy;
 }
 
 }  // namespace
@@ -53,17 +78,134 @@ bool starts_as_elf(const Descriptor& file) {
          std::string_view(magic.data(), magic.size()) == ELFMAG;
 }
 
-std::string_view without_deleted_mark(std::string_view path) {
-  constexpr std::string_view kMark = " (deleted)";
-  return path.substr(0, path.size() - (path.ends_with(kMark) ? kMark.size() : 0));
-}
+/// Finds the module of one mapping.
+class ModuleTable::Search {
+ public:
+  Search(ModuleTable& table, const MappedFile& mapped)
+      : table_(table),
+        mapped_(mapped),
+        path_(without_deleted_mark(mapped.path)),
+        identity_(identity_of(path_, mapped)),
+        latest_(known(identity_)) {}
 
-std::array<std::string, 4> ways_to(const MappedFile& mapped) {
-  const std::string path(without_deleted_mark(mapped.path));
-  return {fmt::format("/proc/{}/root{}", mapped.pid, path),
-          fmt::format("/proc/{}/map_files/{:x}-{:x}", mapped.pid, mapped.range.start.value, mapped.range.end.value),
-          path, fmt::format("/proc/{}/exe", mapped.pid)};
-}
+  const Module* run() {
+    // The files of a recording that is over are taken to stay as they are.
+    if (latest_ != nullptr && mapped_.pid == 0) return latest_;
+    if (table_.data_files_.contains(identity_) && is_deleted(mapped_)) return nullptr;
+    const auto containers = table_.containers_.candidates_for(mapped_.pid);
+    for (const auto& [way, container] : ways_through(containers, mapped_)) {
+      if (const Found found = try_way(way, container)) return *found;
+    }
+    if (mapped_.moved_text) return nullptr;
+    if (mapped_.pid != 0 && shortage_ == nullptr) {
+      if (const Found found = try_process(containers.size() == 1 ? containers[0] : nullptr)) return *found;
+    }
+    if (!by_build_id() && (mapped_.is_shared || path_.starts_with("/memfd:"))) return nullptr;
+    if (latest_ != nullptr && (!latest_->elf || (by_build_id() && is_intact(latest_)))) return latest_;
+    return table_.add(identity_, {.path = path_, .build_id = mapped_.build_id, .problem = problem()});
+  }
+
+ private:
+  /// Empty if the search has to go on; null if the code is in no ELF file.
+  using Found = std::optional<const Module*>;
+
+  bool by_build_id() const { return !mapped_.build_id.empty(); }
+  static bool is_intact(const Module* module) {
+    return module != nullptr && module->elf && !module->elf->has_changed();
+  }
+
+  const Module* known(const std::string& key) const {
+    const auto found = table_.by_identity_.find(key);
+    return found == table_.by_identity_.end() ? nullptr : found->second;
+  }
+
+  std::string problem() const {
+    if (shortage_ != nullptr) return shortage_;
+    if (!refusal_.empty()) return refusal_;
+    return mapped_.pid == 0 ? "it is gone, or has changed since it was recorded, and so has another build id or inode"
+                            : "it was deleted or replaced before prof could open it";
+  }
+
+  Found note_failure(const std::string& way, std::string reason) {
+    if (const char* shortage = shortage_behind(errno)) shortage_ = shortage;
+    if (way == path_ && errno != ENOENT) refusal_ = std::move(reason);
+    return std::nullopt;
+  }
+
+  const Module* note_data() {
+    if (is_deleted(mapped_) && !mapped_.moved_text) table_.data_files_.insert(identity_);
+    return nullptr;
+  }
+
+  Found try_way(const std::string& way, const Container& container) {
+    Descriptor file = open_regular_file(way);
+    struct stat status {};
+    if (!file || fstat(file.get(), &status) != 0) return note_failure(way, errno_text(errno));
+    // The device is not compared: overlayfs and btrfs report different ones to stat and in mappings.
+    if (!by_build_id() && status.st_ino != mapped_.inode) return std::nullopt;
+    // Neither identifies the content: an inode may be rewritten or reused, and two builds may share an id.
+    const std::string key =
+        fmt::format("{}\n{}\n{}\n{}", identity_, status.st_ino, status.st_size, from_timespec(status.st_ctim));
+    const Module* module = known(key);
+    if (module == nullptr && !by_build_id() && !starts_as_elf(file)) {
+      if (!may_be_member()) return note_data();
+      const MappedRegion archive = MappedRegion::read_only(file.get(), static_cast<size_t>(status.st_size));
+      const Module* member = open_member(archive.bytes(), key, container);
+      return member != nullptr ? member : note_data();
+    }
+    if (module == nullptr) {
+      auto elf =
+          ElfFile::open(protect_from_overwrite(std::move(file), path_, status.st_size, table_.copied_bytes_), path_);
+      if (!elf) return note_failure(way, "it is not a valid ELF file");
+      if (by_build_id() && elf->build_id() != mapped_.build_id) return std::nullopt;
+      const bool is_copy = by_build_id() && is_intact(latest_) && is_same_content(*latest_->elf, *elf);
+      module = is_copy ? table_.by_identity_[key] = latest_
+                       : table_.add(key, {.path = path_, .elf = std::move(elf), .container = container});
+    }
+    if (may_be_member() && !maps_code_of(*module->elf, mapped_))
+      return open_member(module->elf->bytes(), key, container);
+    return table_.by_identity_[identity_] = module;
+  }
+
+  bool may_be_member() const {
+    return mapped_.offset.value > 0 && !mapped_.is_shared && !mapped_.moved_text && !path_.starts_with("/memfd:");
+  }
+
+  /// For a library that was mapped straight from an archive, or from within a program.
+  const Module* open_member(Bytes archive, const std::string& archive_key, const Container& container) {
+    const Bytes member = elf_file_around(archive, mapped_.offset, mapped_.range.size());
+    if (member.empty()) return nullptr;
+    const FileOffset start{static_cast<uint64_t>(member.data() - archive.data())};
+    const std::string key = fmt::format("{}\n{}", archive_key, start.value);
+    if (const Module* module = known(key)) return module;
+    const std::string path = path_ + name_in(archive, member);
+    auto elf = ElfFile::open(memory_file(as_text(member)), path);
+    if (!elf) note_failure(path_, "it is not a valid ELF file");
+    return table_.add(
+        key, {.path = path, .elf = std::move(elf), .problem = problem(), .container = container, .start = start});
+  }
+
+  Found try_process(const Container& container) {
+    const VanishedFile vanished(mapped_);
+    if (const Found found = try_way(vanished.descriptor(), container)) return found;
+    std::unique_ptr<ElfFile> image = vanished.from_memory();
+    if (!image) return !by_build_id() && vanished.is_data() ? Found(note_data()) : std::nullopt;
+    if (is_intact(latest_) && has_same_code(*latest_->elf, *image)) return latest_;
+    return table_.add(identity_, {.path = path_,
+                                  .elf = std::move(image),
+                                  .problem = problem(),
+                                  .container = container,
+                                  .origins = vanished.origins()});
+  }
+
+  ModuleTable& table_;
+  const MappedFile& mapped_;
+  const std::string path_;
+  const std::string identity_;
+  const Module* const latest_;  ///< Of those with that identity.
+  const char* shortage_ = nullptr;
+  std::string refusal_;
+};
 
 const Module& ModuleTable::at(uint32_t id) const {
   const std::lock_guard lock(mutex_);
@@ -85,6 +227,7 @@ std::vector<std::unique_ptr<Module>> ModuleTable::release(Nanoseconds time,
                                                           std::span<const int32_t> running) {
   const std::lock_guard lock(mutex_);
   containers_.release(time, running);
+  data_files_.clear();
   std::vector<std::unique_ptr<Module>> released;
   for (auto& [id, entry] : modules_) {
     if (entry.opened >= time || in_use(id)) continue;
@@ -101,71 +244,22 @@ const Module* ModuleTable::open_vdso(const MappedFile& mapped) {
   const std::string key = (is_own_kind ? "vdso\n" : "other vdso\n") + mapped.build_id;
   if (const auto known = by_identity_.find(key); known != by_identity_.end()) return known->second;
   std::unique_ptr<ElfFile> elf = is_own_kind ? ElfFile::open_vdso() : nullptr;
+  const char* shortage = is_own_kind && !elf ? shortage_behind(errno) : nullptr;
   const auto differs = [&] { return elf && !mapped.build_id.empty() && elf->build_id() != mapped.build_id; };
   if (differs()) elf = ElfFile::open(open_regular_file(mapped.copy), mapped.path);
   if (differs()) elf.reset();
-  return add(key, {.path = mapped.path, .elf = std::move(elf), .problem = "prof has no vDSO of that kind"});
-}
-
-// `cp new old` keeps the inode, so an open descriptor does not preserve a file. Small files outside the system's
-// folders are the ones that get rebuilt during a recording, and they are cheap to copy.
-Descriptor ModuleTable::protect_from_overwrite(Descriptor file, const std::string& path) const {
-  constexpr size_t kCopyBudget = 32 << 20;
-  struct stat status {};
-  if (path.starts_with("/usr/") || path.starts_with("/lib") || fstat(file.get(), &status) != 0 ||
-      std::cmp_greater(status.st_size, kLargestCopy) || copied_bytes_ > kCopyBudget) {
-    return file;
-  }
-  Descriptor copy = memory_file({});
-  off_t position = 0;
-  const auto size = static_cast<size_t>(status.st_size);
-  if (!copy || sendfile(copy.get(), file.get(), &position, size) != status.st_size) return file;
-  return copy;
+  return add(key, {.path = mapped.path,
+                   .elf = std::move(elf),
+                   .problem = shortage != nullptr ? shortage : "prof has no vDSO of that kind"});
 }
 
 const Module* ModuleTable::open(const MappedFile& mapped) {
+  const bool is_vdso = mapped.path == "[vdso]";
+  if (!is_vdso && is_anonymous(mapped.path)) return nullptr;
   const std::lock_guard lock(mutex_);
-  const Module* module = find_or_open(mapped);
+  const Module* module = is_vdso ? open_vdso(mapped) : Search(*this, mapped).run();
   if (module != nullptr) modules_[module->id].opened = now();
   return module;
-}
-
-const Module* ModuleTable::find_or_open(const MappedFile& mapped) {
-  if (mapped.path == "[vdso]") return open_vdso(mapped);
-  if (is_anonymous(mapped.path)) return nullptr;
-  const std::string path(without_deleted_mark(mapped.path));
-
-  const auto containers = containers_.candidates_for(mapped.pid);
-  const bool by_build_id = !mapped.build_id.empty();
-  const std::string identity = identity_of(path, mapped);
-  const auto known = by_identity_.find(identity);
-  // The files of a recording that is over are taken to stay as they are.
-  if (known != by_identity_.end() && (mapped.pid == 0 || (known->second->elf && !known->second->elf->has_changed())))
-    return known->second;
-
-  std::string problem = why_not_found(mapped);
-  for (const auto& [way, container] : ways_through(containers, mapped)) {
-    Descriptor file = open_regular_file(way);
-    if (!file && way == path && errno != ENOENT) problem = explain_failure(errno);
-    struct stat status {};
-    if (!file || fstat(file.get(), &status) != 0) continue;
-    // The device is not compared: overlayfs and btrfs report different ones to stat and in mappings.
-    if (!by_build_id && status.st_ino != mapped.inode) continue;
-    if (!by_build_id && !starts_as_elf(file)) return nullptr;
-
-    // An inode may be rewritten or reused, so on its own it does not identify the content.
-    const std::string key =
-        by_build_id ? identity : fmt::format("{}\n{}\n{}", identity, status.st_size, from_timespec(status.st_ctim));
-    if (const auto same = by_identity_.find(key); !by_build_id && same != by_identity_.end()) return same->second;
-    auto elf = ElfFile::open(protect_from_overwrite(std::move(file), path), path);
-    if (!elf && way == path) problem = "it is not a valid ELF file";
-    if (elf && (!by_build_id || elf->build_id() == mapped.build_id)) {
-      return add(key, {.path = path, .elf = std::move(elf), .container = container});
-    }
-  }
-  if (path.starts_with("/memfd:") && !by_build_id) return nullptr;
-  if (known != by_identity_.end() && !known->second->elf) return known->second;
-  return add(identity, {.path = path, .build_id = mapped.build_id, .problem = problem});
 }
 
 }  // namespace prof

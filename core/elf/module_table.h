@@ -1,16 +1,17 @@
 // The files that processes have mapped as code, each opened once and checked to be the one that was mapped.
 #pragma once
 
-#include <array>
 #include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 
 #include "core/base/address.h"
 #include "core/elf/container_roots.h"
 #include "core/elf/elf_file.h"
+#include "core/elf/mapped_file.h"
 
 namespace prof {
 
@@ -19,31 +20,14 @@ struct Module {
   std::string path;  ///< As the process saw it.
   std::string build_id;
   std::unique_ptr<ElfFile> elf;                  ///< Null if the file could not be had.
-  std::string problem;                           ///< Why it could not.
+  std::string problem;                           ///< Why it could not, and the fix if there is one.
   std::weak_ptr<const ContainerRoot> container;  ///< Where its debug files may be.
-};
-
-/// What the kernel says about an executable mapping. It identifies the file by build id, or else by inode.
-struct MappedFile {
-  static constexpr uint64_t kGone = UINT64_MAX;  ///< An inode that no file has.
-
-  int32_t pid = 0;  ///< 0 if the process is long gone.
-  ProcessRange range;
-  FileOffset offset;
-  std::string path;
-  std::string build_id;
-  uint64_t inode = 0;
-  std::string copy;  ///< Another path at which the file may be.
+  FileOffset start;                              ///< In the archive that it was mapped from.
+  /// If `elf` is only what a process had loaded of it: the folders and files in which the whole may be.
+  std::vector<std::string> origins;
 };
 
 bool starts_as_elf(const Descriptor& file);
-
-/// Without the remark that the kernel adds to the path of a deleted file.
-std::string_view without_deleted_mark(std::string_view path);
-
-/// The paths that may lead to the file, best first. The first two work in any mount namespace; the next outlives the
-/// process; the last is an ordinary user's only way to a deleted executable.
-std::array<std::string, 4> ways_to(const MappedFile& mapped);
 
 /// Safe to use from any thread. A Module never changes, and lives until it is released. Ids are not reused.
 class ModuleTable {
@@ -65,15 +49,16 @@ class ModuleTable {
     size_t copied_bytes = 0;
   };
 
-  const Module* find_or_open(const MappedFile& mapped);
+  class Search;
+
   const Module* open_vdso(const MappedFile& mapped);
   const Module* add(const std::string& key, Module module);
-  Descriptor protect_from_overwrite(Descriptor file, const std::string& path) const;
 
   mutable std::mutex mutex_;
   std::map<uint32_t, Entry> modules_;
   uint32_t next_id_ = 0;
   std::map<std::string, const Module*> by_identity_;
+  std::set<std::string> data_files_;  ///< Deleted files that have turned out not to be ELF.
   ContainerRoots containers_;
   size_t copied_bytes_ = 0;
 };

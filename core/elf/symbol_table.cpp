@@ -63,6 +63,15 @@ void for_each_function(const ElfFile& file, const std::function<void(const Symbo
   }
 }
 
+void for_each_symbol_name(const ElfFile& file, const std::function<void(std::string_view, bool is_variable)>& take) {
+  for (const auto& [symbols, names] : tables_of(file)) {
+    for (ByteReader reader(symbols); reader.remaining() > 0;) {
+      const Elf64_Sym symbol = read_symbol(reader, file.is_64_bit());
+      take(text_at(names, symbol.st_name), ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT && symbol.st_shndx != SHN_UNDEF);
+    }
+  }
+}
+
 SymbolTable::SymbolTable(std::span<const ElfFile* const> files) {
   for (const ElfFile* file : files) {
     for (const auto& [symbols, names] : tables_of(*file)) add(*file, symbols, names);
@@ -117,6 +126,14 @@ const SymbolTable::Entry* SymbolTable::best_alias(std::span<const Entry> aliases
     }
   }
   return best;
+}
+
+std::vector<std::string_view> SymbolTable::names_at(ElfAddress start) const {
+  std::vector<std::string_view> names;
+  for (const Entry& entry :
+       std::ranges::equal_range(entries_, start, {}, [](const Entry& each) { return each.range.start; }))
+    names.push_back(name_of(entry));
+  return names;
 }
 
 ElfAddress SymbolTable::next_start(ElfAddress address) const {

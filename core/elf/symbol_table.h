@@ -22,6 +22,9 @@ struct Symbol {
 /// with no size is empty.
 void for_each_function(const ElfFile& file, const std::function<void(const Symbol&, bool is_defined)>& take);
 
+/// Calls `take` with the name of every symbol, and whether it is a variable that is defined in the file.
+void for_each_symbol_name(const ElfFile& file, const std::function<void(std::string_view, bool is_variable)>& take);
+
 /// The files must outlive the table.
 class SymbolTable {
  public:
@@ -29,6 +32,8 @@ class SymbolTable {
 
   /// Of several names for one address, the one that a programmer would call it by.
   std::optional<Symbol> find(ElfAddress address) const;
+  /// All the names of the function that starts at `start`.
+  std::vector<std::string_view> names_at(ElfAddress start) const;
   /// The lowest start of a symbol above `address`; the highest address if there is none.
   ElfAddress next_start(ElfAddress address) const;
 

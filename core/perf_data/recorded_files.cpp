@@ -53,7 +53,7 @@ bool RecordedFiles::has_changed_since(const Found& found, Nanoseconds time) {
 // perf reads the build ids at its end, and so gets the wrong one of a file that was replaced before that.
 std::string RecordedFiles::listed_build_id(const MappedFile& mapped, uint64_t generation, Nanoseconds time) {
   const auto listed = header_.files.find(mapped.path);
-  if (listed == header_.files.end() || without_deleted_mark(mapped.path) != mapped.path) return "";
+  if (listed == header_.files.end() || is_deleted(mapped)) return "";
   const std::optional<Found>& found = look_at(mapped.path);
   const auto [begun, written] = header_.file_times;
   const bool is_replaced = found && begun > 0 && found->changed >= begun && !found->has(mapped.inode, generation);
@@ -76,9 +76,10 @@ void RecordedFiles::amend(MappedFile& mapped, uint64_t generation, Nanoseconds t
   }
   const std::optional<Found>& found = look_at(mapped.path);
   const Nanoseconds written = header_.file_times.last;
-  // What is not ELF is a jitdump, which is meant to change.
+  // A jitdump and a JIT's own memory are meant to change. An archive of libraries is not.
+  const bool is_constant = found && (found->is_elf || (mapped.offset.value > 0 && !mapped.is_shared));
   const bool is_same = found && found->has(mapped.inode, generation) &&
-                       (found->is_elf ? !has_changed_since(*found, time) : written == 0 || found->created <= written);
+                       (is_constant ? !has_changed_since(*found, time) : written == 0 || found->created <= written);
   mapped.inode = is_same ? found->inode : MappedFile::kGone;
 }
 

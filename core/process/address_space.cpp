@@ -2,17 +2,19 @@
 
 #include <algorithm>
 
+#include "core/process/moved_text.h"
+
 namespace prof {
 namespace {
 
 // Segments may share a page of the file, so a mapping's first byte can belong to a segment with another bias. The
 // executable segment that the mapping overlaps is the one that counts.
-const ElfFile::Segment* mapped_segment(const ElfFile& elf, const MappedFile& mapped) {
+const ElfFile::Segment* mapped_segment(const ElfFile& elf, FileOffset offset, uint64_t size) {
   const ElfFile::Segment* best = nullptr;
   uint64_t best_score = 0;
   for (const ElfFile::Segment& segment : elf.segments()) {
-    const FileOffset from = std::max(segment.offset, mapped.offset);
-    const FileOffset to = std::min(segment.offset + segment.range.size(), mapped.offset + mapped.range.size());
+    const FileOffset from = std::max(segment.offset, offset);
+    const FileOffset to = std::min(segment.offset + segment.range.size(), offset + size);
     const uint64_t score = from < to ? (to - from) | uint64_t{segment.executable} << 63 : 0;
     if (score > best_score) {
       best = &segment;
@@ -28,10 +30,12 @@ ProcessAddress end_of(const Mapping& mapping) { return mapping.range.end; }
 
 Mapping resolve_mapping(const MappedFile& mapped, ModuleTable& modules) {
   Mapping mapping{.range = mapped.range, .module = modules.open(mapped)};
+  if (mapped.moved_text) return mapping.elf() == nullptr ? Mapping{} : resolve_moved_text(mapped, *mapping.module);
   if (mapping.module == nullptr) return mapping;
-  mapping.bias = mapped.range.start.value - mapped.offset.value;
+  const FileOffset offset = mapped.offset - mapping.module->start.value;
+  mapping.bias = mapped.range.start.value - offset.value;
   if (const ElfFile* elf = mapping.elf()) {
-    const ElfFile::Segment* segment = mapped_segment(*elf, mapped);
+    const ElfFile::Segment* segment = mapped_segment(*elf, offset, mapped.range.size());
     // Data that has been made executable holds generated code.
     if (segment == nullptr || !segment->executable) return {.range = mapped.range};
     mapping.bias += segment->offset.value - segment->range.start.value;

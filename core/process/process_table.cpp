@@ -1,34 +1,17 @@
 #include "core/process/process_table.h"
 
-#include <array>
-
+#include "core/process/moved_text.h"
 #include "core/process/procfs.h"
 
 namespace prof {
 namespace {
 
-/// Whether the process's memory in `range` holds the code of the file in `mapping`. Empty if it cannot be read.
-std::optional<bool> holds_file_text(int32_t pid, const Mapping& mapping, ProcessRange range) {
-  const ProcessAddress middle = range.start + range.size() / 2;
-  for (const ProcessAddress probe : {middle, range.start}) {
-    const Bytes expected = slice(mapping.elf()->bytes_at(mapping.to_elf(probe)), 0, 256);
-    if (std::ranges::all_of(expected, [](uint8_t byte) { return byte == 0; })) continue;
-    std::array<uint8_t, 256> live{};
-    if (read_process_memory(pid, probe, live) < expected.size()) return std::nullopt;
-    return std::equal(expected.begin(), expected.end(), live.begin());
-  }
-  return false;
-}
-
-/// Programs copy their text to anonymous huge pages at the same address. That text is still the file's.
 void add_mapping(Process& process, const Mapping& mapping, bool is_live = true) {
-  const Mapping* old = mapping.module == nullptr ? process.space.find(mapping.range.start) : nullptr;
-  if (old != nullptr && old->elf() != nullptr && mapping.range.end <= old->range.end) {
-    // If the process is gone: a library may have been unloaded, but a program's own text cannot have been.
-    const bool is_program = old->elf()->section(".interp") != nullptr || old->bias == 0;
-    if (is_live ? holds_file_text(process.pid, *old, mapping.range).value_or(is_program) : is_program) return;
-  }
-  process.space.add(mapping);
+  const Mapping* old = mapping.elf() == nullptr ? process.space.find(mapping.range.start) : nullptr;
+  if (old == nullptr || !is_still_text_of(*old, mapping.range, is_live ? process.pid : 0))
+    return process.space.add(mapping);
+  // The last huge page may reach beyond the text.
+  if (mapping.module == nullptr) process.space.add({.range = {old->range.end, mapping.range.end}});
 }
 
 void rename(Process& process, const std::string& name) {

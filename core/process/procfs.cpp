@@ -83,39 +83,31 @@ bool has_changed_rights(int32_t pid) {
   return geteuid() != 0 || differs("Uid") || differs("Gid");
 }
 
-static uint64_t hex(std::string_view word) { return parse_integer<uint64_t>(word, 16).value_or(0); }
-
 std::vector<ProcessRange> mapped_ranges(int32_t pid) {
   std::vector<ProcessRange> ranges;
-  const std::string maps = read_file(fmt::format("/proc/{}/maps", pid)).value_or("");
-  for (std::string_view rest = maps; !rest.empty();) {
-    std::string_view line = take_until(rest, '\n');
-    ranges.push_back({{hex(take_until(line, '-'))}, {hex(take_word(line))}});
-  }
+  for (const MappedFile& mapped : mappings_of(pid)) ranges.push_back(mapped.range);
   return ranges;
 }
 
 std::vector<MappedFile> parse_executable_mappings(int32_t pid, std::string_view maps) {
+  const std::vector<MappedFile> lines = parse_mappings(pid, maps);
+  // Huge pages come from anonymous memory, or from a file that is deleted at once.
+  const auto may_be_moved_text = [](const MappedFile& line) {
+    return line.is_executable && (line.path.empty() || line.path.starts_with("[anon:") || is_deleted(line));
+  };
   std::vector<MappedFile> mappings;
-  MappedFile previous;
-  while (!maps.empty()) {
-    std::string_view line = take_until(maps, '\n');
-    MappedFile mapped{.pid = pid};
-    mapped.range.start = {hex(take_until(line, '-'))};
-    mapped.range.end = {hex(take_word(line))};
-    const bool executable = take_word(line).find('x') != std::string_view::npos;
-    mapped.offset = {hex(take_word(line))};
-    take_word(line);  // The device.
-    mapped.inode = parse_integer<uint64_t>(take_word(line)).value_or(0);
-    mapped.path = line.substr(std::min(line.size(), line.find_first_not_of(' ')));
-    const bool is_anonymous = mapped.path.empty() || mapped.path.starts_with("/anon_hugepage");
-    if (executable && is_anonymous && previous.inode != 0 && previous.range.end == mapped.range.start) {
-      previous.offset = previous.offset + previous.range.size();
-      previous.range = mapped.range;
-      mappings.push_back(previous);
+  for (auto line = lines.begin(); line != lines.end(); ++line) {
+    const auto guess_from = [&](auto first, auto last) {
+      const auto neighbour = std::find_if(
+          first, last, [](const MappedFile& other) { return !other.path.empty() || !other.is_executable; });
+      if (neighbour != last && neighbour->inode != 0 && neighbour->inode != line->inode && !neighbour->is_shared)
+        mappings.emplace_back(*neighbour).moved_text = line->range;
+    };
+    if (may_be_moved_text(*line)) {
+      guess_from(std::next(line), lines.end());
+      guess_from(std::make_reverse_iterator(line), lines.rend());
     }
-    if (executable) mappings.push_back(mapped);
-    previous = std::move(mapped);
+    if (line->is_executable) mappings.push_back(*line);
   }
   return mappings;
 }

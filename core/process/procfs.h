@@ -38,8 +38,8 @@ inline uint64_t first_stack_pointer(int32_t pid) { return stat_field(pid, 28).va
 /// Everything that is mapped, in address order.
 std::vector<ProcessRange> mapped_ranges(int32_t pid);
 /// The executable mappings, in address order. Works after the main thread has exited.
-/// Anonymous code that directly follows a file's mapping may be that file's text, moved to huge pages. It is listed
-/// twice: first as if the file went on, then as what it is.
+/// Anonymous code beside a file's mapping may be that file's text, moved to huge pages. So it is preceded by that
+/// mapping, with `moved_text` set.
 std::vector<MappedFile> executable_mappings(int32_t pid);
 std::vector<MappedFile> parse_executable_mappings(int32_t pid, std::string_view maps);
 

@@ -55,6 +55,29 @@ TEST_F(GeneratedCode, IsFoundInTheTargetsOwnNamespaces) {
   expect_named(record("-- " + isolated + "sh -c 'mount -t tmpfs none /tmp && exec ./app map'"));
 }
 
+TEST_F(GeneratedCode, ThatIsMappedFromAFileIsStillGenerated) {
+  for (const std::string backing : {"memfd", "file", "deleted"}) {
+    SCOPED_TRACE(backing);
+    expect_named(record(fmt::format("-- env BACKING={} ./app reuse", backing), ordinary_prof()));
+    EXPECT_THAT(messages, Not(HasSubstr("cannot read")));
+  }
+}
+
+TEST_F(GeneratedCode, IsDatedWhateverClockItsHeaderNames) {
+  for (const std::string clock : {"FLAGS=1", "STAMPS=cycles", "STAMPS=cycles FLAGS=1", "STAMPS=day FLAGS=1"}) {
+    SCOPED_TRACE(clock);
+    expect_named(record(fmt::format("-- env BUFFERED=1 {} ./app reuse", clock)));
+  }
+  expect_named(record("-- env STAMPS=count ./app reuse"));
+}
+
+// The records all come at the end, so only their stamps can tell when each was made.
+TEST_F(GeneratedCode, IsDatedInATimeNamespace) {
+  const std::string isolated = fmt::format("unshare {} --fork --time --monotonic ", geteuid() == 0 ? "" : "-r");
+  if (run(isolated + "1 true").status != 0) GTEST_SKIP() << "needs a time namespace";
+  for (const std::string shift : {"100000", "-5"}) expect_named(record("-- " + isolated + shift + " env BUFFERED=1 ./app reuse"));
+}
+
 TEST_F(GeneratedCode, ImpostorAtTheMapsPathIsRefusedWithoutBlocking) {
   write("all.map", "0 7fffffffffff impostor\n");
   std::vector<std::pair<std::string, std::string>> cases = {{"mkfifo $m", "not a regular file"},

@@ -47,7 +47,7 @@ TEST_F(Naming, SystemDebugFilesAreFoundByBuildId) {
 }
 
 TEST_F(Naming, ProgramsThatTakeTurnsAtOnePathKeepTheirOwnNames) {
-  for (const std::string linking : {"", "-Wl,--build-id=none"}) {
+  for (const std::string linking : {"", "-Wl,--build-id=none", "-Wl,--build-id=0x1234abcd"}) {
     must("for name in first second; do gcc -O2 -DHEAVY=$name $W/shares.c -o $name " + linking + "; done");
     const Stacks stacks = record("-- sh -c 'cp first app; ./app 0.2; cp second app; ./app 0.6; rm app'");
     EXPECT_TRUE(stacks.divide(";main;work;first;", ";main;work;second;", 0.25)) << linking;
@@ -88,6 +88,59 @@ TEST_F(Naming, PltStubsOfEveryLinker) {
 TEST_F(Naming, PublicAliasWithNoSizeAndASplitFunction) {
   build("odd_code.c");
   EXPECT_TRUE(record("-- ./app pieces").mostly(kToMain + "bare;whole;$"));
+}
+
+TEST_F(Naming, FoldedFunctionHasTheInlinedCallsAndLinesOfOneTwin) {
+  for (const std::string compiler : {"clang -fuse-ld=lld", "gcc -fno-ipa-icf -fuse-ld=gold", "clang++ -x c++ -fuse-ld=lld"}) {
+    for (const std::string renaming : {"", "-Dfirst=first_but_longer"}) {
+      must(fmt::format("{} {} -O2 -g -ffunction-sections -Wl,--icf=all $W/twins.c -o app", compiler, renaming));
+      ASSERT_EQ(must("nm app | grep 'first\\|second' | cut -d' ' -f1 | uniq | wc -l").out, "1\n");
+      const Stacks stacks = record("--lines -- ./app").matching("_part");
+      EXPECT_TRUE(stacks.mostly(R"(;first[a-z_]* \(twins.c:14\);first_part \(twins.c:1[01]\);|;second \(twins.c:8\);second_part \(twins.c:[45]\);)", 1))
+          << compiler << renaming;
+    }
+  }
+}
+
+TEST_F(Naming, LambdasOfOneFunctionAreNumberedAsInTheSource) {
+  write("app.cpp", R"(#include <functional>
+    #include "spin.h"
+    __attribute__((noipa)) void call(const std::function<void()>& work) { work(); }
+    int main() {
+      FOR_CPU_SECONDS(0.5) { call([] { spin(1); }); call([] { spin(3); }); }
+    })");
+  must("g++ -O2 -g -I$W app.cpp -o app");
+  EXPECT_TRUE(record("-- ./app").divide(R"(;main::\{lambda#1\}::operator\(\);)", R"(;main::\{lambda#2\}::operator\(\);)", 0.25));
+}
+
+TEST_F(Naming, DFunctionsAndTheirInlinedCalls) {
+  write("shop.d", R"(module shop;
+    struct Cart(T) {
+      T sum = 3;
+      pragma(inline, true) void add(T item) { sum = sum * sum * sum * sum + item; }
+      pragma(inline, false) void fill(int count) { foreach (item; 0 .. count) add(item); }
+    }
+    int main(string[] arguments) { Cart!long cart; cart.fill(100_000_000 + cast(int) arguments.length); return cart.sum == 1; })");
+  must("gdc -O2 -g shop.d -o app");
+  const std::string cart = R"(;shop\.Cart!\(long\)\.Cart\.)";
+  const Stacks stacks = record("-o out.pb.gz -- ./app");
+  EXPECT_TRUE(stacks.mostly(";D main" + cart + "fill;", 0.9));
+  EXPECT_GT(stacks.count(cart + "fill" + cart + "add;"), 0);
+  EXPECT_TRUE(Stacks(must("prof report out.pb.gz --full-names -o -").out).mostly(cart + R"(fill\(int\);)", 0.9));
+}
+
+TEST_F(Naming, AdaIsDemangledAndCOfTheSameFormIsNot) {
+  write("shop.ads", "package Shop is procedure Fill; pragma No_Inline (Fill); Filled : Boolean; end Shop;");
+  write("shop.adb", R"(package body Shop is
+      procedure Work; pragma Import (C, Work, "plain__c");
+      procedure Fill is begin Work; Filled := True; end Fill;
+    end Shop;)");
+  write("app.adb", "with Shop; procedure App is begin Shop.Fill; Shop.Filled := False; end App;");
+  write("plain.c", "#include \"spin.h\"\nvoid plain__c(void) { FOR_CPU_SECONDS(0.3) spin(1); }");
+  for (const std::string flags : {"", "-g"}) {
+    must(fmt::format("gcc -O2 -I$W -c plain.c; gnatmake -q -f -O2 {} app.adb -largs plain.o", flags));
+    EXPECT_TRUE(record("--full-names -- ./app").mostly(R"(;main;app;shop\.fill;plain__c;)", 0.9)) << flags;
+  }
 }
 
 TEST_F(Naming, TruncatedFileCostsOnlyItsOwnNames) {

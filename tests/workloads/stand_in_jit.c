@@ -8,6 +8,10 @@
 //   moved    moves the heavy code half way through, and puts the light code where it was
 //   forked   announces both, and does the work in a child that writes nothing
 //   records  makes code that only its unwinding record explains, and writes that late
+// STAMPS may be day, cycles or count for a clock that is not the monotonic one, and FLAGS the header's flags.
+// With BUFFERED=1, the records reach the file at exit.
+// BACKING may be memfd, file or deleted, for code that is mapped from one.
+#define _GNU_SOURCE
 #include <fcntl.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -23,9 +27,26 @@
 static FILE* dump;
 static char dump_path[32];
 
+static int is_set(const char* name, const char* value) { return getenv(name) != NULL && strcmp(getenv(name), value) == 0; }
+
+static unsigned char* map_code(void) {
+  const int rights = PROT_READ | PROT_WRITE | PROT_EXEC;
+  if (getenv("BACKING") == NULL) return mmap(NULL, 4096, rights, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  char path[] = "code-XXXXXX";
+  const int file = is_set("BACKING", "memfd") ? memfd_create("code", 0) : mkstemp(path);
+  if (is_set("BACKING", "deleted")) unlink(path);
+  if (ftruncate(file, 2 << 16) != 0) abort();
+  unsigned char* code = mmap(NULL, 4096, rights, MAP_SHARED, file, 1 << 16);
+  close(file);
+  return code;
+}
+
 static uint64_t timestamp(void) {
+  static uint64_t count;
+  if (is_set("STAMPS", "count")) return ++count;
+  if (is_set("STAMPS", "cycles")) return read_cycles();
   struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
+  clock_gettime(is_set("STAMPS", "day") ? CLOCK_REALTIME : CLOCK_MONOTONIC, &time);
   return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
 }
 
@@ -35,14 +56,14 @@ static void put_record(uint64_t kind, uint64_t time, const uint64_t* words, size
   fwrite(start, sizeof start, 1, dump);
   fwrite(words, 8, count, dump);
   fwrite(rest, size, 1, dump);
-  fflush(dump);
+  if (!is_set("BUFFERED", "1")) fflush(dump);
 }
 
 static void put_load(const unsigned char* code, const char* name, uint64_t index, uint64_t time) {
   if (dump == NULL) {
     snprintf(dump_path, sizeof dump_path, "jit-%d.dump", getpid());
     dump = fopen(dump_path, "w+");
-    const uint32_t header[10] = {0x4A695444, 1, 40, 0, 0, (uint32_t)getpid()};
+    const uint32_t header[10] = {0x4A695444, 1, 40, 0, 0, (uint32_t)getpid(), 0, 0, (uint32_t)is_set("FLAGS", "1")};
     fwrite(header, sizeof header, 1, dump);
     if (mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(dump), 0) == MAP_FAILED) abort();
   }
@@ -77,7 +98,7 @@ REAL_FUNCTION void run(unsigned char* code, double seconds) {
 int main(int argc, char** argv) {
 #define MODE_IS(name) (strcmp(argv[1], name) == 0)
   const double quarter = (argc > 2 ? atof(argv[2]) : 0.5) / 4;
-  unsigned char* light = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  unsigned char* light = map_code();
   unsigned char* heavy = MODE_IS("reuse") || MODE_IS("moved") ? light : light + 256;
   for (size_t offset = 0; offset < 1024; offset += 256)
     memcpy(light + offset, MODE_IS("records") ? kOpaque : kPlain, kCodeSize);

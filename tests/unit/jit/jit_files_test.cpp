@@ -137,6 +137,26 @@ TEST(Jitdump, CycleCountsBecomeMonotonicTimes) {
   EXPECT_EQ(reading.name_at(0x100, now()), "second");
 }
 
+TEST(Jitdump, LinesAreRightWithAndWithoutTheBiasOfAnElfHeader) {
+  for (const uint64_t bias : {0, 64}) {
+    const Dump out;
+    std::string file = out.header();
+    // The second function has its first line late, where it might be taken for a biased one.
+    for (const auto& [start, first] : {std::pair<uint64_t, uint64_t>{0x1000, 0}, {0x2000, 64}}) {
+      std::string body = out.bytes_of(start) + out.bytes_of(uint64_t{2});
+      for (const uint64_t offset : {first, uint64_t{90}}) body += out.bytes_of(start + offset + bias) + out.words({7, 0}) + "a.jl" + '\0';
+      file += out.words({2, static_cast<uint32_t>(16 + body.size()), 0, 0}) + body + out.load(start, start, 100, "f");
+    }
+    Reading reading;
+    reading.dump.feed(file);
+    std::vector<uint64_t> offsets;
+    for (const Code& code : reading.map.all()) {
+      for (const CodeLine& line : *code.lines) offsets.push_back(line.offset);
+    }
+    EXPECT_THAT(offsets, testing::ElementsAre(0, 90, 64, 90)) << bias;
+  }
+}
+
 TEST(Jitdump, DamageCostsOnlyItself) {
   const Dump out;
   const std::string last = out.load(20, 0x200, 8, "after");

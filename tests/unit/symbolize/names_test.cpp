@@ -20,6 +20,33 @@ TEST(Demangle, RustInBothManglings) {
   EXPECT_EQ(short_name("_RNvNtCs1234_4shop4cart5total.llvm.123"), "shop::cart::total");
 }
 
+TEST(Demangle, DOCamlAndTheJvm) {
+  EXPECT_EQ(short_name("_D4shop4Cart5totalMxFiZm"), "shop.Cart.total");
+  EXPECT_EQ(full_name("_D4shop4Cart5totalMxFiZm"), "shop.Cart.total(int) const");
+  EXPECT_EQ(short_name("_D4shop5outerFiZ5innerMFZv.part.0"), "shop.outer.inner");
+  for (const char* symbol : {"camlStdlib__List__map_482", "camlStdlib__List.map_482", "camlStdlib__List$map_482"})
+    EXPECT_EQ(short_name(symbol), "Stdlib.List.map_482");
+  EXPECT_EQ(short_name("camlShop__$2b$2b_12"), "Shop.++_12");
+  EXPECT_EQ(short_name("camlShop$add_12"), "Shop.add_12");
+  EXPECT_EQ(short_name("Ljava/lang/String;indexOf([BLjava/lang/String;)I"), "java.lang.String.indexOf");
+  EXPECT_EQ(full_name("LShop;add([[BLa/B;)V"), "Shop.add(byte[][], a.B)");
+}
+
+TEST(Demangle, PlainNamesOfASimilarFormStay) {
+  for (const char* name : {"_DYNAMIC", "_D3x", "_Done", "caml_alloc", "camlInit", "camlIdl__free", "camlInit_2", "list__append", "Load", "LazyCompile:f;g(x)y"}) {
+    EXPECT_EQ(short_name(name), name);
+    EXPECT_FALSE(is_mangled(name)) << name;
+  }
+}
+
+TEST(Demangle, DNameThatDoublesAtEachLevelIsLeftAlone) {
+  // Each parameter is an associative array from the one before to the one before.
+  std::string symbol = "_D1fFHiiHQeQg";
+  for (int level = 0; level < 40; ++level) symbol += "HQgQi";
+  symbol += "Zv";
+  EXPECT_EQ(short_name(symbol), symbol);
+}
+
 TEST(Demangle, PiecesAndClonesTakeTheirFunctionsName) {
   for (const char* piece :
        {"parse.cold", "parse.part.0", "parse.isra.3.cold", "parse.constprop.0.isra.0", "_Z5parsev.cold.1"}) {
