@@ -80,6 +80,18 @@ class Reader {
     WalkEnd end = WalkEnd::kWhole;
   };
 
+  /// A growing table would otherwise read all of its long keys again.
+  struct Stack {
+    std::string_view text;
+    size_t hash = absl::Hash<std::string_view>{}(text);
+
+    bool operator==(const Stack& other) const { return text == other.text; }
+    template <class State>
+    friend State AbslHashValue(State state, const Stack& stack) {
+      return State::combine(std::move(state), stack.hash);
+    }
+  };
+
   uint32_t binary_of(std::string_view path) {
     const auto [known, is_new] = binaries_.try_emplace(path);
     if (is_new) known->second = append(profile_.binaries, Binary{.path = printable(path)});
@@ -127,7 +139,7 @@ class Reader {
   void add_hashed() {
     if (hashed_.empty()) return;
     absl::flat_hash_set<std::string_view> roots;
-    for (const auto& [stack, sample] : samples_) roots.insert(stack.substr(0, stack.find(';')));
+    for (const auto& [stack, sample] : samples_) roots.insert(stack.text.substr(0, stack.text.find(';')));
     for (const auto& [stack, count] : hashed_) {
       const std::string_view root = stack.substr(0, stack.find(';'));
       const bool is_comment = roots.contains(root.substr(1));
@@ -142,7 +154,7 @@ class Reader {
   void add_sample(std::string_view stack, Count count) {
     weight_ += static_cast<double>(count.whole) + 1;
     if (weight_ > 9e18) throw Error("its counts overflow", "divide them by a constant");
-    const auto [known, is_first] = samples_.try_emplace(stack, profile_.samples.size());
+    const auto [known, is_first] = samples_.try_emplace({stack}, profile_.samples.size());
     if (!is_first) {
       profile_.samples[known->second].values.front() += count.whole;
       fractions_[known->second] += count.millionths;
@@ -169,7 +181,7 @@ class Reader {
   absl::flat_hash_map<std::string_view, Known> frames_;
   absl::flat_hash_map<std::string_view, uint32_t> binaries_;
   absl::flat_hash_map<std::pair<uint32_t, uint32_t>, uint32_t> inlinings_;
-  absl::flat_hash_map<std::string_view, size_t> samples_;
+  absl::flat_hash_map<Stack, size_t> samples_;
   std::vector<std::pair<std::string_view, Count>> hashed_;
   size_t inlined_lines_ = 0;
   std::vector<uint32_t> stack_;
