@@ -47,7 +47,8 @@ void JitCode::recognise(Image& image, const Runtime* runtime) {
   // A JVM or Julia that is embedded in Python maps its library later, and is the one that generates code.
   if (runtime == nullptr || runtime == image.runtime) return;
   image.runtime = runtime;
-  watch(image);
+  const ProcessView& view = watch(image).view();
+  image.conventions = runtime->conventions == nullptr ? FrameConventions{} : runtime->conventions(view);
   if (runtime->map_request != nullptr && !switches_.options().is_off) {
     image.requests = std::make_unique<MapRequests>(*runtime, image.born + kSecond);
   }
@@ -70,6 +71,7 @@ void JitCode::on_fork(const Process& child, const Process& parent, Nanoseconds t
   older.has_children = true;
   image.forked_from = parent.image;
   image.runtime = older.runtime;
+  image.conventions = older.conventions;
 }
 
 void JitCode::on_exec(const Process& process, Nanoseconds time) {
@@ -196,6 +198,11 @@ void JitCode::on_exit(int32_t pid) {
 
 void JitCode::finish() {
   for (const auto& [pid, id] : std::exchange(live_, {})) end(id, End::kStillRunning);
+}
+
+FrameConventions JitCode::conventions_of(uint32_t image) const {
+  const auto found = images_.find(image);
+  return found == images_.end() ? FrameConventions{} : found->second.conventions;
 }
 
 const Rule* JitCode::rule_at(uint32_t image, ProcessAddress address, Nanoseconds time, RuleSet& rules) {

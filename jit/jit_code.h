@@ -25,6 +25,7 @@ class JitCode final : public JitWatcher {
   void on_sample(const Process& process, bool has_generated_code) override;
   void on_exit(int32_t pid) override;
   void poll() override;
+  FrameConventions conventions_of(uint32_t image) const override;
   const Rule* rule_at(uint32_t image, ProcessAddress address, Nanoseconds time, RuleSet& rules) override;
 
   /// Like poll(), however recent that was.
@@ -54,6 +55,7 @@ class JitCode final : public JitWatcher {
     Nanoseconds born = 0;
     std::optional<uint32_t> forked_from;
     const Runtime* runtime = nullptr;
+    FrameConventions conventions;
     std::shared_ptr<const ProcessView> inherited_view;
     std::unique_ptr<Contents> contents;
     std::unique_ptr<JitFiles> files;

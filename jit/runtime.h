@@ -8,6 +8,7 @@
 
 #include "core/base/warnings.h"
 #include "core/process/helper_program.h"
+#include "core/unwind/jit_unwind_info.h"
 #include "jit/process_view.h"
 
 namespace prof {
@@ -39,6 +40,9 @@ struct Runtime {
   bool (*is_own_module)(std::string_view name) = nullptr;
   /// The start of the first name in its perf map, if that gives it away under any file name.
   std::string_view map_signature;
+
+  /// Null if it guarantees nothing.
+  FrameConventions (*conventions)(const ProcessView& process) = nullptr;
 
   /// Returns whether its JIT files will be written because of prof, and are prof's to remove.
   bool (*switch_on)(Launch& launch) = nullptr;

@@ -54,7 +54,7 @@ Site AnonymousRules::site(ProcessAddress pc, bool is_return_address, const Memor
   const auto code = [&](uint64_t address) { return read({address}, window, memory, time); };
   const bool is_explained = !is_return_address || may_follow_call(pc, memory, time);
   std::optional<Rule> rule = rule_from_exit(
-      architecture_, code, {.pc = pc.value, .is_return_address = is_return_address, .keeps_to_abi = false});
+      architecture_, code, {.pc = pc.value, .is_return_address = is_return_address, .is_generated = true});
   if (!rule && is_return_address) rule = rule_from_prologue(architecture_, code, pc.value);
   known = {{rule ? rules_.intern(std::move(*rule)) : rules_.frame_pointer(),
             is_explained ? Site::Arrival::kCall : Site::Arrival::kUnknown},

@@ -52,6 +52,9 @@ struct Architecture {
   std::optional<Instruction> (*decode)(Bytes code, uint64_t address) = nullptr;
   /// If `code`, which ends at `return_address`, ends with a call: that call's target, or 0 if it is indirect.
   std::optional<uint64_t> (*call_ending)(Bytes code, uint64_t return_address) = nullptr;
+  /// Whether the computed jump at `offset` into `code` takes its target from a table, as a switch does, or may do so.
+  /// Null where there is a link register, which tells a tail call apart.
+  bool (*is_table_jump)(Bytes code, uint64_t offset) = nullptr;
   /// The rule for the code that a signal handler or a whole thread returns to, if `offset` into `code` is in that.
   std::optional<Rule> (*signal_return_rule)(Bytes code, uint64_t offset) = nullptr;
   /// The rule at `offset` into a PLT that its linker gave no CFI.

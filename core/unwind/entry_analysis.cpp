@@ -181,6 +181,8 @@ void EntryAnalysis::run_block(uint64_t start) {
     const Flow flow = instruction.flow;
     if (starts_next_function(architecture_, instruction, state)) return;
     state.apply(instruction, node->second.place);
+    // Only code that is jumped to in the midst of a function takes down a frame that it did not build.
+    contradicted_ |= state.stack_pointer().symbol == architecture_.frame_pointer;
     if (flow == Flow::kBranch || flow == Flow::kJump) arrive({instruction.target, state});
     if (flow == Flow::kComputedJump) computed_jumps_.insert_or_assign(node->first, state);
     if (flow == Flow::kReturn) check_return(state);

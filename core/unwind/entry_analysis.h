@@ -24,6 +24,7 @@ class EntryAnalysis {
   /// Whether there can be no other way on than those that it has followed.
   bool is_exhaustive() const { return computed_jumps_.empty() && budget_ > 0; }
   bool has_return() const { return has_return_; }
+  bool has_return_or_jump() const { return has_return_ || !is_exhaustive(); }
 
  private:
   struct Node {

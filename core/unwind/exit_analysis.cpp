@@ -14,6 +14,7 @@ using Flow = Instruction::Flow;
 using Kind = RegisterRule::Kind;
 
 constexpr uint32_t kMostInstructions = 4000;
+constexpr uint32_t kMostInPrologue = 64;
 
 struct Path {
   uint64_t address = 0;
@@ -32,10 +33,13 @@ class RuleBuilder {
   RuleBuilder(const Architecture& architecture, const Path& path)
       : architecture_(architecture), state_(path.state), cfa_(state_.stack_pointer()) {
     // A function that pops a varying count of arguments still leaves its caller's frame pointer to go on from.
-    if (!architecture.has_link_register()) return;
+    const SymbolicState::Slot* link = origin_of(state_[architecture.return_address].symbol);
+    if (!architecture.has_link_register()) {
+      if (link != nullptr && !expression_of(cfa_, 0)) cfa_ = link->address + architecture.pushed_by_call;
+      return;
+    }
     if (!expression_of(cfa_, 0)) cfa_ = path.known_top;
     // One that returns by its frame record is walked by that, and needs no exact stack pointer from its callee.
-    const SymbolicState::Slot* link = origin_of(state_[architecture.return_address].symbol);
     if (link != nullptr && link->address == record_link(architecture) && cfa_.symbol != architecture.frame_pointer)
       cfa_ = link->address + 8;
   }
@@ -43,7 +47,8 @@ class RuleBuilder {
   std::optional<Rule> build() const {
     const std::optional<Expression> cfa = expression_of(cfa_, 0);
     if (!cfa) return std::nullopt;
-    Rule rule{.origin = Rule::Origin::kInstructions, .is_cfa_a_bound = cfa_ != state_.stack_pointer()};
+    Rule rule{.origin = Rule::Origin::kInstructions,
+              .is_cfa_a_bound = architecture_.has_link_register() && cfa_ != state_.stack_pointer()};
     if (cfa->size() == 1) {
       rule.cfa_register = static_cast<Register>(cfa->front().first);
       rule.cfa_offset = static_cast<int32_t>(cfa->front().second);
@@ -104,10 +109,11 @@ Instruction as_return(const Architecture& architecture) {
 
 class Search {
  public:
-  Search(const Architecture& architecture, CodeReader code, const ExitSearch& search)
-      : architecture_(architecture), code_(code), search_(search) {}
+  Search(const Architecture& architecture, CodeReader code, const ExitSearch& search, uint32_t most_instructions)
+      : architecture_(architecture), code_(code), search_(search), most_instructions_(most_instructions) {}
 
   std::optional<Rule> run() {
+    if (search_.is_return_address && builds_frame_before(search_.pc)) return leave({search_.pc, SymbolicState(architecture_)});
     Path& first = paths_.emplace_back(Path{search_.pc, SymbolicState(architecture_)});
     if (search_.is_return_address) {
       first.tops_at_calls.push_back(first.state.stack_pointer());
@@ -133,25 +139,87 @@ class Search {
     return architecture_.has_link_register() && std::ranges::any_of(state.slots(), is_source);
   }
 
+  /// Whether `instruction`, at `address`, pushes the frame pointer to start a frame record.
+  bool starts_record(const Instruction& instruction, uint64_t address) const {
+    const Register base = architecture_.frame_pointer;
+    const Register top = architecture_.stack_pointer;
+    if (architecture_.has_link_register() || !instruction.has(Effect::Kind::kStore, base, top)) return false;
+    const auto next = architecture_.decode(code_(address + instruction.length), address + instruction.length);
+    return instruction.added_to(top) < 0 && next && next->has(Effect::Kind::kCopy, base, top);
+  }
+
+  // V8's baseline functions open with a call to code that takes its own return address off the stack, and builds their
+  // frame for them. Until it returns, they have none.
+  bool builds_callers_frame(uint64_t callee) const {
+    if (!search_.is_generated || !search_.may_pass_calls || architecture_.has_link_register() || callee == 0) return false;
+    const ExitSearch inside{.pc = callee, .may_pass_calls = false, .is_generated = true};
+    const std::optional<Rule> rule = Search(architecture_, code_, inside, kMostInPrologue).run();
+    return rule && rule->cfa_register == architecture_.stack_pointer && rule->cfa_expression.empty() &&
+           rule->cfa_offset == 2 * architecture_.pushed_by_call &&
+           std::ranges::count(rule->registers, RegisterRule{architecture_.return_address, Kind::kAtCfa, -8}) > 0;
+  }
+
+  bool builds_frame_before(uint64_t return_address) const {
+    const Bytes before = slice(search_.is_generated ? code_(return_address - kLongestCall) : Bytes{}, 0, kLongestCall);
+    return before.size() == kLongestCall && builds_callers_frame(architecture_.call_ending(before, return_address).value_or(0));
+  }
+
+  /// The rule for a path that has come to a function's first instruction, or to its last.
+  std::optional<Rule> leave(Path path) const {
+    path.state.apply(as_return(architecture_), kMostInstructions + 1);
+    return RuleBuilder(architecture_, path).build();
+  }
+
+  /// Likewise for one that has come to code in a file. A runtime's interpreter lends its frame to the code it generates.
+  std::optional<Rule> leave_by(const Rule& stated, Path path) const {
+    const Register top = architecture_.stack_pointer;
+    uint32_t place = kMostInstructions;
+    const auto apply = [&](const Effect& effect) {
+      Instruction instruction;
+      instruction.add(effect);
+      path.state.apply(instruction, ++place);
+    };
+    apply({Effect::Kind::kCopy, top, stated.cfa_register, 0});
+    for (const RegisterRule& saved : stated.registers) {
+      if (saved.kind == Kind::kAtCfa) apply({Effect::Kind::kLoad, saved.reg, top, stated.cfa_offset + saved.offset});
+    }
+    apply({Effect::Kind::kCopy, top, top, stated.cfa_offset});
+    return RuleBuilder(architecture_, path).build();
+  }
+
+  bool is_tail_call(const Instruction& instruction, const Path& path) const {
+    if (instruction.flow != Flow::kComputedJump) return instruction.flow == Flow::kStubJump;
+    return has_reloaded_link(path.state) ||
+           (search_.takes_jumps_for_calls && !architecture_.is_table_jump(code_(path.address - kLongestCall), kLongestCall));
+  }
+
+  /// Whether the function's frame is gone, or not yet there, when it comes to `instruction`.
+  bool is_at_edge(const Instruction& instruction, const Path& path) const {
+    constexpr size_t kLongestOpening = 8;
+    const bool is_opening = instruction.flow == Flow::kCall && !search_.is_return_address && seen_.size() <= kLongestOpening;
+    return is_tail_call(instruction, path) || (search_.is_generated && starts_record(instruction, path.address)) ||
+           (is_opening && builds_callers_frame(instruction.target));
+  }
+
   /// Up to a return or a call. Other ways are queued: branches first, and what comes after a call last.
   std::optional<Rule> follow(Path path) {
-    while (seen_.size() < kMostInstructions && seen_.insert(path.address).second) {
-      std::optional<Instruction> instruction = architecture_.decode(code_(path.address), path.address);
+    while (seen_.size() < most_instructions_ && seen_.insert(path.address).second) {
+      if (const Rule* stated = search_.stated_at ? search_.stated_at(path.address) : nullptr)
+        return leave_by(*stated, std::move(path));
+      const std::optional<Instruction> instruction = architecture_.decode(code_(path.address), path.address);
       if (!instruction || instruction->flow == Flow::kStop) break;
-      if (instruction->flow == Flow::kComputedJump && !has_reloaded_link(path.state)) break;
-      if (instruction->flow == Flow::kStubJump || instruction->flow == Flow::kComputedJump)
-        instruction = as_return(architecture_);
       const SymbolicValue top = path.state.stack_pointer();
+      const bool is_edge = is_at_edge(*instruction, path);
+      // Under the ABI a function never calls with only its return address on the stack, so a path that seems to has
+      // run on past a call that never returns, into the next function. A link register shows that by itself.
+      if ((is_edge || (instruction->flow == Flow::kReturn && !search_.is_generated)) &&
+          !architecture_.has_link_register() && std::ranges::count(path.tops_at_calls, top) > 0)
+        break;
+      if (is_edge) return leave(std::move(path));
+      if (instruction->flow == Flow::kComputedJump) break;
       path.state.apply(*instruction, static_cast<uint32_t>(seen_.size()));
       if (path.state.stack_pointer().symbol < kRegisterCount) path.known_top = path.state.stack_pointer();
-      if (instruction->flow == Flow::kReturn) {
-        // Under the ABI a function never calls with only its return address on the stack, so a path that seems to has
-        // run on past a call that never returns, into the next function. A link register shows that by itself.
-        if (search_.keeps_to_abi && !architecture_.has_link_register() &&
-            std::ranges::count(path.tops_at_calls, top) > 0)
-          break;
-        return RuleBuilder(architecture_, path).build();
-      }
+      if (instruction->flow == Flow::kReturn) return RuleBuilder(architecture_, path).build();
       path.address = instruction->flow == Flow::kJump ? instruction->target : path.address + instruction->length;
       if (instruction->flow == Flow::kBranch) paths_.emplace_front(path).address = instruction->target;
       if (instruction->flow != Flow::kCall) continue;
@@ -165,6 +233,7 @@ class Search {
   const Architecture& architecture_;
   CodeReader code_;
   const ExitSearch& search_;
+  uint32_t most_instructions_;
   std::deque<Path> paths_;
   absl::flat_hash_set<uint64_t> seen_;
 };
@@ -173,7 +242,7 @@ class Search {
 
 std::optional<Rule> rule_from_exit(const Architecture& architecture, CodeReader code, const ExitSearch& search) {
   if (search.is_return_address && !search.may_pass_calls) return std::nullopt;
-  return Search(architecture, code, search).run();
+  return Search(architecture, code, search, kMostInstructions).run();
 }
 
 }  // namespace prof

@@ -1,6 +1,8 @@
 // A rule for a pc whose function's start is unknown, found by following the instructions on to a return.
 #pragma once
 
+#include <functional>
+
 #include "core/unwind/architecture.h"
 
 namespace prof {
@@ -11,7 +13,11 @@ struct ExitSearch {
   /// A call may never return, and then the code after it is another function's. Without calls the result is a proof.
   bool may_pass_calls = true;
   /// Generated code has subroutines of its own that call with nothing but their return address on the stack.
-  bool keeps_to_abi = true;
+  bool is_generated = false;
+  /// The result is then a guess, for the stack to confirm.
+  bool takes_jumps_for_calls = false;
+  /// The rule that a file's CFI gives for an address that is jumped to, or null. May be empty.
+  std::function<const Rule*(uint64_t address)> stated_at;
 };
 
 /// Takes the path through the fewest calls. Empty if no return is in reach.

@@ -1,6 +1,7 @@
 #include "core/unwind/file_rules.h"
 
 #include <deque>
+#include <ranges>
 #include <set>
 
 #include "core/unwind/exception_landing.h"
@@ -50,7 +51,7 @@ Site FileRules::compile(ElfAddress pc, bool is_return_address) {
     if (std::optional<Rule> rule = architecture_.signal_return_rule(file_.bytes_at(start), pc - start)) {
       site.rule = rules_.intern(std::move(*rule));
     } else if (const auto function = is_unexplained ? functions_.find(pc) : std::nullopt;
-               function && function->range.start == pc) {
+               (function && function->range.start == pc) || (is_unexplained && ends_fiber(pc))) {
       site = {rules_.outermost(), Site::Arrival::kPlanted};
     } else if (is_unexplained) {
       site.arrival = Site::Arrival::kUnknown;
@@ -59,6 +60,17 @@ Site FileRules::compile(ElfAddress pc, bool is_return_address) {
   if (site.rule == nullptr) site.rule = from_instructions(pc, is_return_address);
   if (is_landing(architecture_, code(), pc.value, *site.rule)) site.is_landing = site.audited = true;
   return sites_[key(pc, is_return_address)] = site;
+}
+
+// Code that sets up a fiber may give it a label of its own to return to, at which it ends the thread.
+bool FileRules::ends_fiber(ElfAddress label) const {
+  constexpr uint64_t kLongestSetUp = 256;
+  const auto takes_label = [&](uint64_t back) {
+    const std::optional<Instruction> instruction = architecture_.decode(file_.bytes_at(label - back), label.value - back);
+    return instruction && instruction->flow == Instruction::Flow::kNext && instruction->reference == label.value;
+  };
+  return std::ranges::any_of(std::views::iota(uint64_t{1}, kLongestSetUp), takes_label) &&
+         !EntryAnalysis(architecture_, code(), {label, label + kLongestSetUp}, false).has_return_or_jump();
 }
 
 const Rule* FileRules::from_go_table(ElfAddress pc, bool is_return_address) {

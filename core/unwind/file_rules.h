@@ -65,6 +65,7 @@ class FileRules {
   bool is_suspect(const CfiRow& row, ElfAddress pc);
   bool moves_stack_before(ElfAddress start, ElfAddress pc);
   const Rule* without_faults(const Rule* stated, ElfAddress pc, bool is_return_address);
+  bool ends_fiber(ElfAddress label) const;
   bool is_process_entry(ElfAddress address);
   const EntryAnalysis& analysis_of(const FunctionBounds& function);
 

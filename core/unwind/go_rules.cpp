@@ -12,14 +12,16 @@ Rule go_rule(const Architecture& architecture, const GoTable& table, const GoTab
   }
   // The signal handler makes it look as if the interrupted instruction had called these.
   const bool is_injected = name == "runtime.asyncPreempt" || name == "runtime.sigpanic" || name == "runtime.sigpanic0";
-  if (!is_injected && (function.is_assembly || function.writes_stack_pointer)) {
+  // A call from C into Go leaves a frame of the same shape on both stacks. That on the goroutine's leads to its call of C.
+  const bool is_callback = name == "runtime.cgocallback";
+  if (!is_injected && !is_callback && (function.is_assembly || function.writes_stack_pointer)) {
     if (std::optional<Rule> rule = analysed()) {
       rule->switches_stack = function.writes_stack_pointer && rule->cfa_register != architecture.stack_pointer;
       return *rule;
     }
   }
   const std::optional<int32_t> size = table.frame_size(function, address);
-  if (!size || function.writes_stack_pointer)
+  if (!size || (function.writes_stack_pointer && !is_callback))
     return {.kind = Rule::Kind::kNone, .switches_stack = function.writes_stack_pointer};
 
   return architecture.go_frame_rule(*size, is_injected);

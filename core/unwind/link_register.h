@@ -18,7 +18,7 @@ LinkUse link_use_ahead(const Architecture& architecture, CodeReader code, uint64
 LinkUse link_use_behind(const Architecture& architecture, CodeReader code, uint64_t pc, uint64_t link);
 
 /// The step along a frame record, if a prologue that makes one lies shortly before `return_address` and leads to it.
-/// Code can be read backwards only on a CPU with a link register, whose instructions all have one size.
+/// Only on a CPU with a link register, whose instructions all have one size, is that cheap enough to ask of any frame.
 std::optional<Rule> rule_from_prologue(const Architecture& architecture, CodeReader code, uint64_t return_address);
 
 }  // namespace prof

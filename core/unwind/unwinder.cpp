@@ -36,8 +36,9 @@ WalkEnd why_missing(const Architecture& architecture, const StackMemory& memory,
 // Interpreters that a runtime generates push return addresses by hand, and so does some assembly. Such a frame is taken
 // on trial: it stands only if the walk goes on from it to one that a call vouches for.
 bool is_worth_a_trial(Site::Arrival arrival, bool is_in_file, const Rule& callees_rule) {
+  if (!is_in_file) return true;
   if (arrival == Site::Arrival::kPlanted) return callees_rule.origin != Rule::Origin::kFramePointer;
-  return !is_in_file || callees_rule.origin == Rule::Origin::kTable;
+  return callees_rule.origin == Rule::Origin::kTable;
 }
 
 /// Whether a step that has not raised the stack pointer can be right all the same.
@@ -121,11 +122,16 @@ AnonymousRules& Unwinder::anonymous_rules(const WalkTarget& target) {
   return anonymous_.try_emplace(target.image, architecture_, rules_).first->second;
 }
 
-Site Unwinder::site_outside_files(const WalkTarget& target, const Mapping* mapping, ProcessAddress pc,
+Site Unwinder::site_outside_files(const WalkTarget& target, const Mapping* mapping, const Cursor& cursor,
                                   bool is_return_address) {
+  const ProcessAddress pc = cursor.pc();
   if (mapping == nullptr && is_return_address) return {rules_.none(), Site::Arrival::kUnknown};
   Site site = anonymous_rules(target).site(pc, is_return_address, target.memory, target.time);
-  const Rule* stated = target.jit == nullptr
+  if (std::ranges::count(misread_, cursor.sp()) > 0) site.rule = rules_.frame_pointer();
+  // A runtime starts a thread of its own with a null frame pointer, and a return address that no call has left.
+  if (site.arrival == Site::Arrival::kUnknown && site.rule == rules_.frame_pointer() && cursor.fp() == 0)
+    return {rules_.outermost(), Site::Arrival::kPlanted};
+  const Rule* stated = target.jit == nullptr || !trusts_records_
                            ? nullptr
                            : target.jit->rule_at(target.image, is_return_address ? pc - 1 : pc, target.time, rules_);
   if (stated != nullptr) site.rule = stated;
@@ -133,15 +139,17 @@ Site Unwinder::site_outside_files(const WalkTarget& target, const Mapping* mappi
 }
 
 inline std::optional<WalkEnd> Unwinder::leave_frame(const WalkTarget& target, Cursor& cursor, const StackMemory& memory,
-                                                    std::span<const Frame> frames) {
-  const Frame& frame = frames.back();
+                                                    std::span<Frame> frames) {
+  Frame& frame = frames.back();
   const Rule& rule = *frame.rule;
   if (rule.kind == Rule::Kind::kOutermost) return WalkEnd::kWhole;
   if (rule.kind == Rule::Kind::kNone)
     return rule.switches_stack ? WalkEnd::kOtherStack : blame(frame, WalkEnd::kNoUnwindInfo);
   if (frames.size() == Walk::kDepthLimit) return WalkEnd::kDepthLimit;
   if (rule.origin == Rule::Origin::kFramePointer && !has_frame_record(target, cursor)) [[unlikely]] {
-    return blame(frame, WalkEnd::kNoUnwindInfo);
+    const Rule* proven = rule_by_evidence(target, cursor, frame);
+    if (proven == nullptr) return blame(frame, WalkEnd::kNoUnwindInfo);
+    frame.rule = proven;
   }
   const Cursor::Step step = cursor.step(frames);
   if (step == Cursor::Step::kLacksMemory) return why_missing(architecture_, memory, frames);
@@ -170,7 +178,7 @@ WalkEnd Unwinder::follow(const WalkTarget& target, Cursor& cursor, const StackMe
     }
     FileRules* const file = rules_of(mapping);
     const Site site = file != nullptr ? file->site(mapping->to_elf(pc), is_return_address)
-                                      : site_outside_files(target, mapping, pc, is_return_address);
+                                      : site_outside_files(target, mapping, cursor, is_return_address);
     if (site.arrival == Site::Arrival::kCall) [[likely]] {
       confirmed_ = frames.size() + 1;
     } else if (!is_worth_a_trial(site.arrival, file != nullptr, *frames.back().rule)) {
@@ -186,6 +194,7 @@ WalkEnd Unwinder::follow(const WalkTarget& target, Cursor& cursor, const StackMe
     frames.push_back({pc, cursor.sp(), mapping, &rule, is_return_address});
     if (file != nullptr && is_return_address) plain_.remember(frames.back(), site);
     if (file != nullptr) recover_frame_pointer(*file, frames.back(), cursor);
+    if (file == nullptr && is_return_address) frames.back().rule = rule_after_interpreter(target, cursor, frames);
     if (architecture_.has_link_register()) frames.back().rule = rule_in_context(target, cursor, frames);
     if (const std::optional<WalkEnd> end = leave_frame(target, cursor, memory, frames)) return *end;
     is_return_address = !frames.back().rule->interrupts;
@@ -200,6 +209,17 @@ bool Unwinder::audit(std::span<const Frame> frames) {
     if (has_changed) plain_.clear();
     return has_changed;
   });
+}
+
+// The way to a return may lead past a call that never returns, into data, or start from a stack pointer that a callee
+// has moved. The frame pointer may still be proved.
+bool Unwinder::doubt(const Frame& frame) {
+  if (!frame.is_generated() || !frame.is_return_address || frame.rule->origin != Rule::Origin::kInstructions ||
+      std::ranges::count(misread_, frame.sp) > 0) {
+    return false;
+  }
+  misread_.push_back(frame.sp);
+  return true;
 }
 
 // Some cryptographic assembly walks its stack pointer through its frame, and keeps the pointer to its return address
@@ -236,15 +256,18 @@ void Unwinder::walk_with_repairs(const WalkTarget& target, const Registers& regi
   out.seam = 0;
   // Each repeat follows the correction of a rule, and no rule is corrected twice.
   const Rule* leaf_rule = nullptr;
+  misread_.clear();
   for (bool again = true; again;) {
     out.frames.clear();
     Cursor cursor(architecture_, target.space, registers, memory);
     own_rule_ = leaf_rule;
     out.end = follow(target, cursor, memory, out);
+    last_frame_pointer_ = cursor.fp();
     const bool is_confirmed = confirmed_ == out.frames.size();
     if (out.end == WalkEnd::kWhole && is_confirmed) return;
     again = (!is_confirmed || may_be_wrong_cfi(out.end)) && audit(out.frames);
     if (out.end == WalkEnd::kWhole) continue;
+    again = again || (out.end == WalkEnd::kUnknownCode && doubt(out.frames[confirmed_ - 1]));
     if (!again && out.frames.size() == 1 && may_be_wrong_cfi(out.end)) {
       leaf_rule = rule_from_saved_copy(memory, out.frames.front());
       again = leaf_rule != nullptr;
@@ -263,7 +286,10 @@ void Unwinder::walk_with_repairs(const WalkTarget& target, const Registers& regi
 }
 
 void Unwinder::walk(const WalkTarget& target, const Registers& registers, const StackMemory& memory, Walk& out) {
+  trusts_records_ = true;
   walk_with_repairs(target, registers, memory, out);
+  if (out.end == WalkEnd::kWhole) return;
+  complete_by_chain(target, registers, memory, out);
   if (has_landing_ && (out.end == WalkEnd::kBadUnwindInfo || out.end == WalkEnd::kNoUnwindInfo))
     out.end = WalkEnd::kException;
   const auto is_by_record = [](const Frame& frame) {
@@ -271,9 +297,8 @@ void Unwinder::walk(const WalkTarget& target, const Registers& registers, const 
   };
   if (target.jit == nullptr || !may_be_wrong_cfi(out.end) || std::ranges::none_of(out.frames, is_by_record)) return;
   // A runtime's records can be wrong too, and there is no file to audit them against.
-  WalkTarget without_records = target;
-  without_records.jit = nullptr;
-  walk_with_repairs(without_records, registers, memory, out);
+  trusts_records_ = false;
+  walk_with_repairs(target, registers, memory, out);
 }
 
 bool Unwinder::may_have_called(const Frame& caller, const Frame& callee) {

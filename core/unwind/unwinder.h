@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 
+#include "core/unwind/frame_evidence.h"
 #include "core/unwind/link_register.h"
 #include "core/unwind/lost_link.h"
 #include "core/unwind/plain_steps.h"
@@ -42,23 +43,33 @@ class Unwinder {
  private:
   FileRules* rules_of(const Mapping* mapping);
   AnonymousRules& anonymous_rules(const WalkTarget& target);
-  Site site_outside_files(const WalkTarget& target, const Mapping* mapping, ProcessAddress pc, bool is_return_address);
+  Site site_outside_files(const WalkTarget& target, const Mapping* mapping, const Cursor& cursor, bool is_return_address);
   void walk_with_repairs(const WalkTarget& target, const Registers& registers, const StackMemory& memory, Walk& out);
   WalkEnd follow(const WalkTarget& target, Cursor& cursor, const StackMemory& memory, Walk& out);
   /// Steps out of the last frame, or says why the walk ends there.
   std::optional<WalkEnd> leave_frame(const WalkTarget& target, Cursor& cursor, const StackMemory& memory,
-                                     std::span<const Frame> frames);
+                                     std::span<Frame> frames);
   /// For the last frame, in place of its site's.
   const Rule* rule_in_context(const WalkTarget& target, Cursor& cursor, std::span<const Frame> frames);
   const Rule* rule_by_link_register(const WalkTarget& target, Cursor& cursor, std::span<const Frame> frames);
   const Rule* rule_without_link_register(const WalkTarget& target, Cursor& cursor, const Frame& leaf);
   const Rule* rule_without_stack_pointer(const WalkTarget& target, const Cursor& cursor, const Frame& frame);
   LinkUse link_use(const WalkTarget& target, const Cursor& cursor, ProcessAddress link);
+  const Rule* rule_after_interpreter(const WalkTarget& target, const Cursor& cursor, std::span<const Frame> frames);
+  /// For a frame whose record has_frame_record() does not prove. Null if nothing else proves a step either.
+  const Rule* rule_by_evidence(const WalkTarget& target, const Cursor& cursor, const Frame& frame);
+  const Rule* rule_in_borrowed_frame(const WalkTarget& target, const Cursor& cursor);
+  const FrameEvidence& evidence_for(const WalkTarget& target, const Frame& frame);
+  Bytes code_at(const WalkTarget& target, uint64_t address, AnonymousRules::Window& window);
   bool has_frame_record(const WalkTarget& target, const Cursor& cursor);
   bool holds_return_address(const WalkTarget& target, const Cursor& cursor, uint64_t from, uint64_t to);
   bool follows_call(const WalkTarget& target, ProcessAddress address);
+  void append_chain(const WalkTarget& target, Bytes addresses, Walk& out);
+  void complete_by_chain(const WalkTarget& target, const Registers& registers, const StackMemory& memory, Walk& out);
   bool keeps_frame_record(const Frame& frame);
   std::optional<Frame> caller_of_frameless(const Frame& leaf, ProcessAddress next);
+  /// Returns whether the walk is worth repeating without the rule that `frame` has.
+  bool doubt(const Frame& frame);
   bool audit(std::span<const Frame> frames);
   const Rule* rule_from_saved_copy(const StackMemory& memory, const Frame& leaf);
 
@@ -70,6 +81,12 @@ class Unwinder {
   std::map<uint32_t, AnonymousRules> anonymous_;   ///< By process image.
   /// What the code ahead and behind says, by process image, pc and link register.
   absl::flat_hash_map<std::array<uint64_t, 3>, std::pair<LinkUse, LinkUse>> link_uses_;
+  /// By process image, pc and a hash of the code there.
+  absl::flat_hash_map<std::array<uint64_t, 3>, FrameEvidence> evidence_;
+  /// The stack pointers of the current walk's generated frames whose instructions have led it astray.
+  std::vector<uint64_t> misread_;
+  std::optional<uint64_t> last_frame_pointer_;  ///< Where the latest walk ended.
+  bool trusts_records_ = true;                  ///< A runtime's, in the current walk.
   /// How many frames of the current walk are vouched for by a call instruction, in them or further out.
   size_t confirmed_ = 0;
   const Rule* own_rule_ = nullptr;  ///< For the current walk's next frame, in place of its site's.

@@ -1,10 +1,37 @@
 // The part of the Unwinder for frames whose rule depends on more than their pc: those that no table or analysis
 // explains, their callers, and those that lack a register.
+#include "core/base/text.h"
 #include "core/unwind/cursor.h"
 #include "core/unwind/file_rules.h"
 #include "core/unwind/unwinder.h"
 
 namespace prof {
+
+namespace {
+
+constexpr uint64_t kLongestScan = 64 << 10;
+constexpr size_t kMostKept = 50'000;
+
+bool is_in_reach(const Cursor& cursor) {
+  const uint64_t record = cursor.fp().value_or(0);
+  return record % sizeof(uint64_t) == 0 && record - cursor.sp() <= kLongestScan;
+}
+
+FrameConventions conventions_of(const WalkTarget& target) {
+  return target.jit == nullptr ? FrameConventions{} : target.jit->conventions_of(target.image);
+}
+
+uint64_t return_slot(const Rule& rule, uint64_t stack_pointer) {
+  return stack_pointer + static_cast<uint64_t>(int64_t{rule.cfa_offset} + rule.return_offset);
+}
+
+}  // namespace
+
+Bytes Unwinder::code_at(const WalkTarget& target, uint64_t address, AnonymousRules::Window& window) {
+  const Mapping* mapping = target.space.find({address});
+  if (mapping != nullptr && mapping->elf() != nullptr) return mapping->elf()->bytes_at(mapping->to_elf({address}));
+  return anonymous_rules(target).read({address}, window, target.memory, target.time);
+}
 
 bool Unwinder::follows_call(const WalkTarget& target, ProcessAddress address) {
   const Mapping* mapping = address.value == 0 ? nullptr : target.space.find(address - 1);
@@ -24,21 +51,96 @@ bool Unwinder::holds_return_address(const WalkTarget& target, const Cursor& curs
 // If the function has not set up a frame, the frame pointer is some caller's, and the function's own return address
 // lies between the stack pointer and it. So the absence of any return address there is proof.
 bool Unwinder::has_frame_record(const WalkTarget& target, const Cursor& cursor) {
-  constexpr uint64_t kLongestScan = 64 << 10;
-  const uint64_t record = cursor.fp().value_or(0);
-  return record % sizeof(uint64_t) == 0 && record - cursor.sp() <= kLongestScan &&
-         !holds_return_address(target, cursor, cursor.sp(), record);
+  return is_in_reach(cursor) && !holds_return_address(target, cursor, cursor.sp(), cursor.fp().value_or(0));
+}
+
+const FrameEvidence& Unwinder::evidence_for(const WalkTarget& target, const Frame& frame) {
+  if (evidence_.size() > kMostKept) evidence_.clear();
+  AnonymousRules::Window window{};
+  const auto code = [&](uint64_t address) { return code_at(target, address, window); };
+  const uint64_t content = absl::HashOf(as_text(slice(code(frame.pc.value), 0, window.size())), frame.is_return_address);
+  const auto [known, is_new] = evidence_.try_emplace({target.image, frame.pc.value, content});
+  if (!is_new) return known->second;
+  const auto stated_at = [&](uint64_t address) -> const Rule* {
+    const Mapping* mapping = target.space.find({address});
+    FileRules* file = rules_of(mapping);
+    const Rule* rule = file == nullptr ? nullptr : file->site(mapping->to_elf({address}), false).rule;
+    return rule != nullptr && rule->origin == Rule::Origin::kTable && rule->return_offset != 0 ? rule : nullptr;
+  };
+  const ExitSearch search{.pc = frame.pc.value, .is_return_address = frame.is_return_address,
+                          .is_generated = frame.is_generated(), .stated_at = stated_at};
+  return known->second = examine_frame(architecture_, code, search, rules_);
+}
+
+// LuaJIT's traces run in the frame of its interpreter, which they may make longer. The interpreter's CFI describes
+// that frame at all of its addresses, even the ones that are called, and so gives away a call that has led to it.
+const Rule* Unwinder::rule_in_borrowed_frame(const WalkTarget& target, const Cursor& cursor) {
+  constexpr int32_t kLongestFrame = 1280;
+  for (int32_t size = 8; size <= kLongestFrame; size += 8) {
+    const ProcessAddress word = cursor.code_address_at(cursor.sp() + static_cast<uint64_t>(size - 8));
+    const Mapping* mapping = target.space.find(word);
+    FileRules* file = rules_of(mapping);
+    const uint64_t callee = file == nullptr ? 0 : file->call_before(mapping->to_elf(word)).value_or(0);
+    if (callee == 0 || file->stub_slot({callee})) continue;
+    Rule rule = *file->site({callee}, false).rule;
+    if (rule.kind != Rule::Kind::kFromStackPointer || rule.origin != Rule::Origin::kTable ||
+        is_entry_rule(architecture_, rule) || rule.cfa_offset > size) {
+      continue;
+    }
+    rule.kind = Rule::Kind::kGeneral;
+    rule.origin = Rule::Origin::kInstructions;
+    rule.cfa_offset = size;
+    return rules_.intern(std::move(rule));
+  }
+  return nullptr;
+}
+
+// A return address under the frame pointer is this frame's own only if it has no record. Otherwise it is left over from
+// an earlier call, in a slot that has not been written since.
+const Rule* Unwinder::rule_by_evidence(const WalkTarget& target, const Cursor& cursor, const Frame& frame) {
+  const FrameEvidence evidence = evidence_for(target, frame);
+  const bool may_have_record = is_in_reach(cursor);
+  if (may_have_record && evidence.has_prologue) return frame.rule;
+  if (const Rule* jump = evidence.at_jump; jump != nullptr && jump->return_offset != 0) {
+    const uint64_t base = jump->kind == Rule::Kind::kFromStackPointer ? cursor.sp() : cursor.fp().value_or(0);
+    if (follows_call(target, cursor.code_address_at(return_slot(*jump, base))))
+      return may_have_record && evidence.uses_frame_pointer && is_entry_rule(architecture_, *jump) ? nullptr : jump;
+  }
+  const bool is_guaranteed = frame.is_generated() && conventions_of(target).keeps_frame_records;
+  if (may_have_record && (is_guaranteed || evidence.uses_frame_pointer)) {
+    // Code with no frame soon jumps or returns, and has little but its return address on the stack.
+    const bool may_be_stub = !evidence.is_readable || (!frame.is_return_address && evidence.has_computed_jump);
+    const uint64_t top = std::min(cursor.sp() + (frame.is_return_address ? 8 : 16), cursor.fp().value_or(0));
+    return may_be_stub && holds_return_address(target, cursor, cursor.sp(), top) ? nullptr : frame.rule;
+  }
+  return frame.is_generated() ? rule_in_borrowed_frame(target, cursor) : nullptr;
+}
+
+const Rule* Unwinder::rule_after_interpreter(const WalkTarget& target, const Cursor& cursor, std::span<const Frame> frames) {
+  constexpr uint64_t kMostArguments = 4 << 10;
+  constexpr uint64_t kRecordAndSlot = 24;
+  const Rule& stated = *frames.back().rule;
+  const Frame& callee = frames[frames.size() - 2];
+  if (stated.kind != Rule::Kind::kFromStackPointer || !callee.is_generated() || callee.rule->is_cfa_a_bound ||
+      callee.rule->kind != Rule::Kind::kFromFramePointer || !conventions_of(target).saves_callers_stack_pointer) {
+    return &stated;
+  }
+  // The callee may be a stub, with anything in that slot. Its caller's frame pointer or return address tells.
+  const uint64_t own = cursor.code_address_at(cursor.sp() - kRecordAndSlot).value;
+  if (cursor.fp() == return_slot(stated, cursor.sp()) - 8 || own - cursor.sp() > kMostArguments || own % 16 != 0 ||
+      !follows_call(target, cursor.code_address_at(return_slot(stated, own)))) {
+    return &stated;
+  }
+  Rule rule = stated;
+  rule.kind = Rule::Kind::kGeneral;
+  rule.cfa_offset += static_cast<int32_t>(own - cursor.sp());
+  return rules_.intern(std::move(rule));
 }
 
 LinkUse Unwinder::link_use(const WalkTarget& target, const Cursor& cursor, ProcessAddress link) {
-  constexpr size_t kMostKept = 50'000;
   if (link_uses_.size() > kMostKept) link_uses_.clear();
   AnonymousRules::Window window{};
-  const auto code = [&](uint64_t address) {
-    const Mapping* mapping = target.space.find({address});
-    if (mapping != nullptr && mapping->elf() != nullptr) return mapping->elf()->bytes_at(mapping->to_elf({address}));
-    return anonymous_rules(target).read({address}, window, target.memory, target.time);
-  };
+  const auto code = [&](uint64_t address) { return code_at(target, address, window); };
   const uint64_t pc = cursor.pc().value;
   const auto [known, is_new] = link_uses_.try_emplace({target.image, pc, link.value});
   auto& [ahead, behind] = known->second;
@@ -85,7 +187,7 @@ const Rule* Unwinder::rule_without_stack_pointer(const WalkTarget& target, const
   }
   // The stack pointer was right after all, if that leads to a direct call of this very function.
   const ProcessAddress caller =
-      cursor.code_address_at(cursor.sp() + static_cast<uint64_t>(int64_t{stated.cfa_offset} + stated.return_offset));
+      cursor.code_address_at(return_slot(stated, cursor.sp()));
   const std::optional<ElfRange> function = file == nullptr ? std::nullopt : file->function_at(pc - 1);
   const bool is_confirmed = function && frame.mapping->range.contains(caller) &&
                             file->call_before(frame.mapping->to_elf(caller)) == function->start.value;

@@ -18,6 +18,8 @@ struct WalkTarget {
   Nanoseconds time = 0;
   MemoryReader memory;  ///< Of the live process; may be empty.
   JitUnwindInfo* jit = nullptr;
+  /// The sample's pc, and the return addresses that the kernel found along the frame pointer. May be empty.
+  Bytes chain;
 };
 
 struct Frame {

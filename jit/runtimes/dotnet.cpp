@@ -1,4 +1,4 @@
-// .NET. It is asked for its perf map alone, since its jitdump has been seen with impossible sizes.
+// .NET. Precompiled methods are named only in its jitdump.
 #include <fmt/core.h>
 
 #include "core/base/text.h"
@@ -14,7 +14,9 @@ bool switch_on(Launch& launch) {
       !Launch::can_write("/tmp")) {
     return false;
   }
-  launch.environment["DOTNET_PerfMapEnabled"] = "3";
+  launch.environment["DOTNET_PerfMapEnabled"] = "1";
+  // .NET 10 otherwise lists stubs by the block, fails to copy one that is not all mapped, and gives up on the jitdump.
+  if (Launch::setting("DOTNET_PerfMapStubGranularity").empty()) launch.environment["DOTNET_PerfMapStubGranularity"] = "2";
   return true;
 }
 
@@ -41,8 +43,8 @@ extern const Runtime kDotnet{.name = "dotnet",
                              .is_own_module = is_own_module,
                              .switch_on = switch_on,
                              .is_litter = is_litter,
-                             .wrapping_advice = "let DOTNET_PerfMapEnabled=3 reach it",
-                             .attaching_advice = "start it with DOTNET_PerfMapEnabled=3",
+                             .wrapping_advice = "let DOTNET_PerfMapEnabled=1 reach it",
+                             .attaching_advice = "start it with DOTNET_PerfMapEnabled=1 DOTNET_PerfMapStubGranularity=2",
                              .tidy = tidy,
                              .is_plumbing = is_plumbing};
 

@@ -29,6 +29,13 @@ int major_version(const std::string& java) {
   return key == std::string::npos ? 0 : std::atoi(release.c_str() + key + kKey.size());
 }
 
+FrameConventions conventions(const ProcessView& process) {
+  const std::string options = process.environment + process.arguments;
+  return {.keeps_frame_records = options.find("-XX:+PreserveFramePointer") != std::string::npos &&
+                                 options.find("-XX:-PreserveFramePointer") == std::string::npos,
+          .saves_callers_stack_pointer = true};
+}
+
 bool switch_on(Launch& launch) {
   constexpr int kFirstWithMap = 17;
   std::vector<std::string> flags{"-XX:+PreserveFramePointer", "-XX:+UnlockDiagnosticVMOptions",
@@ -122,7 +129,8 @@ bool is_plumbing(std::string_view name, std::string_view /*file*/) {
 
 extern const Runtime kJava{.name = "java",
                            .is_own_module = is_own_module,
-                           .switch_on = switch_on,
+                           .conventions = conventions,
+.switch_on = switch_on,
                            .is_opt_in = true,
                            .users_switch = "+DumpPerfMapAtExit",
                            .map_request = map_request,

@@ -7,6 +7,8 @@ namespace {
 
 bool is_own_module(std::string_view name) { return name.starts_with("libjulia"); }
 
+FrameConventions conventions(const ProcessView& /*process*/) { return {.keeps_frame_records = true}; }
+
 bool switch_on(Launch& launch) {
   if (!Launch::setting("ENABLE_JITPROFILING").empty() || !Launch::can_write("/tmp")) return false;
   launch.environment["ENABLE_JITPROFILING"] = "1";
@@ -37,7 +39,8 @@ bool is_plumbing(std::string_view name, std::string_view /*file*/) {
 
 extern const Runtime kJulia{.name = "julia",
                             .is_own_module = is_own_module,
-                            .switch_on = switch_on,
+                            .conventions = conventions,
+.switch_on = switch_on,
                             .wrapping_advice = "let ENABLE_JITPROFILING=1 reach it",
                             .attaching_advice = "start it with ENABLE_JITPROFILING=1",
                             .tidy = tidy,

@@ -33,6 +33,8 @@ std::string accepted_switches(const std::string& node) {
   return {};
 }
 
+FrameConventions conventions(const ProcessView& /*process*/) { return {.keeps_frame_records = true}; }
+
 bool switch_on(Launch& launch) {
   // V8 also writes a log in the working folder. If it cannot, it prints the log on standard output; if it cannot write
   // the map, it aborts.
@@ -110,7 +112,8 @@ extern const Runtime kNode{
     .name = "node",
     .is_own_module = is_own_module,
     .map_signature = "Builtin:",
-    .switch_on = switch_on,
+    .conventions = conventions,
+.switch_on = switch_on,
     .users_switch = kMapSwitch,
     .is_litter = is_litter,
     .wrapping_advice = "run it where it can write to its folder and to /tmp, and let NODE_OPTIONS reach it",

@@ -177,4 +177,26 @@ std::optional<uint64_t> call_ending(Bytes code, uint64_t return_address) {
   return std::nullopt;
 }
 
+// The target is read with an index, by the jump or just before it, or is an entry that has been added to its base.
+bool is_table_jump(Bytes code, uint64_t offset) {
+  ZydisDecodedInstruction in;
+  std::array<ZydisDecodedOperand, ZYDIS_MAX_OPERAND_COUNT> operands;
+  const auto read = [&](Bytes bytes) {
+    return ZydisDecoderDecodeFull(&decoder(), bytes.data(), bytes.size(), &in, operands.data()) == ZYAN_STATUS_SUCCESS;
+  };
+  const auto is_indexed = [](const ZydisDecodedOperand& operand) {
+    return operand.type == ZYDIS_OPERAND_TYPE_MEMORY && operand.mem.index != ZYDIS_REGISTER_NONE;
+  };
+  if (!read(slice(code, offset)) || is_indexed(operands[0])) return true;
+  const std::optional<Register> target = full_register(operands[0]);
+  for (uint64_t length = 3; target && length <= offset; ++length) {
+    if (read(slice(code, offset - length, length)) && in.length == length && in.operand_count_visible == 2 &&
+        full_register(operands[0]) == target &&
+        (is_indexed(operands[1]) || (in.mnemonic == ZYDIS_MNEMONIC_ADD && full_register(operands[1])))) {
+      return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace prof::x86_64
