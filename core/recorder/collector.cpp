@@ -205,7 +205,8 @@ void Collector::walk_user_stack(const SampleEvent& sample, Nanoseconds time, Pro
     const size_t count = read_process_memory(tid, address, out);
     return count > 0 || tid == pid ? count : read_process_memory(pid, address, out);
   };
-  const WalkTarget target{process.space, process.image, time, options_.is_live ? live_memory : MemoryReader{}, &jit_};
+  const WalkTarget target{process.space, process.image, time, options_.is_live ? live_memory : MemoryReader{},
+                          &jit_,         sample.chain};
   const StackMemory memory = stack_of(sample, registers, architecture_);
   unwinder_.walk(target, registers, memory, walk_);
   const bool is_foreseeable = walk_.end == WalkEnd::kSnapshotEnded || sample.stack.empty();
@@ -269,7 +270,7 @@ void Collector::retry_deferred() {
   for (; !deferred_.empty(); deferred_.pop_front()) {
     Deferred& held = deferred_.front();
     const Registers registers = registers_of(held.sample, architecture_);
-    unwinder_.walk({held.space, held.image, held.time, {}, &jit_}, registers,
+    unwinder_.walk({held.space, held.image, held.time, {}, &jit_, held.sample.chain}, registers,
                    stack_of(held.sample, registers, architecture_), walk_);
     // The first walk could read the code, so it stands unless a record carries this one past its end.
     const size_t stop = held.first_walk.frames.size() - 1;

@@ -113,7 +113,8 @@ class Search {
       : architecture_(architecture), code_(code), search_(search), most_instructions_(most_instructions) {}
 
   std::optional<Rule> run() {
-    if (search_.is_return_address && builds_frame_before(search_.pc)) return leave({search_.pc, SymbolicState(architecture_)});
+    if (search_.is_return_address && builds_frame_before(search_.pc))
+      return leave({search_.pc, SymbolicState(architecture_)});
     Path& first = paths_.emplace_back(Path{search_.pc, SymbolicState(architecture_)});
     if (search_.is_return_address) {
       first.tops_at_calls.push_back(first.state.stack_pointer());
@@ -151,7 +152,8 @@ class Search {
   // V8's baseline functions open with a call to code that takes its own return address off the stack, and builds their
   // frame for them. Until it returns, they have none.
   bool builds_callers_frame(uint64_t callee) const {
-    if (!search_.is_generated || !search_.may_pass_calls || architecture_.has_link_register() || callee == 0) return false;
+    if (!search_.is_generated || !search_.may_pass_calls || architecture_.has_link_register() || callee == 0)
+      return false;
     const ExitSearch inside{.pc = callee, .may_pass_calls = false, .is_generated = true};
     const std::optional<Rule> rule = Search(architecture_, code_, inside, kMostInPrologue).run();
     return rule && rule->cfa_register == architecture_.stack_pointer && rule->cfa_expression.empty() &&
@@ -161,7 +163,8 @@ class Search {
 
   bool builds_frame_before(uint64_t return_address) const {
     const Bytes before = slice(search_.is_generated ? code_(return_address - kLongestCall) : Bytes{}, 0, kLongestCall);
-    return before.size() == kLongestCall && builds_callers_frame(architecture_.call_ending(before, return_address).value_or(0));
+    return before.size() == kLongestCall &&
+           builds_callers_frame(architecture_.call_ending(before, return_address).value_or(0));
   }
 
   /// The rule for a path that has come to a function's first instruction, or to its last.
@@ -170,7 +173,8 @@ class Search {
     return RuleBuilder(architecture_, path).build();
   }
 
-  /// Likewise for one that has come to code in a file. A runtime's interpreter lends its frame to the code it generates.
+  /// Likewise for one that has come to code in a file. A runtime's interpreter lends its frame to the code it
+  /// generates.
   std::optional<Rule> leave_by(const Rule& stated, Path path) const {
     const Register top = architecture_.stack_pointer;
     uint32_t place = kMostInstructions;
@@ -190,13 +194,15 @@ class Search {
   bool is_tail_call(const Instruction& instruction, const Path& path) const {
     if (instruction.flow != Flow::kComputedJump) return instruction.flow == Flow::kStubJump;
     return has_reloaded_link(path.state) ||
-           (search_.takes_jumps_for_calls && !architecture_.is_table_jump(code_(path.address - kLongestCall), kLongestCall));
+           (search_.takes_jumps_for_calls &&
+            !architecture_.is_table_jump(code_(path.address - kLongestCall), kLongestCall));
   }
 
   /// Whether the function's frame is gone, or not yet there, when it comes to `instruction`.
   bool is_at_edge(const Instruction& instruction, const Path& path) const {
     constexpr size_t kLongestOpening = 8;
-    const bool is_opening = instruction.flow == Flow::kCall && !search_.is_return_address && seen_.size() <= kLongestOpening;
+    const bool is_opening =
+        instruction.flow == Flow::kCall && !search_.is_return_address && seen_.size() <= kLongestOpening;
     return is_tail_call(instruction, path) || (search_.is_generated && starts_record(instruction, path.address)) ||
            (is_opening && builds_callers_frame(instruction.target));
   }

@@ -66,7 +66,8 @@ Site FileRules::compile(ElfAddress pc, bool is_return_address) {
 bool FileRules::ends_fiber(ElfAddress label) const {
   constexpr uint64_t kLongestSetUp = 256;
   const auto takes_label = [&](uint64_t back) {
-    const std::optional<Instruction> instruction = architecture_.decode(file_.bytes_at(label - back), label.value - back);
+    const std::optional<Instruction> instruction =
+        architecture_.decode(file_.bytes_at(label - back), label.value - back);
     return instruction && instruction->flow == Instruction::Flow::kNext && instruction->reference == label.value;
   };
   return std::ranges::any_of(std::views::iota(uint64_t{1}, kLongestSetUp), takes_label) &&

@@ -61,7 +61,8 @@ FrameEvidence examine_frame(const Architecture& architecture, CodeReader code, E
   });
   if (search.is_generated && !architecture.has_link_register()) {
     search.takes_jumps_for_calls = true;
-    if (std::optional<Rule> rule = rule_from_exit(architecture, code, search)) evidence.at_jump = rules.intern(std::move(*rule));
+    if (std::optional<Rule> rule = rule_from_exit(architecture, code, search))
+      evidence.at_jump = rules.intern(std::move(*rule));
   }
   evidence.has_prologue = has_prologue_before(architecture, code, search.pc);
   return evidence;

@@ -12,7 +12,8 @@ Rule go_rule(const Architecture& architecture, const GoTable& table, const GoTab
   }
   // The signal handler makes it look as if the interrupted instruction had called these.
   const bool is_injected = name == "runtime.asyncPreempt" || name == "runtime.sigpanic" || name == "runtime.sigpanic0";
-  // A call from C into Go leaves a frame of the same shape on both stacks. That on the goroutine's leads to its call of C.
+  // A call from C into Go leaves a frame of the same shape on both stacks. That on the goroutine's leads to its call of
+  // C.
   const bool is_callback = name == "runtime.cgocallback";
   if (!is_injected && !is_callback && (function.is_assembly || function.writes_stack_pointer)) {
     if (std::optional<Rule> rule = analysed()) {

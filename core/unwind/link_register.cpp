@@ -32,7 +32,8 @@ LinkUse link_use_behind(const Architecture& architecture, CodeReader code, uint6
 }
 
 std::optional<Rule> rule_from_prologue(const Architecture& architecture, CodeReader code, uint64_t return_address) {
-  if (!architecture.has_link_register() || !has_prologue_before(architecture, code, return_address)) return std::nullopt;
+  if (!architecture.has_link_register() || !has_prologue_before(architecture, code, return_address))
+    return std::nullopt;
   Rule rule = frame_record_rule(architecture);
   rule.origin = Rule::Origin::kInstructions;
   return rule;

@@ -43,7 +43,8 @@ class Unwinder {
  private:
   FileRules* rules_of(const Mapping* mapping);
   AnonymousRules& anonymous_rules(const WalkTarget& target);
-  Site site_outside_files(const WalkTarget& target, const Mapping* mapping, const Cursor& cursor, bool is_return_address);
+  Site site_outside_files(const WalkTarget& target, const Mapping* mapping, const Cursor& cursor,
+                          bool is_return_address);
   void walk_with_repairs(const WalkTarget& target, const Registers& registers, const StackMemory& memory, Walk& out);
   WalkEnd follow(const WalkTarget& target, Cursor& cursor, const StackMemory& memory, Walk& out);
   /// Steps out of the last frame, or says why the walk ends there.

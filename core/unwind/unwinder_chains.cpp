@@ -46,22 +46,26 @@ std::optional<Frame> Unwinder::caller_of_frameless(const Frame& leaf, ProcessAdd
 
 // The kernel has read its chain at the instant of the sample, on whatever stacks it leads through. If it passed through
 // the record at which the walk has stopped, it has the rest.
-void Unwinder::complete_by_chain(const WalkTarget& target, const Registers& registers, const StackMemory& memory, Walk& out) {
+void Unwinder::complete_by_chain(const WalkTarget& target, const Registers& registers, const StackMemory& memory,
+                                 Walk& out) {
   const Rule& rule = *out.frames.back().rule;
-  const bool lacks_memory = out.end == WalkEnd::kOtherStack || out.end == WalkEnd::kSnapshotEnded || out.end == WalkEnd::kStackUnreadable;
+  const bool lacks_memory =
+      out.end == WalkEnd::kOtherStack || out.end == WalkEnd::kSnapshotEnded || out.end == WalkEnd::kStackUnreadable;
   if (!lacks_memory || !last_frame_pointer_ || rule.kind != Rule::Kind::kFromFramePointer ||
       rule.cfa_offset + rule.return_offset != 8) {
     return;
   }
   size_t offset = sizeof(uint64_t);
-  for (auto record = registers.get(architecture_.frame_pointer); record != last_frame_pointer_; offset += sizeof(uint64_t)) {
+  for (auto record = registers.get(architecture_.frame_pointer); record != last_frame_pointer_;
+       offset += sizeof(uint64_t)) {
     if (!record || offset >= target.chain.size()) return;
     record = memory.read(*record);
   }
   const size_t walked = out.frames.size();
   const WalkEnd end = out.end;
   append_chain(target, slice(target.chain, offset), out);
-  if (out.end == WalkEnd::kWhole && std::ranges::none_of(std::span(out.frames).subspan(walked), &Frame::is_generated)) return;
+  if (out.end == WalkEnd::kWhole && std::ranges::none_of(std::span(out.frames).subspan(walked), &Frame::is_generated))
+    return;
   out.frames.resize(walked);
   out.end = end;
 }

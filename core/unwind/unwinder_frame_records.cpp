@@ -58,7 +58,8 @@ const FrameEvidence& Unwinder::evidence_for(const WalkTarget& target, const Fram
   if (evidence_.size() > kMostKept) evidence_.clear();
   AnonymousRules::Window window{};
   const auto code = [&](uint64_t address) { return code_at(target, address, window); };
-  const uint64_t content = absl::HashOf(as_text(slice(code(frame.pc.value), 0, window.size())), frame.is_return_address);
+  const uint64_t content =
+      absl::HashOf(as_text(slice(code(frame.pc.value), 0, window.size())), frame.is_return_address);
   const auto [known, is_new] = evidence_.try_emplace({target.image, frame.pc.value, content});
   if (!is_new) return known->second;
   const auto stated_at = [&](uint64_t address) -> const Rule* {
@@ -67,8 +68,10 @@ const FrameEvidence& Unwinder::evidence_for(const WalkTarget& target, const Fram
     const Rule* rule = file == nullptr ? nullptr : file->site(mapping->to_elf({address}), false).rule;
     return rule != nullptr && rule->origin == Rule::Origin::kTable && rule->return_offset != 0 ? rule : nullptr;
   };
-  const ExitSearch search{.pc = frame.pc.value, .is_return_address = frame.is_return_address,
-                          .is_generated = frame.is_generated(), .stated_at = stated_at};
+  const ExitSearch search{.pc = frame.pc.value,
+                          .is_return_address = frame.is_return_address,
+                          .is_generated = frame.is_generated(),
+                          .stated_at = stated_at};
   return known->second = examine_frame(architecture_, code, search, rules_);
 }
 
@@ -116,7 +119,8 @@ const Rule* Unwinder::rule_by_evidence(const WalkTarget& target, const Cursor& c
   return frame.is_generated() ? rule_in_borrowed_frame(target, cursor) : nullptr;
 }
 
-const Rule* Unwinder::rule_after_interpreter(const WalkTarget& target, const Cursor& cursor, std::span<const Frame> frames) {
+const Rule* Unwinder::rule_after_interpreter(const WalkTarget& target, const Cursor& cursor,
+                                             std::span<const Frame> frames) {
   constexpr uint64_t kMostArguments = 4 << 10;
   constexpr uint64_t kRecordAndSlot = 24;
   const Rule& stated = *frames.back().rule;
@@ -186,8 +190,7 @@ const Rule* Unwinder::rule_without_stack_pointer(const WalkTarget& target, const
     return rules_.intern(std::move(rule));
   }
   // The stack pointer was right after all, if that leads to a direct call of this very function.
-  const ProcessAddress caller =
-      cursor.code_address_at(return_slot(stated, cursor.sp()));
+  const ProcessAddress caller = cursor.code_address_at(return_slot(stated, cursor.sp()));
   const std::optional<ElfRange> function = file == nullptr ? std::nullopt : file->function_at(pc - 1);
   const bool is_confirmed = function && frame.mapping->range.contains(caller) &&
                             file->call_before(frame.mapping->to_elf(caller)) == function->start.value;

@@ -16,7 +16,8 @@ bool switch_on(Launch& launch) {
   }
   launch.environment["DOTNET_PerfMapEnabled"] = "1";
   // .NET 10 otherwise lists stubs by the block, fails to copy one that is not all mapped, and gives up on the jitdump.
-  if (Launch::setting("DOTNET_PerfMapStubGranularity").empty()) launch.environment["DOTNET_PerfMapStubGranularity"] = "2";
+  if (Launch::setting("DOTNET_PerfMapStubGranularity").empty())
+    launch.environment["DOTNET_PerfMapStubGranularity"] = "2";
   return true;
 }
 
@@ -39,13 +40,14 @@ bool is_plumbing(std::string_view name, std::string_view /*file*/) {
 
 }  // namespace
 
-extern const Runtime kDotnet{.name = "dotnet",
-                             .is_own_module = is_own_module,
-                             .switch_on = switch_on,
-                             .is_litter = is_litter,
-                             .wrapping_advice = "let DOTNET_PerfMapEnabled=1 reach it",
-                             .attaching_advice = "start it with DOTNET_PerfMapEnabled=1 DOTNET_PerfMapStubGranularity=2",
-                             .tidy = tidy,
-                             .is_plumbing = is_plumbing};
+extern const Runtime kDotnet{
+    .name = "dotnet",
+    .is_own_module = is_own_module,
+    .switch_on = switch_on,
+    .is_litter = is_litter,
+    .wrapping_advice = "let DOTNET_PerfMapEnabled=1 reach it",
+    .attaching_advice = "start it with DOTNET_PerfMapEnabled=1 DOTNET_PerfMapStubGranularity=2",
+    .tidy = tidy,
+    .is_plumbing = is_plumbing};
 
 }  // namespace prof

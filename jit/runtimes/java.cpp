@@ -130,7 +130,7 @@ bool is_plumbing(std::string_view name, std::string_view /*file*/) {
 extern const Runtime kJava{.name = "java",
                            .is_own_module = is_own_module,
                            .conventions = conventions,
-.switch_on = switch_on,
+                           .switch_on = switch_on,
                            .is_opt_in = true,
                            .users_switch = "+DumpPerfMapAtExit",
                            .map_request = map_request,

@@ -40,7 +40,7 @@ bool is_plumbing(std::string_view name, std::string_view /*file*/) {
 extern const Runtime kJulia{.name = "julia",
                             .is_own_module = is_own_module,
                             .conventions = conventions,
-.switch_on = switch_on,
+                            .switch_on = switch_on,
                             .wrapping_advice = "let ENABLE_JITPROFILING=1 reach it",
                             .attaching_advice = "start it with ENABLE_JITPROFILING=1",
                             .tidy = tidy,

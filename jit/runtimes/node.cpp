@@ -113,7 +113,7 @@ extern const Runtime kNode{
     .is_own_module = is_own_module,
     .map_signature = "Builtin:",
     .conventions = conventions,
-.switch_on = switch_on,
+    .switch_on = switch_on,
     .users_switch = kMapSwitch,
     .is_litter = is_litter,
     .wrapping_advice = "run it where it can write to its folder and to /tmp, and let NODE_OPTIONS reach it",

@@ -98,7 +98,7 @@ const Architecture& architecture() {
                                               .sampled_registers = kSampled,
                                               .decode = decode,
                                               .call_ending = call_ending,
-.is_table_jump = is_table_jump,
+                                              .is_table_jump = is_table_jump,
                                               .signal_return_rule = signal_return_rule,
                                               .plt_rule = plt_rule,
                                               .plt_slot = plt_slot,
