@@ -38,8 +38,7 @@ Session::Session(const RecordOptions& options, Target& target, JitSwitches& swit
       heap_(ring == nullptr ? nullptr : std::make_unique<HeapBook>(options.heap->interval, start_)),
       jit_(switches, warnings_),
       collector_(host_architecture(), modules_, jit_,
-                 {options.stitch, sampler_ ? sampler_->stack_size() : 0,
-                  [this](const Module* module) { symbolizer_.prepare(module); }, heap_.get(),
+                 {options.stitch, [this](const Module* module) { symbolizer_.prepare(module); }, heap_.get(),
                   options.sampling.reports_switches}),
       observer_(target, switches.launch(), collector_.progress().tasks_ended) {}
 

@@ -1,6 +1,7 @@
 #include "core/recorder/collector.h"
 
 #include "core/process/procfs.h"
+#include "core/process/thread_capture.h"
 
 namespace prof {
 
@@ -20,6 +21,12 @@ void add_gap(Recording& recording, uint32_t thread, const Accounts::Gap& gap, in
 
 StackMemory stack_of(const SampleEvent& sample, const Registers& registers, const Architecture& architecture) {
   return {{registers.get(architecture.stack_pointer).value_or(0)}, sample.stack, sample.stack_is_full};
+}
+
+bool is_asleep_with(const SampleEvent& sample) {
+  ThreadCapture capture;
+  return capture_blocked(sample.pid, sample.tid, sample.stack.size(), capture) &&
+         std::ranges::equal(capture.as_sample(sample.pid, sample.tid).stack, sample.stack);
 }
 
 }  // namespace
@@ -47,6 +54,7 @@ void Collector::take(std::span<const Event> events) {
     }
     std::visit([&](const auto& what) { handle(what, event.time); }, event.what);
   }
+  review_.revise(recording_, stitcher_.statistics());
 }
 
 void Collector::handle(const MapEvent& mapping, Nanoseconds /*time*/) {
@@ -144,11 +152,12 @@ void Collector::handle(const WaitEvent& wait, Nanoseconds time) {
   if (is_paused_) return;
   Process& process = processes_.get(wait.pid);
   const std::optional<uint32_t> stack = wait_stacks_.find(wait);
-  Recording::Key key = stack ? recording_.tallies()[*stack].key
+  Recording::Key key = stack ? review_.first_key(recording_, *stack)
                              : Recording::Key{.end = wait.is_lost ? WalkEnd::kLost : WalkEnd::kUnread};
   key.thread = label_of(process, wait.tid, processes_.thread(process, wait.tid));
   key.is_waiting = true;
   const uint32_t tally = recording_.add(key, wait.count, wait.weight);
+  if (stack) review_.add_like(recording_, tally, key, *stack, stitcher_.statistics());
   if (stack && !recording_.times_of(*stack).empty() && (wait.count > 0 || recording_.times_of(tally).empty()))
     recording_.add_time(tally, time);
 }
@@ -181,6 +190,7 @@ void Collector::walk_user_stack(const SampleEvent& sample, Nanoseconds time, Pro
   walk_.end = WalkEnd::kWhole;
   walk_.stitch = Stitch::kNone;
   walk_.seam = 0;
+  join_.reset();
   if (sample.has_only_chains) {
     unwinder_.check_chain({process.space, process.image}, sample.chain, walk_);
     if (sample.chain.empty() && sample.in_kernel && !sample.is_chain_missing)
@@ -209,9 +219,16 @@ void Collector::walk_user_stack(const SampleEvent& sample, Nanoseconds time, Pro
                           &jit_,         sample.chain};
   const StackMemory memory = stack_of(sample, registers, architecture_);
   unwinder_.walk(target, registers, memory, walk_);
+  if (options_.stitch && !sample.block) stitch(sample, {target, registers, memory, sample.tid});
+}
+
+void Collector::stitch(const SampleEvent& sample, Stitcher::Sample walked) {
+  const bool is_cut = Stitcher::is_cut(walk_);
   const bool is_foreseeable = walk_.end == WalkEnd::kSnapshotEnded || sample.stack.empty();
-  if (!options_.stitch || sample.block || !stitcher_.take({target, registers, memory, sample.tid, now() - time}, walk_))
-    return;
+  if (sample.count == 0) walked.is_still_asleep = [&] { return is_asleep_with(sample); };
+  join_ = stitcher_.take(walked, walk_);
+  if (!is_cut) return;
+  const Nanoseconds time = walked.target.time;
   if (!is_foreseeable) progress_.needed_process.store(time, std::memory_order_relaxed);
   // Haste is costly, and one such sample alone does not foretell another.
   constexpr int64_t kSamplesInARun = 20;
@@ -243,8 +260,9 @@ uint32_t Collector::record_walk(const SampleEvent& sample, Nanoseconds time, uin
   add_kernel_frames(sample.kernel_frames);
   const uint32_t seam = walk_.stitch == Stitch::kNone ? 0 : walk_.seam + static_cast<uint32_t>(stack_.size());
   for (const Frame& frame : walk_.frames) stack_.push_back(raw_frame(frame, image));
-  const uint32_t tally = recording_.add({recording_.add_stack(stack_), thread, seam, walk_.end, walk_.stitch},
-                                        sample.count, sample.weight);
+  const Recording::Key key{recording_.add_stack(stack_), thread, seam, walk_.end, walk_.stitch};
+  const uint32_t tally = recording_.add(key, sample.count, sample.weight);
+  if (walk_.stitch != Stitch::kNone) review_.add(recording_, tally, key, *join_, stitcher_.statistics());
   const bool is_timed = sample.count > 0 || recording_.times_of(tally).empty();
   if (is_timed && std::ranges::any_of(walk_.frames, &Frame::is_generated)) recording_.add_time(tally, time);
   return tally;
@@ -330,7 +348,8 @@ void Collector::handle(const SampleEvent& sample, Nanoseconds time) {
   }
 
   progress_.samples.fetch_add(sample.count, std::memory_order_relaxed);
-  if (walk_.end == WalkEnd::kWhole) progress_.whole.fetch_add(sample.count, std::memory_order_relaxed);
+  if (walk_.end == WalkEnd::kWhole && (!join_ || stitcher_.statistics().supports(*join_)))
+    progress_.whole.fetch_add(sample.count, std::memory_order_relaxed);
 }
 
 }  // namespace prof

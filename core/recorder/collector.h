@@ -10,6 +10,7 @@
 #include "core/recorder/accounts.h"
 #include "core/recorder/heap_book.h"
 #include "core/recorder/jit_watcher.h"
+#include "core/recorder/stitch_review.h"
 #include "core/recorder/wait_stacks.h"
 #include "core/unwind/stitcher.h"
 
@@ -20,7 +21,6 @@ class Collector {
  public:
   struct Options {
     bool stitch = true;
-    uint32_t snapshot_size = 0;
     /// Told of each file when a stack first passes through it, and with null of the first kernel frame.
     std::function<void(const Module*)> on_first_use;
     HeapBook* heap = nullptr;  ///< Where allocations go.
@@ -100,6 +100,7 @@ class Collector {
   void handle(const ExitEvent& exit, Nanoseconds time);
 
   void walk_user_stack(const SampleEvent& sample, Nanoseconds time, Process& process);
+  void stitch(const SampleEvent& sample, Stitcher::Sample walked);
   void record_allocation(const SampleEvent& sample, Nanoseconds time, const Process& process,
                          const std::string& thread);
   void add_kernel_frames(Bytes addresses);
@@ -121,7 +122,8 @@ class Collector {
   Options options_;
   ProcessTable processes_;
   Unwinder unwinder_;
-  Stitcher stitcher_{unwinder_, options_.snapshot_size};
+  Stitcher stitcher_{unwinder_};
+  StitchReview review_;
   int64_t last_in_need_ = INT32_MIN;  ///< The number of the latest sample whose age mattered.
   Recording recording_;
   Progress progress_;
@@ -136,6 +138,7 @@ class Collector {
   std::deque<Deferred> deferred_;
   size_t deferred_bytes_ = 0;
   Walk walk_;
+  std::optional<Join> join_;  ///< If that is stitched.
   std::vector<RawFrame> stack_;
 };
 

@@ -46,6 +46,7 @@ Collector::Period Collector::end_period(Nanoseconds collected_until) {
   // The kernel may have lost the record, or the process may have left the cgroup first.
   for (const int32_t pid : processes_.vanished()) handle(ExitEvent{pid, ExitEvent::kAllThreads}, collected_until);
   Period period{std::exchange(recording_, {}), period_start_};
+  review_ = {};
   carry_threads_over(period.recording, collected_until);
   period.released = release_modules(period.recording);
   unwinder_.trim();

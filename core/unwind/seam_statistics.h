@@ -1,0 +1,76 @@
+// How often the callers beyond a snapshot's end change unseen, and so which stitched stacks may be shown.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <array>
+#include <optional>
+
+#include "core/base/walk_end.h"
+
+namespace prof {
+
+/// The outer frames that have been joined to one sample, and on what grounds.
+struct Join {
+  enum class Grounds : uint8_t {
+    kBracket,  ///< The reads just before and just after the sample both found them.
+    kAsleep,   ///< After the read, the thread was asleep with the sample's very stack.
+    kHabit,    ///< One of two such reads found them, or a late one did, and the sample's frames go with no others.
+  };
+
+  Grounds grounds = Grounds::kBracket;
+  WalkEnd cut = WalkEnd::kSnapshotEnded;  ///< How the walk ended without them.
+  uint64_t file = 0;                      ///< Identifies the file, or the process, that has the last frame's code.
+  uint64_t address = 0;                   ///< Of that code, in there.
+  uint64_t inner = 0;                     ///< A hash of the sample's own frames.
+  uint64_t outer = 0;                     ///< A hash of those that are joined on.
+};
+
+/// A bracket is wrong when other callers come and go between its two reads, and the sample falls among them. Reads
+/// follow the samples at a small delay, so they fall among such callers as often as samples do. That can be seen: one
+/// read disagrees with both of its neighbours. So these *outliers* estimate how many brackets are wrong.
+class SeamStatistics {
+ public:
+  void add_bracket(const Join& join);
+  /// A read at the seam of `join` has found other callers than the one before it.
+  void add_change(const Join& join, bool ends_outlier);
+
+  /// Whether the frames of `join` have been seen under its callers so often that they would also have been seen under
+  /// `rival`, if they ever ran there. With no rival, that is asked of all the seam's other callers together.
+  bool is_habit(const Join& join, std::optional<uint64_t> rival) const;
+
+  /// On all that has been seen so far.
+  bool supports(const Join& join) const;
+  /// Changes whenever supports() may have changed its mind about an earlier join.
+  uint64_t revision() const { return revision_; }
+
+ private:
+  struct Counts {
+    int64_t brackets = 0;
+    int64_t outliers = 0;
+    bool has_changed = false;
+
+    bool is_steady(int64_t fewest_brackets) const;
+    /// All that a verdict can depend on.
+    std::array<bool, 5> standing() const;
+  };
+  struct Habit {
+    uint64_t outer = 0;
+    int64_t brackets = 0;
+    bool has_varied = false;
+  };
+
+  template <class Change>
+  void update(const Join& join, Change change);
+  int64_t brackets_under(const Join& join, uint64_t outer) const;
+  Counts at_seam(const Join& join) const;
+  int64_t brackets_of_habit(const Join& join) const;
+
+  absl::flat_hash_map<uint64_t, Counts> files_;
+  absl::flat_hash_map<std::pair<uint64_t, uint64_t>, Counts> seams_;  ///< By file and address.
+  absl::flat_hash_map<std::array<uint64_t, 3>, int64_t> chains_;      ///< Brackets, by those and the outer frames.
+  absl::flat_hash_map<uint64_t, Habit> habits_;                       ///< By the inner frames.
+  uint64_t revision_ = 0;
+};
+
+}  // namespace prof
