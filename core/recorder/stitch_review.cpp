@@ -25,7 +25,7 @@ void StitchReview::judge(Recording& recording, uint32_t tally, Case& judged, con
 void StitchReview::add(Recording& recording, uint32_t tally, const Recording::Key& stitched, const Join& join,
                        const SeamStatistics& statistics) {
   Case& known = cases_.try_emplace(tally, Case{join, stitched}).first->second;
-  if (join.grounds == Join::Grounds::kAsleep) known.join.grounds = join.grounds;
+  known.join.grounds = std::min(known.join.grounds, join.grounds);
   judge(recording, tally, known, statistics);
 }
 

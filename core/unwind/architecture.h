@@ -55,6 +55,8 @@ struct Architecture {
   /// Whether the computed jump at `offset` into `code` takes its target from a table, as a switch does, or may do so.
   /// Null where there is a link register, which tells a tail call apart.
   bool (*is_table_jump)(Bytes code, uint64_t offset) = nullptr;
+  /// Whether the instruction at `offset` into `code` points the frame pointer at a record that has just been made.
+  bool (*completes_record)(Bytes code, uint64_t offset) = nullptr;
   /// The rule for the code that a signal handler or a whole thread returns to, if `offset` into `code` is in that.
   std::optional<Rule> (*signal_return_rule)(Bytes code, uint64_t offset) = nullptr;
   /// The rule at `offset` into a PLT that its linker gave no CFI.

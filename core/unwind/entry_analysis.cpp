@@ -38,6 +38,13 @@ bool has_lost_frame(const Architecture& architecture, const SymbolicState& befor
   return (finds_frame(before) && !finds_frame(after)) || (keeps_callers(before) && !keeps_callers(after));
 }
 
+/// A stub that adapts its arguments moves them, and its return address with them, before its tail call. Where that path
+/// joins the one that moves nothing, the stack pointer is unknown, but the return address is again on top.
+bool has_adapted_arguments(const Architecture& architecture, const SymbolicState& state) {
+  const Register frame_pointer = architecture.frame_pointer;
+  return state.stack_pointer().is_merged() && state[frame_pointer] == SymbolicValue{frame_pointer};
+}
+
 /// Builds a rule out of where a state keeps the values that the function was entered with.
 class RuleBuilder {
  public:
@@ -176,6 +183,7 @@ void EntryAnalysis::propagate(Edge first) {
 void EntryAnalysis::run_block(uint64_t start) {
   SymbolicState state = blocks_.at(start);
   bool after_call = false;
+  bool after_push = false;
   for (auto node = nodes_.find(start); node != nodes_.end() && --budget_ > 0;) {
     const Instruction& instruction = node->second.instruction;
     const Flow flow = instruction.flow;
@@ -185,7 +193,9 @@ void EntryAnalysis::run_block(uint64_t start) {
     contradicted_ |= state.stack_pointer().symbol == architecture_.frame_pointer;
     if (flow == Flow::kBranch || flow == Flow::kJump) arrive({instruction.target, state});
     if (flow == Flow::kComputedJump) computed_jumps_.insert_or_assign(node->first, state);
-    if (flow == Flow::kReturn) check_return(state);
+    if (flow == Flow::kReturn && !after_push) check_return(state);  // Otherwise it is a jump.
+    if (instruction.writes(architecture_.stack_pointer))
+      after_push = !architecture_.has_link_register() && instruction.added_to(architecture_.stack_pointer) < 0;
     if (!instruction.goes_on()) return;
     after_call = flow == Flow::kCall || (after_call && flow == Flow::kPadding);
     node = nodes_.find(node->first + instruction.length);
@@ -215,7 +225,9 @@ void EntryAnalysis::rerun_split_blocks() {
 // else reaches runs in that frame. A wrong guess shows at the next return or merge.
 void EntryAnalysis::follow_switch_cases(CodeReader code) {
   const SymbolicValue at_entry{architecture_.stack_pointer};
-  const auto has_frame = [&](const auto& jump) { return jump.second.stack_pointer() != at_entry; };
+  const auto has_frame = [&](const auto& jump) {
+    return jump.second.stack_pointer() != at_entry && !has_adapted_arguments(architecture_, jump.second);
+  };
   const bool any_has_frame = std::ranges::any_of(computed_jumps_, has_frame);
   std::optional<SymbolicState> shared;
   for (const auto& jump : computed_jumps_) {
@@ -269,11 +281,7 @@ std::optional<Rule> EntryAnalysis::rule_at(ElfAddress pc, bool is_return_address
   const std::optional<SymbolicState> found = state_at(pc, is_return_address);
   if (!found) return std::nullopt;
   const SymbolicState& state = *found;
-  // A stub that adapts its arguments moves them, and its return address with them, before its tail call. Where that
-  // path joins the one that moves nothing, the stack pointer is unknown, but the return address is again on top.
-  const Register frame_pointer = architecture_.frame_pointer;
-  const bool is_adaptor = !has_return_ && !is_return_address && state.stack_pointer().is_merged() &&
-                          state[frame_pointer] == SymbolicValue{frame_pointer};
+  const bool is_adaptor = !has_return_ && !is_return_address && has_adapted_arguments(architecture_, state);
   std::optional<Rule> rule = RuleBuilder(architecture_, state).build();
   if (rule || !is_adaptor || architecture_.has_link_register()) return rule;
   return RuleBuilder(architecture_, blocks_.begin()->second).build();

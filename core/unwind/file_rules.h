@@ -32,6 +32,7 @@ class FileRules {
   /// The target of the call that ends at `return_address`: 0 if it is indirect, empty if there is no call.
   std::optional<uint64_t> call_before(ElfAddress return_address) const;
 
+  bool is_go() const { return functions_.go().has_value(); }
   /// By Go's table, FDE or symbol.
   std::optional<ElfRange> function_at(ElfAddress address);
   /// If `address` is in a PLT's stub: the pointer that it jumps through.

@@ -21,12 +21,24 @@ bool reaches_under_frame_pointer(const Architecture& architecture, const Instruc
   });
 }
 
-/// Where the return address is on the stack, the frame pointer must have been pushed at the function's very start.
-bool is_prologue(const Architecture& architecture, CodeReader code, uint64_t address, const Instruction& instruction) {
-  if (!instruction.has(Kind::kCopy, architecture.frame_pointer, architecture.stack_pointer)) return false;
-  if (architecture.has_link_register()) return true;
-  const auto push = architecture.decode(code(address - 1), address - 1);
-  return push && push->length == 1 && saves_callers_link(architecture, *push) && instruction.effects[0].offset == 0;
+/// The nearest instruction before `end`, and not before `first`, that completes a frame record.
+std::optional<uint64_t> prologue_before(const Architecture& architecture, CodeReader code, uint64_t first,
+                                        uint64_t end) {
+  constexpr uint64_t kStep = 24;  // With a word on either side, any reader gives this much at once.
+  constexpr uint64_t kWord = 4;
+  const uint64_t stride = architecture.has_link_register() ? kWord : 1;
+  for (; end > first && end > kStep + kWord; end -= kStep) {
+    const uint64_t start = end - kStep - kWord;
+    uint64_t skipped = 0;
+    Bytes bytes = code(start);
+    // The function may be the first in its mapping.
+    while (bytes.empty() && (skipped += stride) < kStep + kWord) bytes = code(start + skipped);
+    if (bytes.empty()) break;
+    for (uint64_t address = end - stride; address >= std::max(end - kStep, start + skipped); address -= stride) {
+      if (architecture.completes_record(bytes, address - start - skipped)) return address;
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -34,15 +46,14 @@ bool is_prologue(const Architecture& architecture, CodeReader code, uint64_t add
 bool has_prologue_before(const Architecture& architecture, CodeReader code, uint64_t pc) {
   constexpr uint64_t kLongestWayBack = 16 << 10;
   constexpr int kMostPrologues = 4;  // Each branch of a function may have its own.
-  const uint64_t stride = architecture.has_link_register() ? 4 : 1;
   bool is_reached = false;
-  int tried = 0;
-  for (uint64_t back = stride; back < kLongestWayBack && !is_reached && tried < kMostPrologues; back += stride) {
-    const auto found = architecture.decode(code(pc - back), pc - back);
-    if (!found || !is_prologue(architecture, code, pc - back, *found)) continue;
-    ++tried;
-    is_reached = found->length == back;
-    explore(architecture, code, pc - back + found->length, [&](uint64_t address, const Instruction& next) {
+  std::optional<uint64_t> prologue = pc;
+  for (int tried = 0; !is_reached && tried < kMostPrologues; ++tried) {
+    prologue = prologue_before(architecture, code, pc - std::min(pc, kLongestWayBack), *prologue);
+    const auto found = prologue ? architecture.decode(code(*prologue), *prologue) : std::nullopt;
+    if (!found) break;
+    is_reached = *prologue + found->length == pc;
+    explore(architecture, code, *prologue + found->length, [&](uint64_t address, const Instruction& next) {
       const bool goes_on = !next.writes(architecture.frame_pointer) && !saves_callers_link(architecture, next);
       is_reached |= address == pc || (goes_on && next.goes_on() && address + next.length == pc);
       return !is_reached && goes_on;

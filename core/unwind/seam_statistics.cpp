@@ -81,6 +81,7 @@ bool SeamStatistics::is_habit(const Join& join, std::optional<uint64_t> rival) c
 }
 
 bool SeamStatistics::supports(const Join& join) const {
+  if (join.grounds == Join::Grounds::kChain) return true;
   const Counts seam = at_seam(join);
   if (join.grounds == Join::Grounds::kAsleep) return seam.is_steady(0);
   if (!seam.is_steady(value_in(files_, join.file).is_steady(kFewestInFile) ? 0 : kFewestAlone)) return false;

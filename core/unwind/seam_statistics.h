@@ -12,9 +12,11 @@ namespace prof {
 
 /// The outer frames that have been joined to one sample, and on what grounds.
 struct Join {
+  /// The strongest first.
   enum class Grounds : uint8_t {
-    kBracket,  ///< The reads just before and just after the sample both found them.
+    kChain,    ///< The read found the callers that the kernel did, along the frame pointer, at the sample.
     kAsleep,   ///< After the read, the thread was asleep with the sample's very stack.
+    kBracket,  ///< The reads just before and just after the sample both found them.
     kHabit,    ///< One of two such reads found them, or a late one did, and the sample's frames go with no others.
   };
 

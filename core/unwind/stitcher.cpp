@@ -33,6 +33,18 @@ bool agree(std::span<const Frame> first, std::span<const Frame> second) {
   return size > 0 && std::ranges::equal(first.first(size), second.first(size), {}, place, place);
 }
 
+/// The chain ends at the first function without a frame pointer, so it may lack the two frames of libc that start a
+/// thread.
+bool is_in_chain(Bytes chain, std::span<const Frame> callers) {
+  constexpr size_t kStartingFrames = 2;
+  std::vector<uint64_t> addresses;
+  for (ByteReader reader(chain); reader.remaining() >= sizeof(uint64_t);) addresses.push_back(reader.u64());
+  return callers.size() > kStartingFrames &&
+         !std::ranges::search(addresses, callers.first(callers.size() - kStartingFrames), {}, {},
+                              [](const Frame& frame) { return frame.pc.value; })
+              .empty();
+}
+
 Join join_at(const WalkTarget& target, const Walk& walk) {
   const Frame& seam = walk.frames.back();
   Join join{.cut = walk.end, .inner = hash_of(walk.frames)};
@@ -102,7 +114,9 @@ std::optional<Join> Stitcher::stitch(const Sample& sample, Watch& watch, Walk& w
   const bool is_bracket =
       is_prompt && agree(earlier, later) && agree(callers_in(watch.sightings[0].frames, walk.frames.back()), later);
   if (is_bracket) statistics_.add_bracket(*join);
-  if (sample.is_still_asleep && sample.is_still_asleep()) {
+  if (is_in_chain(sample.target.chain, later)) {
+    join->grounds = Join::Grounds::kChain;
+  } else if (sample.is_still_asleep && sample.is_still_asleep()) {
     join->grounds = Join::Grounds::kAsleep;
   } else if (earlier.empty()) {
     return std::nullopt;

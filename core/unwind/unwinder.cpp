@@ -61,6 +61,10 @@ bool is_first_byte(Site::Arrival arrival, const Rule& rule) {
   return (rule.interrupts && rule.switches_stack) || arrival == Site::Arrival::kPlanted;
 }
 
+bool follows_call_in(const FileRules& file, const Frame& frame) {
+  return file.call_before(frame.mapping->to_elf(frame.pc)).has_value();
+}
+
 bool may_be_wrong_cfi(WalkEnd end) {
   return end == WalkEnd::kBadReturnAddress || end == WalkEnd::kBadUnwindInfo || end == WalkEnd::kBelowStack ||
          end == WalkEnd::kOtherStack;
@@ -214,7 +218,7 @@ bool Unwinder::audit(std::span<const Frame> frames) {
 // The way to a return may lead past a call that never returns, into data, or start from a stack pointer that a callee
 // has moved. The frame pointer may still be proved.
 bool Unwinder::doubt(const Frame& frame) {
-  if (!frame.is_generated() || !frame.is_return_address || frame.rule->origin != Rule::Origin::kInstructions ||
+  if (!frame.is_generated() || frame.rule->origin != Rule::Origin::kInstructions ||
       std::ranges::count(misread_, frame.sp) > 0) {
     return false;
   }
@@ -304,6 +308,11 @@ void Unwinder::walk(const WalkTarget& target, const Registers& registers, const 
 bool Unwinder::may_have_called(const Frame& caller, const Frame& callee) {
   FileRules* file = rules_of(caller.mapping);
   if (file == nullptr || !caller.is_return_address || caller.rule->interrupts) return true;
+  // Go makes up a frame in the place of the C code that has called back into it.
+  if (file == rules_of(callee.mapping) && file->is_go() && callee.is_return_address &&
+      !(follows_call_in(*file, caller) && follows_call_in(*file, callee))) {
+    return true;
+  }
   std::optional<ElfAddress> in_same_file;
   if (file == rules_of(callee.mapping)) in_same_file = callee.mapping->to_elf(callee.address());
   const ElfAddress return_address = caller.mapping->to_elf(caller.pc);

@@ -78,6 +78,11 @@ Rule go_frame_rule(int32_t size, bool is_injected) {
   return rule;
 }
 
+// `add x29, sp, #N`, of which `mov x29, sp` is one.
+bool completes_record(Bytes code, uint64_t offset) {
+  return (ByteReader(code, offset).u32() & 0xffc003ff) == 0x910003fd;
+}
+
 }  // namespace
 
 const Architecture& architecture() {
@@ -93,6 +98,7 @@ const Architecture& architecture() {
                                               .sampled_registers = kSampled,
                                               .decode = decode,
                                               .call_ending = call_ending,
+                                              .completes_record = completes_record,
                                               .signal_return_rule = signal_return_rule,
                                               .plt_rule = plt_rule,
                                               .plt_slot = plt_slot,

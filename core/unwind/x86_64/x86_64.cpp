@@ -36,6 +36,12 @@ std::optional<Rule> signal_return_rule(Bytes code, uint64_t position) {
   return rule;
 }
 
+// `push %rbp`, and then either encoding of `mov %rsp,%rbp`.
+bool completes_record(Bytes code, uint64_t offset) {
+  const std::string_view bytes = as_text(slice(code, offset - 1, 4));
+  return bytes == "\x55\x48\x89\xe5" || bytes == "\x55\x48\x8b\xec";
+}
+
 /// The bytes that `code` pushes before `end`.
 std::optional<int32_t> pushed_before(Bytes code, uint64_t end) {
   int32_t pushed = 0;
@@ -99,6 +105,7 @@ const Architecture& architecture() {
                                               .decode = decode,
                                               .call_ending = call_ending,
                                               .is_table_jump = is_table_jump,
+                                              .completes_record = completes_record,
                                               .signal_return_rule = signal_return_rule,
                                               .plt_rule = plt_rule,
                                               .plt_slot = plt_slot,
