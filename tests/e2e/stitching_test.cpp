@@ -1,4 +1,6 @@
 // Stacks that the snapshot does not hold: deep ones, and those that go on elsewhere.
+#include <fmt/core.h>
+
 #include "tests/e2e/recording_test.h"
 
 namespace prof::test {
@@ -19,22 +21,56 @@ TEST_F(Stitching, DeepStackIsCompletedLabelledAndCounted) {
   EXPECT_THAT(messages, HasSubstr("stitched"));
 }
 
-TEST_F(Stitching, CallersThatTakeTurnsAreNotMixedUp) {
-  build("deep_recursion.c");
-  const Stacks stacks = record("-- ./app 400 alternate");
-  EXPECT_GT(stacks.count(";caller_a;.*;leaf_a;"), 50);
-  EXPECT_GT(stacks.count(";caller_b;.*;leaf_b;"), 50);
-  // At each of the six changes of caller, the samples of the last 2 ms may be misplaced.
-  EXPECT_LE(stacks.count(";caller_a;.*;leaf_b;|;caller_b;.*;leaf_a;"), 18);
+class ChangingCallers : public RecordingTest, public testing::WithParamInterface<const char*> {
+ protected:
+  /// The leaves' samples, when the two callers last for these many microseconds.
+  Stacks record_at(const std::string& pace) {
+    return record(fmt::format("--no-inline -- ./app {} {} 1", GetParam(), pace)).matching(";leaf_[ab];");
+  }
+
+  void SetUp() override { must("g++ -O2 -std=c++20 $W/changing_callers.cpp -o app"); }
+
+  const std::string false_call = ";caller_a;.*;leaf_b;|;caller_b;.*;leaf_a;";
+};
+
+TEST_P(ChangingCallers, AreLeftOutIfTheyAreQuickerThanARead) {
+  for (const std::string pace : {"20 40", "300 600"}) EXPECT_TRUE(record_at(pace).never(false_call)) << pace;
 }
 
-TEST_F(Stitching, CallersThatChangeFasterThanAReadAreLeftOut) {
+TEST_P(ChangingCallers, AreNotMixedUpIfTheyAreSlow) {
+  const Stacks stacks = record_at("10000 15000");
+  EXPECT_TRUE(stacks.never(false_call));
+  EXPECT_EQ(stacks.without(kIncomplete).without(";take_turn;caller_[ab];sink;").total(), 0);
+}
+
+INSTANTIATE_TEST_SUITE_P(By, ChangingCallers, testing::Values("return", "longjmp", "throw", "signal", "pauses", "forks"),
+                         [](const auto& parameter) { return parameter.param; });
+
+TEST_F(Stitching, CallersThatTakeLongTurnsAreBothFound) {
+  must("g++ -O2 -std=c++20 $W/changing_callers.cpp -o app");
+  const Stacks stacks = record("-- ./app return 200000 200000 1.2");
+  EXPECT_GT(stacks.count(";caller_a;.*;leaf_a;"), 50);
+  EXPECT_GT(stacks.count(";caller_b;.*;leaf_b;"), 50);
+  EXPECT_TRUE(stacks.never(";caller_a;.*;leaf_b;|;caller_b;.*;leaf_a;"));
+}
+
+TEST_F(Stitching, CallersOfALongDiveAreNotLentToBriefOnes) {
   build("deep_recursion.c");
-  const Stacks stacks = record("-- ./app 400 flicker");
-  EXPECT_GT(stacks.count(kIncomplete + ".*leaf_[ab];"), 100);
-  // Until a read has found the second caller, nothing shows that there is one. On a busy machine one read can serve a
-  // few samples.
-  EXPECT_LT(stacks.count(";caller_a;.*;leaf_b;|;caller_b;.*;leaf_a;"), stacks.total() / 20);
+  const Stacks stacks = record("-- ./app 400 brief");
+  EXPECT_GT(stacks.count(";leaf_b;"), 10);
+  EXPECT_TRUE(stacks.never(";caller_a;.*;leaf_b;"));
+}
+
+TEST_F(Stitching, KernelsChainOfFramePointersProvesCallersHoweverTheyChange) {
+  must("g++ -O2 -std=c++20 -fno-omit-frame-pointer $W/changing_callers.cpp -o app");
+  const Stacks stacks = record("--no-inline -- ./app return 300 600 1");
+  EXPECT_GT(stacks.count(";caller_b;.*;leaf_b;"), 50);
+  EXPECT_TRUE(stacks.never(";caller_a;.*;leaf_b;|;caller_b;.*;leaf_a;"));
+}
+
+TEST_F(Stitching, SleeperIsCompletedFromOneRead) {
+  build("deep_recursion.c");
+  EXPECT_TRUE(record("--off-cpu -- ./app 1000 sleep").matching("sleep").mostly(kToMain + "sink;.*;leaf_asleep;", 0.99));
 }
 
 TEST_F(Stitching, CanBeSwitchedOff) {
@@ -45,16 +81,15 @@ TEST_F(Stitching, CanBeSwitchedOff) {
   EXPECT_THAT(messages, HasSubstr("stopped in app: the stack is deeper than the 8 KiB snapshot; raise --stack-size"));
 }
 
-TEST_F(Stitching, HistoryCompletesWhatCanNoLongerBeRead) {
+TEST_F(Stitching, NothingIsJoinedToAStackThatCannotBeRead) {
   // An ordinary user cannot read the memory of a process that has made itself undumpable, with prctl(4, 0).
   must(
       "gcc -O2 -shared -fPIC -Dmain=descend $W/deep_recursion.c -o libdeep.so; echo 'int descend(); int main(int c, "
       "char** v)"
       " { prctl(4, 0); return descend(c, v); }' | gcc -w -xc - -o app -L. -ldeep -Wl,-rpath,.");
-  const Stacks stacks = record("--stack-size 24K -- ./app 300 climb", ordinary_prof());
-  EXPECT_EQ(statistic("stitched_live"), 0);
-  EXPECT_GT(statistic("stitched_history"), 100);
-  EXPECT_TRUE(stacks.mostly(";descend;caller_a;sink;", 0.9));
+  const Stacks stacks = record("--stack-size 24K -- ./app 300", ordinary_prof());
+  EXPECT_EQ(statistic("stitched"), 0);
+  EXPECT_TRUE(stacks.mostly(kIncomplete + "(sink;)+leaf_a;", 0.9));
 }
 
 TEST_F(Stitching, BeyondTheDepthLimitTheStackIsLabelled) {

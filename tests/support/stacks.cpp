@@ -11,6 +11,19 @@ namespace {
 
 constexpr int64_t kFewestSamples = 100;
 
+/// From the last semicolon that is in no group and does not end the pattern.
+std::string last_frame_of(const std::string& pattern) {
+  size_t start = 0;
+  int depth = 0;
+  for (size_t index = 0; index + 1 < pattern.size(); ++index) {
+    const char letter = pattern[index];
+    if (letter == '\\') ++index;
+    depth += letter == '(' || letter == '[' ? 1 : letter == ')' || letter == ']' ? -1 : 0;
+    if (letter == ';' && depth == 0 && pattern.substr(index) != ";$") start = index;
+  }
+  return pattern.substr(start);
+}
+
 }  // namespace
 
 Stacks::Stacks(const std::string& folded) {
@@ -54,6 +67,12 @@ std::string Stacks::heaviest() const {
 }
 
 testing::AssertionResult Stacks::mostly(const std::string& pattern, double least) const {
+  const Stacks wrong = walked().without(R"(;\[incomplete\];)").matching(last_frame_of(pattern)).without(pattern);
+  if (wrong.total() > 0) return testing::AssertionFailure() << wrong.total() << " are wrong:" << wrong.heaviest();
+  return often(pattern, least);
+}
+
+testing::AssertionResult Stacks::often(const std::string& pattern, double least) const {
   const int64_t all = walked().total();
   const int64_t found = count(pattern);
   if (all >= kFewestSamples && static_cast<double>(found) >= least * static_cast<double>(all))

@@ -22,8 +22,11 @@ class Stacks {
   /// Those that have a stack: neither [lost] nor [unsampled].
   Stacks walked() const { return without(R"(;\[(lost|unsampled)\];)"); }
 
-  /// At least `least` of the walked samples match, and there are enough of them to tell.
+  /// At least `least` of the walked samples match, and there are enough of them to tell. The rest may be incomplete or
+  /// elsewhere, but not wrong: no whole stack that has the pattern's last frame may fail to match.
   testing::AssertionResult mostly(const std::string& pattern, double least = 0.95) const;
+  /// Likewise, for a last frame that has other true callers too.
+  testing::AssertionResult often(const std::string& pattern, double least) const;
   /// Of the samples that match either pattern, `share` match the first, to within five standard deviations.
   testing::AssertionResult divide(const std::string& first, const std::string& second, double share) const;
   /// No sample matches, and there are enough to tell.

@@ -1,25 +1,25 @@
-// Works under DEPTH frames of half a kilobyte. Usage: deep_recursion DEPTH [alternate|flicker|climb]
-// With "alternate", two callers take turns, each with a leaf of its own, so that a wrong join shows.
-// With "flicker", they do so many times between two samples.
-// With "climb", it also works at every level on the way down.
+// Works under DEPTH frames of half a kilobyte. Usage: deep_recursion DEPTH [brief|sleep]
+// With "brief", one long dive is followed by many of some microseconds, under another caller and with another leaf.
+// With "sleep", it sleeps down there instead.
 #include <string.h>
+#include <unistd.h>
 
 #include "spin.h"
 
-static int climbs;
-static int flickers;
+REAL_FUNCTION void leaf_a(void) { spin(3); }
 
-ALWAYS_INLINED void leaf_work(void) {
-  for (volatile int left = flickers ? 9000 : 0; left > 0; --left) continue;
-  if (!flickers) spin(3);
+REAL_FUNCTION void leaf_b(void) {
+  for (int left = 100000; left > 0; --left) __asm__ volatile("");
 }
-REAL_FUNCTION void leaf_a(void) { leaf_work(); }
-REAL_FUNCTION void leaf_b(void) { leaf_work(); }
+
+REAL_FUNCTION void leaf_asleep(void) {
+  usleep(400000);
+  NO_TAIL_CALL();
+}
 
 REAL_FUNCTION void sink(int depth, void (*leaf)(void)) {
   volatile char room[512];
   room[0] = 0;
-  if (climbs) spin(1);
   if (depth == 0) {
     leaf();
   } else {
@@ -28,16 +28,30 @@ REAL_FUNCTION void sink(int depth, void (*leaf)(void)) {
   room[1] = room[0];
 }
 
-REAL_FUNCTION void caller_a(int depth) { FOR_CPU_SECONDS(flickers ? 2e-5 : 0.1) sink(depth, leaf_a); }
-REAL_FUNCTION void caller_b(int depth) { FOR_CPU_SECONDS(flickers ? 2e-5 : 0.1) sink(depth, leaf_b); }
+REAL_FUNCTION void caller_a(int depth, double seconds) { FOR_CPU_SECONDS(seconds) sink(depth, leaf_a); }
+REAL_FUNCTION void caller_b(int depth, double seconds) { FOR_CPU_SECONDS(seconds) sink(depth, leaf_b); }
+
+// It leaves nothing of a dive to be read.
+REAL_FUNCTION void shallow(void) {
+  char room[250000];
+  memset(room, 0, sizeof room);
+  __asm__ volatile("" : : "r"(room) : "memory");
+}
 
 int main(int argc, char** argv) {
   const char* mode = argc > 2 ? argv[2] : "";
-  climbs = strcmp(mode, "climb") == 0;
-  flickers = strcmp(mode, "flicker") == 0;
-  FOR_CPU_SECONDS(0.6) {
-    caller_a(atoi(argv[1]));
-    if (flickers || strcmp(mode, "alternate") == 0) caller_b(atoi(argv[1]));
+  const int depth = atoi(argv[1]);
+  if (strcmp(mode, "sleep") == 0) {
+    sink(depth, leaf_asleep);
+  } else if (strcmp(mode, "brief") == 0) {
+    caller_a(depth, 0.2);
+    FOR_CPU_SECONDS(1) {
+      caller_b(depth, 1e-5);
+      shallow();
+      spin(1);
+    }
+  } else {
+    caller_a(depth, 0.6);
   }
   return 0;
 }

@@ -132,6 +132,32 @@ TEST_F(Unwinding, CfaKeptBelowTheStackPointerNeedsProof) {
   EXPECT_EQ(walk("here_lost", {kTop + 8, at("in_outer"), kTop + 24}), "below-stack");  // One of the two is stale.
 }
 
+TEST_F(Unwinding, StaleReturnAddressDoesNotVetoAFrameThatItsPrologueProves) {
+  assemble("subject: push %rbp; mov %rsp, %rbp; sub $16, %rsp; here: jmp here\n"
+           "stale: call leaf; in_stale: ud2");
+  make_anonymous();
+  EXPECT_EQ(walk("here", {0, at("in_stale"), outer_frame(3)}, {{kRbp, kTop + 16}}), "outer start unknown-code");
+}
+
+TEST_F(Unwinding, GeneratedDispatchStubKeepsItsCaller) {
+  assemble("subject: mov 8(%rsi), %rax; here: mov 64(%rax), %rbx; jmp *32(%rbx)");
+  make_anonymous();
+  EXPECT_EQ(walk("here", {}), "outer start unknown-code");
+}
+
+TEST_F(Unwinding, StubThatMovesItsArgumentsIsNotSpoiltByItsDeadCode) {
+  assemble(
+      "function subject; here: test %rbx, %rbx; jle 1f; sub %rbx, %rsp; jne 1f; push %rbp; mov %rsp, %rbp; call leaf;"
+      "int3; mov %rbp, %rsp; pop %rbp; 1: here_late: jmp *%rcx; end subject");
+  EXPECT_EQ(walk("here", {}), kWhole);
+  EXPECT_EQ(walk("here_late", {}), kWhole);
+}
+
+TEST_F(Unwinding, ReturnToAPushedAddressIsAJump) {
+  assemble("function subject; here: sub $8, %rsp; jne 1f; push %rcx; ret; 1: add $8, %rsp; ret; end subject");
+  EXPECT_EQ(walk("here", {}), kWhole);
+}
+
 TEST_F(Unwinding, RandomStacksNeverYieldAFrameOutsideTheCode) {
   assemble("function subject; sub $24, %rsp; call leaf; in_subject: add $24, %rsp; ret; end subject");
   std::mt19937_64 random(5);
