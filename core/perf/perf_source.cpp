@@ -126,25 +126,34 @@ void PerfSource::drop_unavailable_features(int cpu) {
 }
 
 // Each ring belongs to an idle event on prof itself, so that it outlasts any thread of the target.
-bool PerfSource::map_rings(const std::vector<int>& cpus, size_t size) {
-  buffers_.clear();
-  const auto add = [&](int cpu, size_t bytes, bool is_for_census) {
-    perf_event_attr idle = base_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
-    idle.watermark = 1;
-    idle.wakeup_watermark = static_cast<uint32_t>(bytes / 4);
-    Descriptor owner = open_perf_event(idle, 0, cpu);
-    if (!owner && errno == ENODEV && !is_for_census) return true;  // It has just gone offline.
-    if (!owner) throw explain_refusal(errno, 0);
-    MappedRegion memory = MappedRegion::shared(owner.get(), page_size() + bytes);
-    if (!memory) return false;
-    buffers_.push_back({cpu, std::move(owner), std::move(memory), is_for_census});
-    return true;
-  };
-  if (!std::ranges::all_of(cpus, [&](int cpu) { return add(cpu, size, false); })) return false;
-  for (size_t index = 0, count = has_census() ? buffers_.size() : 0; index < count; ++index) {
-    if (!add(buffers_[index].cpu, std::max(census_ring_size(size), page_size()), true)) return false;
-  }
+bool PerfSource::map_ring(int cpu, size_t size, bool is_for_census) {
+  perf_event_attr idle = base_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+  idle.watermark = 1;
+  idle.wakeup_watermark = static_cast<uint32_t>(size / 4);
+  Descriptor owner = open_perf_event(idle, 0, cpu);
+  if (!owner && errno == ENODEV && !is_for_census) return true;  // It has just gone offline.
+  if (!owner) throw explain_refusal(errno, 0);
+  MappedRegion memory = MappedRegion::shared(owner.get(), page_size() + size);
+  if (!memory) return false;
+  buffers_.push_back({cpu, std::move(owner), std::move(memory), is_for_census});
   return true;
+}
+
+// The usual limits are an exact fit for rings of samples. Then a few of those make room for the census, since halving
+// them all would halve the snapshots too.
+bool PerfSource::map_rings(const std::vector<int>& cpus, size_t size) {
+  for (const size_t halved : {size_t{0}, (cpus.size() + 7) / 8}) {
+    buffers_.clear();
+    for (size_t index = 0; index < cpus.size(); ++index) {
+      if (!map_ring(cpus[index], index < halved ? std::max(size / 2, page_size()) : size, false)) return false;
+    }
+    const size_t wanted = has_census() ? buffers_.size() : 0;
+    size_t mapped = 0;
+    while (mapped < wanted && map_ring(buffers_[mapped].cpu, std::max(census_ring_size(size), page_size()), true))
+      ++mapped;
+    if (mapped == wanted) return true;
+  }
+  return false;
 }
 
 void PerfSource::open_stream(size_t cpus, ModuleTable& modules) {

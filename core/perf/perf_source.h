@@ -63,6 +63,7 @@ class PerfSource final : public Sampler {
   void choose_rate(const SamplingOptions& options, Warnings& warnings);
   void drop_unavailable_features(int cpu);
   bool has_census() const { return attributes_.config != kNoSamples.config || attributes_.type != kNoSamples.type; }
+  bool map_ring(int cpu, size_t size, bool is_for_census);
   bool map_rings(const std::vector<int>& cpus, size_t size);
   void open_stream(size_t cpus, ModuleTable& modules);
   perf_event_attr attributes_for(Role role, perf_event_attr attributes) const;

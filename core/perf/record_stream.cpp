@@ -64,7 +64,7 @@ bool RecordStream::weigh(SampleEvent& sample, Role role, Nanoseconds time, Cpu& 
 // The first sample after a jam stands for one period of it.
 void RecordStream::count_if_lost(const SampleEvent& tick, Nanoseconds time, Cpu& cpu, Take take) const {
   const Nanoseconds covered = plan_.period > 0 ? decoder_.typical_weight() : 0;
-  if (!cpu.is_jammed || time > cpu.jammed_until || time <= cpu.last_sample + covered) return;
+  if (time > cpu.jammed_until || time <= cpu.last_sample + covered) return;
   const int64_t period = std::max<int64_t>(plan_.period > 0 ? plan_.period : decoder_.typical_weight(), 1);
   cpu.lost_remainder += tick.weight;
   const int64_t count = cpu.lost_remainder / period;
@@ -78,7 +78,6 @@ void RecordStream::read(const RecordView& record, size_t ring, Take take) {
   const RecordOrigin origin = decoder_.origin_of(record);
   const auto known = events_.find(origin.event_id);
   const Source source = known == events_.end() ? Source{} : known->second;
-  if (!is_from_census && record.header().type == PERF_RECORD_SAMPLE) cpu.is_jammed = false;
   if (is_duplicate(record, origin, source, ring) || is_second_copy(record, is_from_census, cpu)) return;
   std::optional<Event> event = (is_from_census ? census_decoder_ : decoder_).decode(record);
   if (!event) return;
@@ -89,7 +88,7 @@ void RecordStream::read(const RecordView& record, size_t ring, Take take) {
   }
   // The kernel counts lost records of every kind and process alike, so that number weighs nothing.
   if (std::holds_alternative<LossEvent>(event->what)) return take({time, LossEvent{.any_record = true}});
-  const bool may_lack_mappings = cpu.is_jammed && std::holds_alternative<NameEvent>(event->what);
+  const bool may_lack_mappings = time <= cpu.jammed_until && std::holds_alternative<NameEvent>(event->what);
   take(std::move(*event));
   if (may_lack_mappings) take({time, LossEvent{.any_record = true}});
 }
@@ -106,7 +105,7 @@ void RecordStream::look_for_jam(const RecordView& record, size_t ring, Clock clo
   for (; !cpu.jams.empty() && cpu.jams.front().position < rings_[ring].tail() + record.size(); cpu.jams.pop_front()) {
     const Nanoseconds time = decoder_.origin_of(record).time + plan_.clock_offset;
     const Nanoseconds from = std::max(time, std::exchange(cpu.jammed_until, cpu.jams.front().until));
-    cpu.is_jammed = was_jammed_ = true;
+    was_jammed_ = true;
     take({time, LossEvent{.until = cpu.jammed_until, .most = std::max<Nanoseconds>(cpu.jammed_until - from, 0)}});
   }
 }

@@ -55,7 +55,7 @@ class RecordStream {
     Role role = Role::kSamples;
     int32_t attached = 0;
   };
-  /// No sample could follow a record that ends past `position` before the time `until`.
+  /// Samples may have been lost from the record that ends past `position` until the time `until`.
   struct Jam {
     uint64_t position = 0;
     Nanoseconds until = 0;
@@ -69,7 +69,6 @@ class RecordStream {
     Thinner thinner;
     std::deque<Jam> jams;          ///< Those that the reading has not yet come to.
     Nanoseconds jammed_until = 0;  ///< By the latest one that it has.
-    bool is_jammed = false;        ///< No sample has come since.
     Nanoseconds last_sample = 0;
     int64_t lost_remainder = 0;  ///< Weight that makes up no whole sample yet.
     TaskRecord unpaired;         ///< The latest, if it has been seen in only one ring.

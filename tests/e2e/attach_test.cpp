@@ -32,7 +32,7 @@ class Attach : public RecordingTest {
     const std::string counts = must(
                                    "awk -F';' '/;newborn/ { n = split($NF, w, \" \"); sum[$2] += w[n] } "
                                    "END { for (t in sum) if (sum[t] > 10) { seen++; if (sum[t] > 50) doubled++ } "
-                                   "print seen + 0, (doubled > 1 ? doubled : 0) }' out.folded")
+                                   "print seen + 0, doubled + 0 }' out.folded")
                                    .out;
     EXPECT_EQ(counts, fmt::format("{} 0\n", workers));
   }

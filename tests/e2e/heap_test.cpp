@@ -49,6 +49,26 @@ TEST_F(Heap, ChildrenAreFollowedWithOrWithoutPerfEvent) {
   }
 }
 
+// Each allocates half of the interval, so with their parent's countdown they would all be sampled, or none.
+TEST_F(Heap, ShortForkedWorkersAddUp) {
+  build_allocations();
+  profile_heap("--interval 64K -- ./app workers");
+  EXPECT_NEAR(value("alloc_space").count(";workers;serve_request;"), 800 << 15, 5 * 20 << 16);
+}
+
+TEST_F(Heap, TargetAndProfMayBeInOtherTimeNamespaces) {
+  if (run("unshare --time --fork true").status != 0) GTEST_SKIP() << "needs a time namespace";
+  build_allocations();
+  const std::string shifted = "unshare --time --monotonic 100000 --fork ";
+  for (const auto& [prof, app] : {std::pair<std::string, std::string>("prof", shifted + "./app"),
+                                  std::pair<std::string, std::string>(shifted + "prof", "./app")}) {
+    profile_heap("--interval 1 -- " + app + " family", prof);
+    const Stacks live = value("inuse_space");
+    EXPECT_EQ(live.count(kToMain + "family;leak;$"), 3000) << prof << live.heaviest();
+    EXPECT_EQ(live.count(kToMain + "leak;$"), 4000) << prof << live.heaviest();
+  }
+}
+
 TEST_F(Heap, OtherAndDeepStacksAreCopiedOnlyAsFarAsTheyAreMapped) {
   build_allocations();
   profile_heap("--interval 1 -- ./app elsewhere");

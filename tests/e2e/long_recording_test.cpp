@@ -27,9 +27,16 @@ TEST_F(LongRecording, PeriodsAreSelfContainedAndAddUpToTheWhole) {
   must("prof record --every 100ms -o 'p-%n.pb.gz' -- ./app 2; rm app");
   EXPECT_GE(count_of("p-*"), 8);
   expect_shares(merged("p-*"));
-  // A sample lost or doubled at each seam, or a batch at any one, would show.
-  EXPECT_NEAR(merged("p-*").walked().total(), 2000, 2000 * 0.02);
+  EXPECT_GT(merged("p-*").total(), 1990);
   EXPECT_TRUE(merged("p-[3-7].pb.gz").mostly(kToMain + "work;"));
+}
+
+// Page faults are counted exactly, so one sample that is lost or doubled at any seam shows.
+TEST_F(LongRecording, EachSampleIsInExactlyOnePeriod) {
+  build("awkward_time.c");
+  must("prof record -e page-faults --period 1 --every 100ms -o 'p-%n.pb.gz' -- ./app faults");
+  EXPECT_GE(count_of("p-*"), 8);
+  EXPECT_EQ(merged("p-*").count(kToMain + "faults;touch;"), 2000);
 }
 
 TEST_F(LongRecording, DurationOfWholePeriodsLeavesNoSliverAndNamesHaveTimeAndPid) {

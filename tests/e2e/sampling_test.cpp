@@ -1,13 +1,25 @@
 // What is sampled, and that all the time is accounted for.
 #include <csignal>
 
+#include "core/perf/perf_event.h"
+#include "core/process/cpu_usage.h"
 #include "core/process/procfs.h"
 #include "tests/e2e/recording_test.h"
 
 namespace prof::test {
 namespace {
 
-using Sampling = RecordingTest;
+class Sampling : public RecordingTest {
+ protected:
+  /// The CPU clock runs on while a hypervisor has the CPU, and a workload's own does not.
+  void expect_milliseconds(int64_t samples, double spent, double margin) const {
+    EXPECT_GT(samples, spent - margin) << read("out.folded");
+    EXPECT_LT(samples, spent + margin + (machine_time().stolen - stolen_before_) / kMillisecond) << read("out.folded");
+  }
+
+ private:
+  Nanoseconds stolen_before_ = machine_time().stolen;
+};
 
 bool users_see_the_kernel() { return kernel_setting("perf_event_paranoid") < 2; }
 
@@ -75,10 +87,45 @@ TEST_F(Sampling, FullRingIsCountedAsLostAndLaterStacksAreRight) {
   // The command stops prof while it overflows the rings and starts another program, then lets prof go on.
   const Stacks stacks =
       record("-- bash -c 'kill -STOP $PPID; ./app 0.8; ./second 0.8 & sleep 0.1; kill -CONT $PPID; wait'");
-  EXPECT_GT(stacks.count(R"(^[a-z]+;\[lost\];$)"), 300);
+  EXPECT_GT(stacks.count(R"(^app;\[lost\];$)"), 300);
   EXPECT_NEAR(stacks.total(), statistic("cpu_seconds") * 999, stacks.total() * 0.05);
   EXPECT_GT(stacks.count(";main;work;started_unseen;"), 300);
   EXPECT_THAT(messages, HasSubstr("was lost"));
+}
+
+TEST_F(Sampling, LostRecordsThatAreNoSamplesWeighNothing) {
+  build("awkward_time.c");
+  const Stacks stacks = record("-- bash -c 'kill -STOP $PPID; ./app remap; kill -CONT $PPID; sleep 0.1'");
+  EXPECT_GT(stacks.count(R"(^app;\[lost\];$)"), 500);
+  expect_milliseconds(stacks.total(), 1000, 60);
+}
+
+TEST_F(Sampling, EachProcessHasItsOwnLoss) {
+  build("shares.c");
+  must("cp app second");
+  const Stacks stacks =
+      record("-- taskset -c 0 bash -c 'kill -STOP $PPID; ./app 0.4 & ./second 0.9; wait; kill -CONT $PPID'");
+  EXPECT_GT(stacks.count(R"(;\[lost\];$)"), 800);
+  expect_milliseconds(stacks.count("^app;"), 400, 40);
+  expect_milliseconds(stacks.count("^second;"), 900, 40);
+}
+
+// Samples that kept step with it would all be in one half.
+TEST_F(Sampling, LoopWithThePeriodOfTheSamplesIsDividedRightly) {
+  build("awkward_time.c");
+  EXPECT_TRUE(record("-F 200 -- ./app lockstep").divide(";first_half;", ";second_half;", 0.5));
+}
+
+TEST_F(Sampling, ThreadThatExecsKeepsItsTimeInBothPrograms) {
+  build("awkward_time.c");
+  must("gcc -O2 $W/shares.c -o second");
+  for (const std::string sampler : {"perf", "ptrace"}) {
+    SCOPED_TRACE(sampler);
+    const Stacks stacks = record("-F 999 --sampler " + sampler + " -- ./app exec ./second");
+    expect_milliseconds(stacks.count("^app;.*;work_and_exec;"), 200, 50);
+    expect_milliseconds(stacks.count("^second;_start;"), 400, 50);
+    EXPECT_THAT(messages, Not(HasSubstr("being traced")));
+  }
 }
 
 TEST_F(Sampling, LittleLockedMemoryMeansSmallerRingsAndANote) {
@@ -97,7 +144,7 @@ TEST_F(Sampling, PageFaultsAreWeighedByTheirPeriod) {
 
 TEST_F(Sampling, HardwareEventWorksOrListsTheEventsThatDo) {
   build("shares.c");
-  if (run("prof record -e instructions -o /dev/null -- true").status == 0) {
+  if (open_perf_event(base_attributes(PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS), 0, -1)) {
     EXPECT_TRUE(record("-e instructions -- ./app").mostly(";main;work;"));
   } else {
     expect_refusal("prof record -e instructions -- true", 125, "no counter for 'instructions'.*cpu-clock.*page-faults");

@@ -1,6 +1,7 @@
 // `prof top` on a terminal.
 #include <fmt/format.h>
 
+#include "core/process/procfs.h"
 #include "tests/e2e/recording_test.h"
 #include "tests/support/terminal.h"
 
@@ -63,6 +64,24 @@ TEST_F(Top, CommandsOutputComesAfterTheViewAndItsStatusIsKept) {
   terminal.read_until("early\r");
   EXPECT_EQ(top.wait().status, 7);
   EXPECT_FALSE(has("prof.pb.gz"));
+}
+
+TEST_F(Top, EndOfTheTargetIsToldAndTheLastTableStays) {
+  const Job target = start("exec ./app 600");
+  Job top(folder(), fmt::format("exec prof top -p {}", target.pid()), terminal.path());
+  terminal.read_until("heavy");
+  must(fmt::format("kill -9 {}", target.pid()));
+  terminal.read_until(kLeavesScreen);
+  terminal.read_until(fmt::format("process {} has exited", target.pid()));
+  EXPECT_THAT(terminal.read_until("heavy"), Not(HasSubstr("q quit")));
+  EXPECT_EQ(top.wait().status, 0);
+}
+
+TEST_F(Top, ShowsTheTimeThatAnOrdinaryUserCannotSample) {
+  if (kernel_setting("perf_event_paranoid") < 2) GTEST_SKIP() << "needs perf_event_paranoid=2";
+  const std::string out = must(ordinary_prof() + " top -- timeout 2.5 sh -c 'cat /dev/zero >/dev/null' || true").out;
+  // The first table is that of a second; the last, that of the whole recording.
+  EXPECT_THAT(out.substr(0, out.find("\n\n", out.find("function\n"))), ContainsRegex(R"(function.*\[unsampled\])"));
 }
 
 TEST_F(Top, WithoutATerminalItPrintsPlainTables) {

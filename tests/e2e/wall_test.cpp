@@ -1,6 +1,9 @@
 // Time off the CPU.
 #include <fmt/format.h>
 
+#include <sstream>
+
+#include "core/process/cpu_usage.h"
 #include "tests/e2e/recording_test.h"
 
 namespace prof::test {
@@ -10,26 +13,82 @@ const std::string kWaiting = R"(\[waiting\];$)";
 
 class Wall : public RecordingTest {
  protected:
-  /// The totals of `waits turns`, in microseconds. A busy machine only adds waiting.
-  void expect_turns(const Stacks& stacks, const std::string& how) const {
-    const double elapsed = statistic("elapsed_seconds") * 1e6;
-    const int64_t waits = stacks.count(kToMain + "await_event;.*" + kWaiting);
-    const int64_t work = stacks.matching(kToMain + "compute;").without(kWaiting).total();
-    EXPECT_NEAR(work, 3e5, 6e4) << how << stacks.heaviest();
-    EXPECT_GT(waits, 2.2 * work) << how << stacks.heaviest();
-    EXPECT_LT(waits + work, 1.05 * elapsed) << how;
-    EXPECT_NEAR(stacks.count(";start_thread;idler;await_event;.*" + kWaiting), elapsed, 0.15 * elapsed)
-        << how << stacks.heaviest();
-    EXPECT_EQ(statistic("exit_status"), 0) << how;
+  /// Records `awkward_time`, with what it prints in `measured`.
+  Stacks record_awkward(const std::string& options, const std::string& mode, const std::string& prof) {
+    must("rm -f out.folded stats.json");
+    Stacks stacks = record(fmt::format("--wall {} -- ./app {} > measured", options, mode), prof);
+    std::istringstream(read("measured")) >> measured[0] >> measured[1];
+    return stacks;
   }
+
+  /// A busy machine makes everything longer, so the program's own clock is the measure.
+  void expect_turns(const std::string& options, const std::string& prof) {
+    SCOPED_TRACE(prof + options);
+    const Nanoseconds stolen_before = machine_time().stolen;
+    const Stacks stacks = record_awkward(options, "turns", prof);
+    const Nanoseconds stolen = machine_time().stolen - stolen_before;
+    const Stacks computing = stacks.matching(kToMain + "turns;compute;");
+    const double both = measured[0] + measured[1];
+    EXPECT_GT(computing.without(kWaiting).total(), 2.5e5) << stacks.heaviest();
+    EXPECT_LT(computing.without(kWaiting).total(), 3.4e5 + stolen / kMicrosecond) << stacks.heaviest();
+    EXPECT_NEAR(computing.total(), measured[0], 0.1 * both) << stacks.heaviest();
+    EXPECT_NEAR(stacks.count(kToMain + "turns;long_nap;.*" + kWaiting), measured[1], 0.1 * both) << stacks.heaviest();
+    EXPECT_NEAR(stacks.count(";start_thread;sleeper;long_nap;.*" + kWaiting), both, 0.05 * both) << stacks.heaviest();
+  }
+
+  std::array<double, 2> measured{};
 };
 
 TEST_F(Wall, WorkAndWaitsAddUpForEveryUserAndSampler) {
-  build("waits.c", "-fno-omit-frame-pointer");
-  expect_turns(record("--wall -- ./app turns"), "perf");
-  must("rm -f out.folded stats.json");
-  expect_turns(record("--wall -- ./app turns", ordinary_prof()), "ordinary");
-  expect_turns(record("--wall --sampler ptrace -- ./app turns"), "ptrace");
+  build("awkward_time.c", "-fno-omit-frame-pointer");
+  expect_turns("", "prof");
+  expect_turns("", ordinary_prof());
+  expect_turns("--sampler ptrace", "prof");
+}
+
+TEST_F(Wall, ShortWaitsAmongLongOnesKeepTheirOwnTime) {
+  build("awkward_time.c");
+  for (const std::string& prof : {std::string("prof"), ordinary_prof()}) {
+    const Stacks stacks = record_awkward("", "naps", prof);
+    EXPECT_NEAR(stacks.count(kToMain + "naps;short_nap;") / measured[0], 0.95, 0.2) << prof << stacks.heaviest();
+    EXPECT_NEAR(stacks.count(kToMain + "naps;long_nap;") / measured[1], 1, 0.2) << prof << stacks.heaviest();
+    EXPECT_NEAR(stacks.total() / (measured[0] + measured[1]), 1, 0.05) << prof << stacks.heaviest();
+  }
+}
+
+TEST_F(Wall, ThreadThatIsRenamedInItsSleepKeepsItsStack) {
+  build("awkward_time.c");
+  for (const std::string& prof : {std::string("prof"), ordinary_prof()}) {
+    const Stacks stacks = record_awkward("", "renamed", prof);
+    EXPECT_GT(stacks.count(";start_thread;sleeper;long_nap;"), 9.5e5) << prof << stacks.heaviest();
+  }
+}
+
+// On x86-64 vfork keeps its return address in a register, since the child overwrites the stack.
+TEST_F(Wall, ParentOfVforkWaitsWithAWholeStack) {
+  build("awkward_time.c");
+  for (const std::string& prof : {std::string("prof"), ordinary_prof()}) {
+    const Stacks stacks = record_awkward("", "vfork", prof);
+    EXPECT_GT(stacks.count(kToMain + "spawn;_*vfork;.*" + kWaiting), 3.8e5) << prof << stacks.heaviest();
+    EXPECT_GT(stacks.count(kToMain + "spawn;compute;"), 3.5e5) << prof << stacks.heaviest();
+  }
+}
+
+TEST_F(Wall, TimeWhileTheRingsAreFullIsNeitherDroppedNorMultiplied) {
+  build("awkward_time.c");
+  must("cp app flood");
+  // One process fills the rings with mappings, and another with switches.
+  write("script", "kill -STOP $1; ./flood remap & ./app naps > measured; wait; kill -CONT $1");
+  for (const std::string& prof : {std::string("prof"), ordinary_prof()}) {
+    must("rm -f out.folded stats.json measured");
+    const Stacks stacks = record("--wall -- sh -c 'exec sh script $PPID'", prof);
+    std::istringstream(read("measured")) >> measured[0] >> measured[1];
+    EXPECT_GT(stacks.count(R"(^app;\[lost\];)"), 0) << prof << stacks.heaviest();
+    EXPECT_NEAR(stacks.count("^app;") / (measured[0] + measured[1]), 1, 0.1) << prof << stacks.heaviest();
+    EXPECT_LT(stacks.count("^flood;"), statistic("elapsed_seconds") * 1.05e6) << prof << stacks.heaviest();
+    EXPECT_NEAR(stacks.count("^sh;.*" + kWaiting) / 1e6 / statistic("elapsed_seconds"), 1, 0.15)
+        << prof << stacks.heaviest();
+  }
 }
 
 TEST_F(Wall, ThreadThatIsBlockedThroughoutAnAttachAppears) {

@@ -2,6 +2,7 @@
 //   exact     each function `site_*` allocates as its comment says
 //   sampled   large amounts, for estimates
 //   family    a thread, a forked child and an executed one each leak
+//   workers   800 forked children allocate 32 KiB each
 //   elsewhere allocates on a coroutine's stack, a signal stack and 300 KiB down
 //   mappings  maps, moves and unmaps memory
 //   serve     leaks a mebibyte for each line of input, and answers it
@@ -135,6 +136,21 @@ REAL_FUNCTION void family(const char* program) {
   wait(nullptr);
 }
 
+REAL_FUNCTION void serve_request() {
+  for (int round = 0; round < 128; ++round) free(used(malloc(256)));
+}
+
+REAL_FUNCTION void workers() {
+  leak(100);
+  for (int worker = 0; worker < 800; ++worker) {
+    if (fork() == 0) {
+      serve_request();
+      _exit(0);
+    }
+    wait(nullptr);
+  }
+}
+
 REAL_FUNCTION void on_coroutine() {
   leak(1001);
   NO_TAIL_CALL();
@@ -227,6 +243,7 @@ int main(int /*argc*/, char** argv) {
   }
   if (mode == "sampled") site_mixed();
   if (mode == "family") family(argv[0]);
+  if (mode == "workers") workers();
   if (mode == "executed") leak(4000);
   if (mode == "elsewhere") {
     pthread_t thread;
