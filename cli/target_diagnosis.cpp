@@ -68,7 +68,7 @@ Diagnosis examine_allocator(const ElfFile& program) {
                                  : fmt::format("it is linked in, with {} entry points", survey.entries.size())};
 }
 
-Diagnosis examine_runtime(const Runtime& runtime, int32_t pid, bool has_marker) {
+Diagnosis examine_runtime(const Runtime& runtime, std::string_view module, int32_t pid, bool has_marker) {
   const ProcessView view = ProcessView::of(pid, nullptr);
   const std::string name(runtime.name);
   if (has_marker || std::ranges::count(list_folder(*view.tmp), fmt::format("perf-{}.map", view.own_pid)) > 0)
@@ -76,7 +76,8 @@ Diagnosis examine_runtime(const Runtime& runtime, int32_t pid, bool has_marker) 
   Warnings ignored;
   if (runtime.map_request != nullptr && !runtime.map_request(view, ignored).arguments.empty())
     return {Grade::kGood, name, "it can be asked for the names of its generated code"};
-  return {Grade::kLimited, name, "it gives no names for its generated code", std::string(runtime.attaching_advice)};
+  return {Grade::kLimited, name, "it gives no names for its generated code",
+          runtime.explain_lack_of_names({view, module})};
 }
 
 }  // namespace
@@ -125,8 +126,8 @@ std::vector<Diagnosis> examine_process(int32_t pid, const std::vector<std::strin
     if (module->elf && mapped.path == program) found.push_back(examine_allocator(*module->elf));
   }
   if (runtime != nullptr)
-    found.push_back(
-        examine_runtime(*runtime, pid, std::ranges::any_of(mappings, is_jitdump_marker, &MappedFile::path)));
+    found.push_back(examine_runtime(*runtime, seen.runtimes[std::string(runtime->name)], pid,
+                                    std::ranges::any_of(mappings, is_jitdump_marker, &MappedFile::path)));
   return found;
 }
 

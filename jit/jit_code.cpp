@@ -43,10 +43,12 @@ JitFiles& JitCode::watch(Image& image) {
   return *image.files;
 }
 
-void JitCode::recognise(Image& image, const Runtime* runtime) {
+void JitCode::recognise(Image& image, std::string_view module) {
+  const Runtime* runtime = runtime_of_module(module);
   // A JVM or Julia that is embedded in Python maps its library later, and is the one that generates code.
-  if (runtime == nullptr || runtime == image.runtime) return;
-  image.runtime = runtime;
+  if (runtime == nullptr) return;
+  image.module = module;
+  if (std::exchange(image.runtime, runtime) == runtime) return;
   const ProcessView& view = watch(image).view();
   image.conventions = runtime->conventions == nullptr ? FrameConventions{} : runtime->conventions(view);
   if (runtime->map_request != nullptr && !switches_.options().is_off) {
@@ -58,7 +60,7 @@ void JitCode::on_found(const Process& process) {
   if (!is_live()) return void(start(process, 0));
   Image& image = start(process, start_time_of(process.pid));
   for (const MappedFile& mapped : executable_mappings(process.pid)) {
-    recognise(image, runtime_of_module(without_deleted_mark(mapped.path)));
+    recognise(image, without_deleted_mark(mapped.path));
     if (is_jitdump_marker(mapped.path)) watch(image).follow_marker(mapped);
   }
 }
@@ -96,7 +98,7 @@ void JitCode::on_mapping(const Process& process, const MapEvent& mapping) {
     image.sweep_until = now() + kSecond;
     watch(image);
   } else {
-    recognise(image, runtime_of_module(mapping.mapping.module->path));
+    recognise(image, mapping.mapping.module->path);
   }
 }
 
@@ -166,6 +168,18 @@ void JitCode::read_files() {
   }
 }
 
+void JitCode::note_lack_of_names(const Image& image) {
+  const Launch& launch = switches_.launch();
+  const std::string explanation =
+      is_live() ? image.runtime->explain_lack_of_names({.view = image.files->view(),
+                                                        .module = image.module,
+                                                        .launch = launch.command.empty() ? nullptr : &launch,
+                                                        .is_off = switches_.options().is_off,
+                                                        .has_generated_frames = image.has_generated_frames})
+                : "have it write a jitdump or a perf map, or use `prof record`";
+  if (!explanation.empty()) nameless_samples_[image.runtime][explanation] += image.samples;
+}
+
 // After an exec, the files under this pid may already be the next program's. They are neither sought nor removed now.
 void JitCode::end(uint32_t id, End how) {
   Image& image = images_[id];
@@ -182,8 +196,7 @@ void JitCode::end(uint32_t id, End how) {
     const bool was_asked = image.requests && image.requests->has_asked() && !image.had_map;
     if (image.runtime != nullptr && is_live())
       switches_.clear_up(*image.runtime, *image.files, was_asked, how != End::kExit);
-    if (image.runtime != nullptr && codes.empty() && !image.forked_from)
-      nameless_samples_[image.runtime] += image.samples;
+    if (image.runtime != nullptr && codes.empty() && !image.forked_from && image.samples > 0) note_lack_of_names(image);
   }
   image.requests.reset();
   image.files.reset();
@@ -242,15 +255,13 @@ const Runtime* JitCode::runtime_of(uint32_t image) const {
 
 std::vector<std::string> JitCode::hints() const {
   std::vector<std::string> hints;
-  const bool is_attach = switches_.launch().command.empty();
   for (const Runtime* runtime : runtimes()) {
     const auto nameless = nameless_samples_.find(runtime);
-    if (nameless == nameless_samples_.end() || nameless->second <= samples_ / 20) continue;
-    const std::string_view advice = is_attach ? runtime->attaching_advice : runtime->wrapping_advice;
-    hints.push_back(fmt::format("{} gave no names for its own functions; {}", runtime->name,
-                                !is_live() ? "have it write a jitdump or a perf map, or use `prof record`"
-                                : switches_.options().is_off ? "leave out --jit=off"
-                                                             : advice));
+    if (nameless == nameless_samples_.end()) continue;
+    for (const auto& [explanation, samples] : nameless->second) {
+      if (samples > samples_ / 20)
+        hints.push_back(fmt::format("{} gave no names for its own functions; {}", runtime->name, explanation));
+    }
   }
   return hints;
 }

@@ -55,6 +55,7 @@ class JitCode final : public JitWatcher {
     Nanoseconds born = 0;
     std::optional<uint32_t> forked_from;
     const Runtime* runtime = nullptr;
+    std::string module;  ///< The runtime's own file.
     FrameConventions conventions;
     std::shared_ptr<const ProcessView> inherited_view;
     std::unique_ptr<Contents> contents;
@@ -74,7 +75,8 @@ class JitCode final : public JitWatcher {
   Image& start(const Process& process, Nanoseconds born);
   Image& image_of(const Process& process);
   JitFiles& watch(Image& image);
-  void recognise(Image& image, const Runtime* runtime);
+  void recognise(Image& image, std::string_view module);
+  void note_lack_of_names(const Image& image);
   void sweep(Image& image);
   enum class End : uint8_t { kExit, kExec, kStillRunning };
   void end(uint32_t id, End how);
@@ -89,7 +91,7 @@ class JitCode final : public JitWatcher {
   std::map<int32_t, uint32_t> live_;  ///< Images by pid.
   Nanoseconds last_poll_ = 0;
   int64_t samples_ = 0;
-  std::map<const Runtime*, int64_t> nameless_samples_;
+  std::map<const Runtime*, std::map<std::string, int64_t>> nameless_samples_;  ///< By their explanation.
 };
 
 }  // namespace prof

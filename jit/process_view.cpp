@@ -47,6 +47,14 @@ ProcessView ProcessView::of_past(int32_t pid, Nanoseconds ended) {
   return view;
 }
 
+std::string_view ProcessView::variable(std::string_view name) const {
+  for (std::string_view rest = environment; !rest.empty();) {
+    std::string_view entry = take_until(rest, '\0');
+    if (take_until(entry, '=') == name) return entry;
+  }
+  return {};
+}
+
 Nanoseconds start_time_of(int32_t pid) {
   const std::optional<uint64_t> ticks = stat_field(pid, 22);
   return ticks ? static_cast<Nanoseconds>(*ticks) * (kSecond / sysconf(_SC_CLK_TCK)) - (now(CLOCK_BOOTTIME) - now())

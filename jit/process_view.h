@@ -18,6 +18,9 @@ struct ProcessView {
   /// Of a process whose pid may be another's by now. It has no users, which stands for any.
   static ProcessView of_past(int32_t pid, Nanoseconds ended);
 
+  /// From its environment; empty if it is unset.
+  std::string_view variable(std::string_view name) const;
+
   int32_t pid = 0;
   int32_t own_pid = 0;          ///< In its PID namespace.
   std::vector<uint32_t> users;  ///< Those that it and its ancestors have run as.

@@ -1,6 +1,7 @@
 #include "jit/runtime.h"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -30,6 +31,22 @@ std::optional<JitName> tidy_name(std::string_view raw, const Runtime* runtime) {
     if (std::optional<JitName> name = candidate->tidy(raw); name && !name->name.empty()) return name;
   }
   return std::nullopt;
+}
+
+std::string NamelessProcess::explain_variable(const char* name, std::string_view value,
+                                              std::string_view settings) const {
+  if (view.variable(name).find(value) != std::string_view::npos)
+    return std::string(has_generated_frames ? kCauseNotKnown : "");
+  if (launch == nullptr) return fmt::format("start it with {}", settings);
+  if (launch->environment.contains(name)) {
+    // A process that was gone when prof looked has shown nothing.
+    if (view.environment.empty()) return std::string(kCauseNotKnown);
+    return fmt::format("prof's {} did not reach it, so let that through, or start it with {}", name, settings);
+  }
+  if (is_off) return "leave out --jit=off";
+  if (!Launch::can_write("/tmp")) return "run it where it can write to /tmp";
+  if (Launch::setting(name).empty()) return std::string(kCauseNotKnown);
+  return fmt::format("prof keeps your own {}, so unset that", name);
 }
 
 std::string Launch::setting(const char* name) {

@@ -18,7 +18,7 @@ struct Launch {
   std::vector<std::string> command;
   std::set<std::string> opted_in;                  ///< The runtimes named in --jit.
   std::map<std::string, std::string> environment;  ///< To be set, over prof's own.
-  /// A folder that does not exist yet, and is removed afterwards.
+  /// An empty folder that anyone may write in, and that is removed afterwards. Empty if none could be made.
   std::string scratch;
 
   /// The user's own value; empty if it is unset.
@@ -32,6 +32,19 @@ struct JitName {
   std::string name;
   std::string file;
   uint32_t line = 0;
+};
+
+/// What is known of a process whose runtime has named none of its code.
+struct NamelessProcess {
+  const ProcessView& view;
+  std::string_view module;         ///< The path of the runtime's own file.
+  const Launch* launch = nullptr;  ///< Null if prof did not start it.
+  bool is_off = false;             ///< By --jit=off.
+  bool has_generated_frames = true;
+
+  /// The cause and the fix where the runtime's switch is the environment variable `name`, and works if it holds
+  /// `value`. `settings` is what a user who attaches has to set. Empty if nothing is amiss.
+  std::string explain_variable(const char* name, std::string_view value, std::string_view settings) const;
 };
 
 struct Runtime {
@@ -53,9 +66,10 @@ struct Runtime {
   bool (*is_litter)(std::string_view name, const ProcessView& process) = nullptr;
   /// For a runtime that writes its map on request: the command that asks, or nothing if it cannot be asked now.
   HelperProgram::Call (*map_request)(const ProcessView& process, Warnings& warnings) = nullptr;
-  /// What to tell a user who got no names: after wrapping, and after attaching.
-  std::string_view wrapping_advice;
-  std::string_view attaching_advice;
+  /// Whether prof's switches make it write /tmp/jit-PID.dump, as well as its map.
+  bool dumps_in_tmp = false;
+  /// The cause, the fix or both, as far as there is evidence for them. Empty if it had nothing to name.
+  std::string (*explain_lack_of_names)(const NamelessProcess& process) = nullptr;
 
   /// The name that stays the same across tiers and runs. Empty if `raw` does not have this runtime's form.
   std::optional<JitName> (*tidy)(std::string_view raw) = nullptr;
@@ -64,6 +78,8 @@ struct Runtime {
   /// Whether a frame, native or generated, is its machinery for running the user's code.
   bool (*is_plumbing)(std::string_view name, std::string_view file) = nullptr;
 };
+
+inline constexpr std::string_view kCauseNotKnown = "the cause is not known";
 
 std::span<const Runtime* const> runtimes();
 

@@ -2,10 +2,10 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/random.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include <array>
+#include <cstdlib>
 #include <filesystem>
 
 #include "core/base/text.h"
@@ -16,9 +16,10 @@ JitSwitches::JitSwitches(JitOptions options, const std::vector<std::string>& com
     : options_(std::move(options)), launch_{command, options_.opted_in} {
   if (command.empty() || options_.is_off) return;
   for (const std::string& argument : command) (users_command_ += argument) += '\0';
-  std::array<uint8_t, 8> random{};
-  if (getrandom(random.data(), random.size(), 0) < 0) return;
-  launch_.scratch = "/tmp/prof-jit-" + to_hex(random);
+  if (std::string folder = "/tmp/prof-jit-XXXXXX"; Launch::can_write("/tmp") && mkdtemp(folder.data()) != nullptr) {
+    chmod(folder.c_str(), S_ISVTX | ACCESSPERMS);  // The command may change its user.
+    launch_.scratch = std::move(folder);
+  }
   for (const Runtime* runtime : runtimes()) {
     if (runtime->switch_on(launch_)) switched_on_.insert(runtime);
   }
@@ -26,15 +27,17 @@ JitSwitches::JitSwitches(JitOptions options, const std::vector<std::string>& com
 
 JitSwitches::~JitSwitches() {
   for (const Leftovers& leftovers : deferred_) remove(leftovers);
+  if (launch_.scratch.empty() || rmdir(launch_.scratch.c_str()) == 0) return;
   std::error_code ignored;
-  if (!options_.keep_files && !launch_.scratch.empty()) std::filesystem::remove_all(launch_.scratch, ignored);
+  if (!options_.keep_files) std::filesystem::remove_all(launch_.scratch, ignored);
 }
 
 void JitSwitches::remove(const Leftovers& leftovers) {
   const ProcessView& view = leftovers.view;
   if (!leftovers.map_name.empty()) unlinkat(view.tmp->get(), leftovers.map_name.c_str(), 0);
+  if (leftovers.runtime->dumps_in_tmp) unlinkat(view.tmp->get(), fmt::format("jit-{}.dump", view.own_pid).c_str(), 0);
   for (const std::string& path : leftovers.dump_paths) {
-    // Only LLVM's dumps are ever prof's doing, and each has a folder to itself.
+    // Each of LLVM's dumps has a folder to itself.
     if (path.find("/.debug/jit/") != std::string::npos && unlink(path.c_str()) == 0)
       rmdir(directory_name(path).c_str());
   }

@@ -41,8 +41,11 @@ std::unique_ptr<ElfFile> search_file(const std::string& path, const ElfFile& loa
       if (auto found = if_original(elf_file_at(region.bytes(), at - offset), loaded)) return found;
     }
   }
+  constexpr uint64_t kMostUnpacked = 1 << 30;
+  uint64_t unpacked = 0;
   for (const ZipMember& member : zip_members(region.bytes(), is_library_name)) {
     if (member.size < loaded.bytes().size()) continue;
+    if ((unpacked += member.size) > kMostUnpacked) break;
     if (auto found = if_original(as_bytes(member.unpack()), loaded)) return found;
   }
   return nullptr;

@@ -25,6 +25,12 @@ bool is_litter(std::string_view name, const ProcessView& process) {
   return name == fmt::format("perfinfo-{}.map", process.own_pid);
 }
 
+std::string explain_lack_of_names(const NamelessProcess& process) {
+  const bool has_old_name = !process.view.variable("COMPlus_PerfMapEnabled").empty();
+  return process.explain_variable(has_old_name ? "COMPlus_PerfMapEnabled" : "DOTNET_PerfMapEnabled", "1",
+                                  "DOTNET_PerfMapEnabled=1 DOTNET_PerfMapStubGranularity=2");
+}
+
 // As in "instance valuetype [System.Runtime]System.TimeSpan [Shop] Shop.Cart::Age(int32)[OptimizedTier1]".
 std::optional<JitName> tidy(std::string_view raw) {
   const size_t method = raw.find("::");
@@ -43,10 +49,11 @@ bool is_plumbing(std::string_view name, std::string_view /*file*/) {
 extern const Runtime kDotnet{
     .name = "dotnet",
     .is_own_module = is_own_module,
+    .map_signature = "stub InitThreadManagerPerfMapData<",  // A single-file application has no libcoreclr.so.
     .switch_on = switch_on,
     .is_litter = is_litter,
-    .wrapping_advice = "let DOTNET_PerfMapEnabled=1 reach it",
-    .attaching_advice = "start it with DOTNET_PerfMapEnabled=1 DOTNET_PerfMapStubGranularity=2",
+    .dumps_in_tmp = true,
+    .explain_lack_of_names = explain_lack_of_names,
     .tidy = tidy,
     .is_plumbing = is_plumbing};
 

@@ -13,6 +13,12 @@
 namespace prof {
 namespace {
 
+constexpr int kFirstWithMap = 17;
+constexpr const char* kFramePointer = "-XX:+PreserveFramePointer";
+constexpr const char* kUnlock = "-XX:+UnlockDiagnosticVMOptions";
+constexpr const char* kMapAtExit = "-XX:+DumpPerfMapAtExit";
+constexpr const char* kLenient = "-XX:+IgnoreUnrecognizedVMOptions";
+
 bool is_own_module(std::string_view name) { return name == "libjvm.so"; }
 
 /// The folder two levels above a JDK's program.
@@ -21,12 +27,20 @@ std::string home_of(const std::string& program) {
   return std::filesystem::canonical(program, ignored).parent_path().parent_path();
 }
 
-/// 0 if it cannot be told.
-int major_version(const std::string& java) {
+/// Of the JDK that holds `file`: 1 for Java 8 and older, and 0 if it cannot be told.
+int major_version(std::string file) {
   constexpr std::string_view kKey = "JAVA_VERSION=\"";
-  const std::string release = read_file(home_of(java) + "/release").value_or("");
-  const size_t key = release.find(kKey);
-  return key == std::string::npos ? 0 : std::atoi(release.c_str() + key + kKey.size());
+  constexpr size_t kLargestRelease = 64 << 10;
+  constexpr int kDeepest = 5;  // As in jre/lib/amd64/server/libjvm.so.
+  for (int level = 0; level < kDeepest; ++level) {
+    file = directory_name(file);
+    const Descriptor release = open_regular_file(file + "/release");
+    if (!release) continue;
+    const std::string text = read_all(release.get(), kLargestRelease).value_or("");
+    const size_t key = text.find(kKey);
+    return key == std::string::npos ? 0 : std::atoi(text.c_str() + key + kKey.size());
+  }
+  return 0;
 }
 
 FrameConventions conventions(const ProcessView& process) {
@@ -36,21 +50,31 @@ FrameConventions conventions(const ProcessView& process) {
           .saves_callers_stack_pointer = true};
 }
 
+/// An option that a JVM does not know stops it. Being lenient would also hide the user's own mistakes.
+std::vector<std::string> arguments_for(const std::string& java) {
+  constexpr int kFirstNumbered = 9;
+  std::error_code ignored;
+  const int version = major_version(std::filesystem::canonical(java, ignored));
+  if (version >= kFirstWithMap) return {kFramePointer, kUnlock, kMapAtExit};
+  if (version >= kFirstNumbered) return {kFramePointer};
+  return {kFramePointer, kUnlock, kMapAtExit, kLenient};
+}
+
 bool switch_on(Launch& launch) {
-  constexpr int kFirstWithMap = 17;
-  std::vector<std::string> flags{"-XX:+PreserveFramePointer", "-XX:+UnlockDiagnosticVMOptions",
-                                 "-XX:+DumpPerfMapAtExit"};
-  const std::string lenient = "-XX:+IgnoreUnrecognizedVMOptions";
   if (!Launch::can_write("/tmp")) return false;
   const bool is_command = base_name(launch.command.front()) == "java";
-  const bool is_users = std::ranges::count(launch.command, flags.back()) > 0 ||
-                        Launch::setting("JAVA_TOOL_OPTIONS").find(flags.back()) != std::string::npos;
-  // The JVM announces this variable on standard error, which scripts that read `java -version` trip over.
-  if (launch.opted_in.contains("java"))
-    launch.prepend("JAVA_TOOL_OPTIONS", fmt::format("{} {} {} {}", lenient, flags[0], flags[1], flags[2]));
+  const bool is_users =
+      std::ranges::count(launch.command, kMapAtExit) > 0 ||
+      (Launch::setting("JAVA_TOOL_OPTIONS") + Launch::setting("_JAVA_OPTIONS")).find(kMapAtExit) != std::string::npos;
+  // The JVM announces these variables on standard error, which scripts that read `java -version` trip over.
+  if (launch.opted_in.contains("java")) {
+    // Java 8 is not lenient with the variable that tells it to be, but only with the one that it reads later.
+    launch.prepend("JAVA_TOOL_OPTIONS", fmt::format("{} {}", kLenient, kFramePointer));
+    launch.prepend("_JAVA_OPTIONS", fmt::format("{} {}", kUnlock, kMapAtExit));
+  }
   if (is_command) {
-    if (major_version(find_program(launch.command.front())) < kFirstWithMap) flags.push_back(lenient);
-    launch.command.insert(launch.command.begin() + 1, flags.begin(), flags.end());
+    const std::vector<std::string> added = arguments_for(find_program(launch.command.front()));
+    launch.command.insert(launch.command.begin() + 1, added.begin(), added.end());
   }
   return (is_command || launch.opted_in.contains("java")) && !is_users;
 }
@@ -106,6 +130,26 @@ HelperProgram::Call map_request(const ProcessView& process, Warnings& warnings) 
           {"JAVA_TOOL_OPTIONS=", "_JAVA_OPTIONS=", "JDK_JAVA_OPTIONS="}};
 }
 
+std::string explain_lack_of_names(const NamelessProcess& process) {
+  const ProcessView& view = process.view;
+  const std::string module(process.module);
+  int version = major_version(fmt::format("/proc/{}/root{}", view.pid, module));
+  if (version == 0) version = major_version(module);
+  if (version != 0 && version < kFirstWithMap) {
+    return fmt::format("that takes Java 17 or later, and this is {}",
+                       version == 1 ? "8 or older" : std::to_string(version));
+  }
+  const std::string if_recent = version == 0 ? "; it needs Java 17 or later" : "";
+  if ((view.arguments + view.environment).find(kMapAtExit) != std::string::npos)
+    return "it writes them when it exits normally, and had not by the end" + if_recent;
+  if (process.launch != nullptr && !process.launch->opted_in.contains("java") && Launch::can_write("/tmp"))
+    return "give --jit=java" + if_recent;
+  if (process.launch != nullptr)
+    return process.explain_variable("_JAVA_OPTIONS", kMapAtExit, fmt::format("{} {}", kUnlock, kMapAtExit));
+  if (refuses_attachment(view)) return "it cannot be asked for them, so start it without -XX:+DisableAttachMechanism";
+  return (process.is_off ? "leave out --jit=off" : "jcmd must be able to attach to it") + if_recent;
+}
+
 // As in "java.lang.String shop.Cart.describe(int, long)".
 std::optional<JitName> tidy(std::string_view raw) {
   const std::string_view head = raw.substr(0, raw.find('('));
@@ -134,8 +178,7 @@ extern const Runtime kJava{.name = "java",
                            .is_opt_in = true,
                            .users_switch = "+DumpPerfMapAtExit",
                            .map_request = map_request,
-                           .wrapping_advice = "give --jit=java; it needs Java 17 or later",
-                           .attaching_advice = "it needs Java 17 or later, and jcmd must be able to attach to it",
+                           .explain_lack_of_names = explain_lack_of_names,
                            .tidy = tidy,
                            .is_plumbing = is_plumbing};
 

@@ -10,10 +10,15 @@ bool is_own_module(std::string_view name) { return name.starts_with("libjulia");
 FrameConventions conventions(const ProcessView& /*process*/) { return {.keeps_frame_records = true}; }
 
 bool switch_on(Launch& launch) {
-  if (!Launch::setting("ENABLE_JITPROFILING").empty() || !Launch::can_write("/tmp")) return false;
+  if (!Launch::setting("ENABLE_JITPROFILING").empty() || launch.scratch.empty()) return false;
   launch.environment["ENABLE_JITPROFILING"] = "1";
   if (Launch::setting("JITDUMPDIR").empty()) launch.environment["JITDUMPDIR"] = launch.scratch;
   return true;
+}
+
+std::string explain_lack_of_names(const NamelessProcess& process) {
+  if (!process.has_generated_frames) return {};  // All that ran was precompiled.
+  return process.explain_variable("ENABLE_JITPROFILING", "1", "ENABLE_JITPROFILING=1");
 }
 
 // As in "julia_solve!_341", or "japi1_include_15996.2" in a precompiled image.
@@ -41,8 +46,7 @@ extern const Runtime kJulia{.name = "julia",
                             .is_own_module = is_own_module,
                             .conventions = conventions,
                             .switch_on = switch_on,
-                            .wrapping_advice = "let ENABLE_JITPROFILING=1 reach it",
-                            .attaching_advice = "start it with ENABLE_JITPROFILING=1",
+                            .explain_lack_of_names = explain_lack_of_names,
                             .tidy = tidy,
                             .has_distinct_names = true,
                             .is_plumbing = is_plumbing};

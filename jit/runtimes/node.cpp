@@ -65,6 +65,28 @@ bool is_litter(std::string_view name, const ProcessView& process) {
   return true;
 }
 
+std::string explain_lack_of_names(const NamelessProcess& process) {
+  const std::string options = process.view.arguments + std::string(process.view.variable("NODE_OPTIONS"));
+  if (options.find("--jitless") != std::string::npos) return "with --jitless it has no code for them";
+  if (options.find(kMapSwitch) != std::string::npos) return std::string(kCauseNotKnown);
+  if (process.launch != nullptr && !process.is_off && !process.launch->environment.contains("NODE_OPTIONS")) {
+    return std::string(Launch::can_write(".") && Launch::can_write("/tmp")
+                           ? kCauseNotKnown
+                           : "run it where it can write to its folder and to /tmp");
+  }
+  return process.explain_variable("NODE_OPTIONS", kMapSwitch,
+                                  fmt::format("NODE_OPTIONS='{} {}'", kMapSwitch, kInterpreterSwitch));
+}
+
+/// The tier is one of ~^+*. It has an o before it if the code is entered in the middle of a loop, and a ' after it if
+/// the code is specialised for one closure.
+std::string_view without_tier(std::string_view name) {
+  const size_t tier = name.starts_with('o') ? 1 : 0;
+  if (name.find_first_of("~^+*", tier) != tier) return name;
+  name.remove_prefix(tier + 1);
+  return name.substr(name.starts_with('\'') ? 1 : 0);
+}
+
 /// Takes ":NUMBER" off the end.
 std::optional<uint32_t> take_last_number(std::string_view& text) {
   const size_t colon = text.rfind(':');
@@ -73,7 +95,7 @@ std::optional<uint32_t> take_last_number(std::string_view& text) {
   return number;
 }
 
-// As in "JS:*get size /srv/my app.js:12:3". The mark after the colon is the tier.
+// As in "JS:*get size /srv/my app.js:12:3".
 std::optional<JitName> tidy(std::string_view raw) {
   if (raw.starts_with("Builtin:")) return JitName{fmt::format("Builtins_{}", raw.substr(raw.find(':') + 1))};
   if (raw.starts_with("BytecodeHandler:"))
@@ -81,7 +103,7 @@ std::optional<JitName> tidy(std::string_view raw) {
   if (!starts_with_any(raw, {"JS:", "Eval:", "Script:", "Function:", "LazyCompile:", "InterpretedFunction:"}))
     return std::nullopt;
   take_until(raw, ':');
-  raw.remove_prefix(std::min(raw.size(), raw.find_first_not_of("~^+*'")));
+  raw = without_tier(raw);
 
   const std::optional<uint32_t> last = take_last_number(raw);
   if (!last) {  // WebAssembly, as in "name-3-turbofan".
@@ -108,18 +130,16 @@ bool is_plumbing(std::string_view name, std::string_view file) {
 
 }  // namespace
 
-extern const Runtime kNode{
-    .name = "node",
-    .is_own_module = is_own_module,
-    .map_signature = "Builtin:",
-    .conventions = conventions,
-    .switch_on = switch_on,
-    .users_switch = kMapSwitch,
-    .is_litter = is_litter,
-    .wrapping_advice = "run it where it can write to its folder and to /tmp, and let NODE_OPTIONS reach it",
-    .attaching_advice = "start it with NODE_OPTIONS='--perf-basic-prof --interpreted-frames-native-stack'",
-    .tidy = tidy,
-    .has_distinct_names = true,
-    .is_plumbing = is_plumbing};
+extern const Runtime kNode{.name = "node",
+                           .is_own_module = is_own_module,
+                           .map_signature = "Builtin:",
+                           .conventions = conventions,
+                           .switch_on = switch_on,
+                           .users_switch = kMapSwitch,
+                           .is_litter = is_litter,
+                           .explain_lack_of_names = explain_lack_of_names,
+                           .tidy = tidy,
+                           .has_distinct_names = true,
+                           .is_plumbing = is_plumbing};
 
 }  // namespace prof

@@ -1,5 +1,7 @@
 // CPython 3.12 and later. It can enter each Python function through a small trampoline of its own, which it lists in a
 // perf map. That slows calls and lowers the depth to which they can recurse, so it is done only on request.
+#include <fmt/core.h>
+
 #include "core/base/text.h"
 #include "jit/runtime.h"
 
@@ -15,6 +17,41 @@ bool switch_on(Launch& launch) {
   }
   launch.environment["PYTHONPERFSUPPORT"] = "1";
   return true;
+}
+
+/// From a name such as libpython3.11.so.1.0; 0 if it does not tell.
+int minor_version(std::string_view module) {
+  std::string_view name = base_name(module);
+  take_until(name, '.');
+  return parse_integer<int>(name.substr(0, name.find_first_not_of("0123456789"))).value_or(0);
+}
+
+/// By -E or -I, alone or among other letters, before the script's own arguments.
+bool ignores_environment(std::string_view arguments) {
+  take_until(arguments, '\0');
+  while (arguments.starts_with('-')) {
+    const std::string_view option = take_until(arguments, '\0');
+    const size_t with_value = option.starts_with("--") ? 0 : option.find_first_of("cmWX");
+    if (option.find_first_of("EI") < with_value) return true;
+    if (with_value == std::string_view::npos) continue;
+    if (option[with_value] == 'c' || option[with_value] == 'm') break;
+    if (with_value + 1 == option.size()) take_until(arguments, '\0');
+  }
+  return false;
+}
+
+std::string explain_lack_of_names(const NamelessProcess& process) {
+  constexpr int kFirstWithMap = 12;
+  const int version = minor_version(process.module);
+  if (version != 0 && version < kFirstWithMap)
+    return fmt::format("that takes Python 3.12 or later, and this is 3.{}", version);
+  if (ignores_environment(process.view.arguments))
+    return "with -E or -I it ignores PYTHONPERFSUPPORT, so start it with -X perf";
+  if (process.view.variable("PYTHONPERFSUPPORT") == "1")
+    return "it had PYTHONPERFSUPPORT=1, which only Python 3.12 and later heed, and not in every build";
+  if (process.launch != nullptr && !process.launch->opted_in.contains("python"))
+    return "give --jit=python; it needs Python 3.12 or later, and slows calls";
+  return process.explain_variable("PYTHONPERFSUPPORT", "1", "PYTHONPERFSUPPORT=1");
 }
 
 // As in "py::Cart.total:/srv/shop.py".
@@ -39,8 +76,7 @@ extern const Runtime kPython{.name = "python",
                              .switch_on = switch_on,
                              .is_opt_in = true,
                              .users_switch = std::string_view("\0perf\0", 6),
-                             .wrapping_advice = "give --jit=python; it needs Python 3.12 or later, and slows calls",
-                             .attaching_advice = "start it with PYTHONPERFSUPPORT=1; it needs Python 3.12 or later",
+                             .explain_lack_of_names = explain_lack_of_names,
                              .tidy = tidy,
                              .has_distinct_names = true,
                              .is_plumbing = is_plumbing};

@@ -16,8 +16,10 @@ const std::string kLink = "; objcopy --add-gnu-debuglink=app.debug app";
 
 /// The unit that matters comes second, so that none of its parts is at the start of a section.
 std::string split_in_two(const std::string& compiler) {
-  return fmt::format("{0} -O2 -g -gsplit-dwarf -c -Dmain=unused -Dgeometry=other $W/inlined_shares.cpp -o a.o; "
-                     "{0} -O2 -g -gsplit-dwarf -c $W/inlined_shares.cpp -o b.o; {0} a.o b.o -o app", compiler);
+  return fmt::format(
+      "{0} -O2 -g -gsplit-dwarf -c -Dmain=unused -Dgeometry=other $W/inlined_shares.cpp -o a.o; "
+      "{0} -O2 -g -gsplit-dwarf -c $W/inlined_shares.cpp -o b.o; {0} a.o b.o -o app",
+      compiler);
 }
 
 struct Layout {
@@ -56,10 +58,17 @@ INSTANTIATE_TEST_SUITE_P(
         Layout{"UnderAnyName", kCompile + "; mkdir -p d/e; cp app d/e/unstripped; strip app", "--debug-dir d"},
         Layout{"InAPackageOfDwarf4", split_in_two("g++ -gdwarf-4") + "; dwp -e app; rm *.dwo"},
         Layout{"InAPackageOfDwarf5", split_in_two("clang++ -gdwarf-5") + "; llvm-dwp -e app -o app.dwp; rm *.dwo"},
-        Layout{"InAPackageInAFolder", split_in_two("clang++ -gdwarf-4") + "; mkdir d; llvm-dwp -e app -o d/app.dwp; rm *.dwo" + kSeparate + "; mv app.debug d", "--debug-dir d"},
-        Layout{"BesideAnotherWithItsBuildId", kCompile + "-Wl,--build-id=0xab12cd34; mkdir d; cp app d/m; strip app; gcc -g $W/shares.c -Wl,--build-id=0xab12cd34 -o d/app; cp d/app d/z", "--debug-dir d"},
+        Layout{"InAPackageInAFolder",
+               split_in_two("clang++ -gdwarf-4") + "; mkdir d; llvm-dwp -e app -o d/app.dwp; rm *.dwo" + kSeparate +
+                   "; mv app.debug d",
+               "--debug-dir d"},
+        Layout{"BesideAnotherWithItsBuildId",
+               kCompile + "-Wl,--build-id=0xab12cd34; mkdir d; cp app d/m; strip app; gcc -g $W/shares.c "
+                          "-Wl,--build-id=0xab12cd34 -o d/app; cp d/app d/z",
+               "--debug-dir d"},
         Layout{"SharedAsInDwarf5", kCompile + "; cp app twin; dwz -5 -m shared.debug -M shared.debug app twin"},
-        Layout{"SharedAsInDwarf5InAFolder", kCompile + "; cp app twin; mkdir d; dwz -5 -m d/any -M /gone/shared.debug app twin", "--debug-dir d"},
+        Layout{"SharedAsInDwarf5InAFolder",
+               kCompile + "; cp app twin; mkdir d; dwz -5 -m d/any -M /gone/shared.debug app twin", "--debug-dir d"},
         Layout{"SharedByDwz", kCompile + "; cp app twin; dwz -m shared.debug -M shared.debug app twin"}),
     [](const auto& parameter) { return parameter.param.name; });
 
@@ -117,8 +126,10 @@ TEST_F(DebugFile, ThatIsMissingOrTruncatedIsSaid) {
 TEST_F(DebugFile, MissingOrCorruptPartsCostOnlyTheInlines) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"-gsplit-dwarf; rm *.dwo", "dwo, which is missing"},
-      {"-gsplit-dwarf -gdwarf-4; dwp -e app; g++ -O1 -g -gsplit-dwarf -gdwarf-4 $W/inlined_shares.cpp -o app; rm *.dwo", "not in its .dwp package"},
-      {"; cp app twin; dwz -5 -m shared.debug -M shared.debug app twin; rm shared.debug", "shared.debug, which is missing"},
+      {"-gsplit-dwarf -gdwarf-4; dwp -e app; g++ -O1 -g -gsplit-dwarf -gdwarf-4 $W/inlined_shares.cpp -o app; rm *.dwo",
+       "not in its .dwp package"},
+      {"; cp app twin; dwz -5 -m shared.debug -M shared.debug app twin; rm shared.debug",
+       "shared.debug, which is missing"},
       {"; cp app twin; dwz -m shared.debug -M shared.debug app twin; cp twin shared.debug",
        "shared.debug, which is missing"},
       {R"(-gz; printf garbage | dd of=app bs=1 conv=notrunc seek=$((16#$(objdump -h app | awk '$2 == ".debug_info" { print $6 }') + 60)))",

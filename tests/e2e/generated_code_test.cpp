@@ -75,7 +75,8 @@ TEST_F(GeneratedCode, IsDatedWhateverClockItsHeaderNames) {
 TEST_F(GeneratedCode, IsDatedInATimeNamespace) {
   const std::string isolated = fmt::format("unshare {} --fork --time --monotonic ", geteuid() == 0 ? "" : "-r");
   if (run(isolated + "1 true").status != 0) GTEST_SKIP() << "needs a time namespace";
-  for (const std::string shift : {"100000", "-5"}) expect_named(record("-- " + isolated + shift + " env BUFFERED=1 ./app reuse"));
+  for (const std::string shift : {"100000", "-5"})
+    expect_named(record("-- " + isolated + shift + " env BUFFERED=1 ./app reuse"));
 }
 
 TEST_F(GeneratedCode, ImpostorAtTheMapsPathIsRefusedWithoutBlocking) {

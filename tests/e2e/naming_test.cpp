@@ -91,12 +91,15 @@ TEST_F(Naming, PublicAliasWithNoSizeAndASplitFunction) {
 }
 
 TEST_F(Naming, FoldedFunctionHasTheInlinedCallsAndLinesOfOneTwin) {
-  for (const std::string compiler : {"clang -fuse-ld=lld", "gcc -fno-ipa-icf -fuse-ld=gold", "clang++ -x c++ -fuse-ld=lld"}) {
+  for (const std::string compiler :
+       {"clang -fuse-ld=lld", "gcc -fno-ipa-icf -fuse-ld=gold", "clang++ -x c++ -fuse-ld=lld"}) {
     for (const std::string renaming : {"", "-Dfirst=first_but_longer"}) {
       must(fmt::format("{} {} -O2 -g -ffunction-sections -Wl,--icf=all $W/twins.c -o app", compiler, renaming));
       ASSERT_EQ(must("nm app | grep 'first\\|second' | cut -d' ' -f1 | uniq | wc -l").out, "1\n");
       const Stacks stacks = record("--lines -- ./app").matching("_part");
-      EXPECT_TRUE(stacks.mostly(R"(;first[a-z_]* \(twins.c:14\);first_part \(twins.c:1[01]\);|;second \(twins.c:8\);second_part \(twins.c:[45]\);)", 1))
+      EXPECT_TRUE(stacks.mostly(
+          R"(;first[a-z_]* \(twins.c:14\);first_part \(twins.c:1[01]\);|;second \(twins.c:8\);second_part \(twins.c:[45]\);)",
+          1))
           << compiler << renaming;
     }
   }
@@ -110,7 +113,8 @@ TEST_F(Naming, LambdasOfOneFunctionAreNumberedAsInTheSource) {
       FOR_CPU_SECONDS(0.5) { call([] { spin(1); }); call([] { spin(3); }); }
     })");
   must("g++ -O2 -g -I$W app.cpp -o app");
-  EXPECT_TRUE(record("-- ./app").divide(R"(;main::\{lambda#1\}::operator\(\);)", R"(;main::\{lambda#2\}::operator\(\);)", 0.25));
+  EXPECT_TRUE(record("-- ./app")
+                  .divide(R"(;main::\{lambda#1\}::operator\(\);)", R"(;main::\{lambda#2\}::operator\(\);)", 0.25));
 }
 
 TEST_F(Naming, DFunctionsAndTheirInlinedCalls) {

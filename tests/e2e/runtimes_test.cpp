@@ -41,7 +41,9 @@ class RuntimeTest : public RecordingTest {
   }
 
   /// Whatever is left of the JIT files of the process whose pid is in the file "pid".
-  std::string leftovers() const { return run("ls -d /tmp/perf*-$(cat pid).map isolate-* .debug 2>/dev/null").out; }
+  std::string leftovers() const {
+    return run("ls -d /tmp/{perf*-$(cat pid).map,jit-$(cat pid).dump} isolate-* .debug 2>/dev/null").out;
+  }
 };
 
 class EachRuntime : public RuntimeTest, public testing::WithParamInterface<RuntimeCase> {
@@ -174,6 +176,12 @@ TEST_F(Java, KilledStillHasNames) {
   must("rm /tmp/.java_pid$(cat pid)");
 }
 
+TEST_F(Java, StartedByAScriptWritesItsMapAtExitOnRequest) {
+  write("script", "echo $$ > pid; exec java -XX:+DisableAttachMechanism -XX:-Inline Shares 1");
+  EXPECT_TRUE(record("--jit=java -- sh script").divide(";Shares.light;", ";Shares.heavy;", 0.25));
+  EXPECT_EQ(leftovers(), "");
+}
+
 TEST_F(Java, ThatRefusesAttachmentIsNeverSignalled) {
   write("options", "-XX:+DisableAttachMechanism -XX:-UsePerfData");
   const Job jvm = start("exec java @options Shares 600 > output");
@@ -192,6 +200,37 @@ TEST_F(Java, MissingJcmdIsSaid) {
   await_work(jvm);
   record(fmt::format("-p {} -d 0.5", jvm.pid()), "PATH=/nowhere $(command -v prof)");
   EXPECT_THAT(messages, HasSubstr("jcmd is missing"));
+}
+
+class Java8 : public RuntimeTest {
+  void SetUp() override { require("$PROF_RUNTIMES/java8/bin/java"); }
+};
+
+TEST_F(Java8, StartsWhateverIsSwitchedOnForLaterOnes) {
+  for (const std::string start : {"--", "--jit=java --", "--jit=java -- env"})
+    EXPECT_THAT(must("prof record " + start + " $PROF_RUNTIMES/java8/bin/java -version").err, HasSubstr("\"1.8."));
+}
+
+class Julia : public RuntimeTest {
+  void SetUp() override { require(kCases[1].program); }
+};
+
+TEST_F(Julia, CallsAreAtTheirOwnLines) {
+  const Stacks stacks = record(fmt::format("--lines -- {} {}", kCases[1].program, kCases[1].arguments));
+  EXPECT_TRUE(stacks.matching(R"(;work \([^;]*;(light|heavy) )").mostly(R"(;work \(shares.jl:17\);)", 1));
+}
+
+class Dotnet : public RuntimeTest {
+  void SetUp() override { require(kCases[4].program); }
+};
+
+TEST_F(Dotnet, PrecompiledMethodsHaveNames) {
+  const Stacks stacks = record(
+      R"(-- sh -c 'echo $$ > pid; cd $PROF_RUNTIMES/dotnet/lib/dotnet; exec ./dotnet sdk/*/Roslyn/bincore/csc.dll -help')",
+      kPortable + "prof");
+  EXPECT_GT(stacks.count(R"(;Microsoft\.CodeAnalysis\.[^;]*::)"), 0);
+  EXPECT_LT(statistic("unnamed_jit_frames"), statistic("named_jit_frames") / 10);
+  EXPECT_EQ(leftovers(), "");
 }
 
 class Python : public RuntimeTest {

@@ -46,6 +46,13 @@ TEST_F(Wrapping, JitSwitchesAddToTheUsersOwnAndCanBeLeftOut) {
   EXPECT_EQ(must("prof record --jit=off -- env | grep -v ^_=").out, must("env | grep -v ^_=").out);
 }
 
+TEST_F(Wrapping, FolderForJitdumpsIsThereAndGoesAfterwards) {
+  const std::string use = R"( -- sh -c 'mkdir "$JITDUMPDIR/.debug" && printf %s "$JITDUMPDIR"')";
+  EXPECT_NE(run("test -e " + must("prof record" + use).out).status, 0);
+  must("rmdir " + must("prof record --keep-jit-files" + use).out + "{/.debug,}");
+  EXPECT_NE(run("test -e " + must("prof record --keep-jit-files -- printenv JITDUMPDIR").out).status, 0);
+}
+
 TEST_F(Wrapping, CommandNeedsNoSeparatorAndKeepsItsOwnOptions) {
   EXPECT_EQ(must("prof record -q echo -o x -- -F").out, "-o x -- -F\n");
 }

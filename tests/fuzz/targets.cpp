@@ -2,7 +2,10 @@
 
 #include "cli/perf_input.h"
 #include "core/base/error.h"
+#include "core/elf/elf_layout.h"
 #include "core/elf/go_table.h"
+#include "core/elf/package_index.h"
+#include "core/elf/zip_archive.h"
 #include "core/perf/record_decoder.h"
 #include "core/unwind/expression.h"
 #include "core/unwind/file_rules.h"
@@ -19,6 +22,7 @@
 #include "jit/jit_files.h"
 #include "jit/runtime.h"
 #include "symbolize/binary_names.h"
+#include "symbolize/demangle.h"
 
 namespace prof::test {
 namespace {
@@ -136,6 +140,38 @@ void elf(Bytes input) {
   }
 }
 
+void zip(Bytes input) {
+  for (const ZipMember& member : zip_members(input, [](std::string_view name) { return !name.ends_with('/'); })) {
+    touch(as_bytes(member.name));
+    touch(as_bytes(member.unpack()));
+  }
+}
+
+/// The input is every section at once, and each of its words is tried as a unit's id.
+void package_index(Bytes input) {
+  for (ByteReader ids(slice(input, 0, 256)); ids.remaining() > 0;) {
+    const SectionContents unit = extract_unit({input, input, input, input, input, input, input}, ids.u64());
+    touch(as_bytes(elf_file_of(unit, 0)));
+  }
+}
+
+/// The input is an archive, and then a process's memory.
+void elf_layout(Bytes input) {
+  touch(elf_file_at(input, 0));
+  touch(elf_file_around(input, {4096}, 4096));
+  constexpr ProcessAddress kStart{1 << 20};
+  rebuild_loaded_file(kStart, [&](ProcessAddress address, std::span<uint8_t> out) {
+    const Bytes memory = slice(input, address - kStart, out.size());
+    std::ranges::copy(memory, out.begin());
+    return !memory.empty() && out.size() <= (64 << 10);
+  });
+}
+
+void symbol(Bytes input) {
+  for (const auto demangle : {short_name, full_name, ada_name}) touch(as_bytes(demangle(as_text(input))));
+  is_mangled(as_text(input));
+}
+
 void ask_about_all(const CodeMap& map, UnwindRecords& unwinding) {
   RuleSet rules(host_architecture());
   std::vector<ProcessAddress> addresses;
@@ -181,6 +217,10 @@ std::span<const FuzzTarget> fuzz_targets() {
                                                               {"perf_script", perf_script},
                                                               {"gperftools_cpu", gperftools_cpu},
                                                               {"elf", elf},
+                                                              {"elf_layout", elf_layout},
+                                                              {"zip", zip},
+                                                              {"package_index", package_index},
+                                                              {"symbol", symbol},
                                                               {"jitdump", jitdump},
                                                               {"perf_map", perf_map}});
   return kTargets;

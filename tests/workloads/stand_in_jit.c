@@ -27,7 +27,9 @@
 static FILE* dump;
 static char dump_path[32];
 
-static int is_set(const char* name, const char* value) { return getenv(name) != NULL && strcmp(getenv(name), value) == 0; }
+static int is_set(const char* name, const char* value) {
+  return getenv(name) != NULL && strcmp(getenv(name), value) == 0;
+}
 
 static unsigned char* map_code(void) {
   const int rights = PROT_READ | PROT_WRITE | PROT_EXEC;

@@ -144,7 +144,8 @@ TEST(Jitdump, LinesAreRightWithAndWithoutTheBiasOfAnElfHeader) {
     // The second function has its first line late, where it might be taken for a biased one.
     for (const auto& [start, first] : {std::pair<uint64_t, uint64_t>{0x1000, 0}, {0x2000, 64}}) {
       std::string body = out.bytes_of(start) + out.bytes_of(uint64_t{2});
-      for (const uint64_t offset : {first, uint64_t{90}}) body += out.bytes_of(start + offset + bias) + out.words({7, 0}) + "a.jl" + '\0';
+      for (const uint64_t offset : {first, uint64_t{90}})
+        body += out.bytes_of(start + offset + bias) + out.words({7, 0}) + "a.jl" + '\0';
       file += out.words({2, static_cast<uint32_t>(16 + body.size()), 0, 0}) + body + out.load(start, start, 100, "f");
     }
     Reading reading;
@@ -226,6 +227,11 @@ TEST(Runtimes, NamesAreStableAcrossTiersAndRuns) {
     EXPECT_EQ(tidied(raw), "get x|/my app/a.js|3");
   }
   EXPECT_EQ(tidied("Eval:~ /a.js:1:1"), "(anonymous a.js:1)|/a.js|1");
+  for (const std::string tier : {"+", "+'", "*'", "o+", "o*", "o^", "o*'"}) {
+    EXPECT_EQ(tidied("JS:" + tier + "open /a.js:2:1"), "open|/a.js|2");
+    EXPECT_EQ(tidied("JS:" + tier + " /a.js:2:1"), "(anonymous a.js:2)|/a.js|2");
+  }
+  EXPECT_EQ(tidied("JS:o /a.js:2:1") + tidied("JS:~* /a.js:2:1"), "o|/a.js|2*|/a.js|2");
   EXPECT_EQ(tidied("JS:add-2-liftoff"), "add");
   EXPECT_EQ(tidied("julia_step_2!_341") + tidied("japi1__include_15.2") + tidied("julia_main"), "step_2!_include-");
   EXPECT_EQ(tidied("py::Cart.total:/shop.py"), "Cart.total|/shop.py|0");

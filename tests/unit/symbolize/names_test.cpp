@@ -33,7 +33,8 @@ TEST(Demangle, DOCamlAndTheJvm) {
 }
 
 TEST(Demangle, PlainNamesOfASimilarFormStay) {
-  for (const char* name : {"_DYNAMIC", "_D3x", "_Done", "caml_alloc", "camlInit", "camlIdl__free", "camlInit_2", "list__append", "Load", "LazyCompile:f;g(x)y"}) {
+  for (const char* name : {"_DYNAMIC", "_D3x", "_Done", "caml_alloc", "camlInit", "camlIdl__free", "camlInit_2",
+                           "list__append", "Load", "LazyCompile:f;g(x)y"}) {
     EXPECT_EQ(short_name(name), name);
     EXPECT_FALSE(is_mangled(name)) << name;
   }
