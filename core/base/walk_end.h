@@ -43,8 +43,8 @@ constexpr bool is_incomplete(WalkEnd end) { return is_walk(end) && end != WalkEn
 /// Where the outer frames of a stack came from, if not from the sample itself.
 enum class Stitch : uint8_t {
   kNone,
-  kLive,     ///< Read from the running thread just after the sample.
-  kHistory,  ///< Joined to a chain seen earlier in the thread.
+  kLive,     ///< Read from the running thread, and shown to have been there at the sample.
+  kHistory,  ///< Read from it too, but known only as the callers that such a sample has always had.
 };
 
 constexpr std::array<std::string_view, 3> kStitchNames = {"", "live", "history"};
