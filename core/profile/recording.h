@@ -72,6 +72,8 @@ class Recording {
   uint32_t add_stack(std::span<const RawFrame> leaf_first);
   /// Returns the index of the tally.
   uint32_t add(const Key& key, int64_t count, int64_t weight);
+  /// The tally's samples, past and future, count under `key` from now on.
+  void rekey(uint32_t tally, const Key& key) { tallies_[tally].key = key; }
   /// The names of anonymous frames depend on the time, so each sample that has any must also be noted with this.
   /// Beyond `most` for one tally, a fair choice among them is kept.
   void add_time(uint32_t tally, Nanoseconds time, size_t most = SIZE_MAX);
