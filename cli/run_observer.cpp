@@ -31,8 +31,9 @@ struct RunObserver::Reading {
       const auto found = first.threads.find(tid);
       const Thread before = found == first.threads.end() ? Thread{} : found->second;
       // A delay is counted only once it is over.
-      const bool is_starved = before.is_ready && thread.turns.count > 0 && thread.turns.count == before.turns.count;
-      longest = std::max(longest, is_starved ? time - first.time : thread.turns.delay - before.turns.delay);
+      const bool never_slept = before.is_ready && thread.turns.length > 0 && thread.turns.sleeps == before.turns.sleeps;
+      longest = std::max(longest, never_slept ? time - first.time - (thread.turns.length - before.turns.length)
+                                              : thread.turns.delay - before.turns.delay);
     }
     return longest;
   }

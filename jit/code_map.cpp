@@ -1,7 +1,5 @@
 #include "jit/code_map.h"
 
-#include <absl/container/btree_map.h>
-
 #include <algorithm>
 #include <array>
 #include <numeric>
@@ -9,25 +7,6 @@
 
 namespace prof {
 namespace {
-
-/// A union of address ranges.
-class Cover {
- public:
-  bool contains(ProcessRange range) const {
-    const auto next = starts_.lower_bound(range.start);
-    return range.size() == 0 || (next != starts_.end() && next->second <= range.start && range.end <= next->first);
-  }
-
-  void add(ProcessRange range) {
-    auto next = starts_.lower_bound(range.start);
-    for (; next != starts_.end() && next->second <= range.end; next = starts_.erase(next))
-      range = {std::min(range.start, next->second), std::max(range.end, next->first)};
-    starts_[range.end] = range.start;
-  }
-
- private:
-  absl::btree_map<ProcessAddress, ProcessAddress> starts_;  ///< By end.
-};
 
 /// For each piece of code, whether some of it shows at one of `moments`, or it came after them.
 std::vector<bool> find_visible(const std::deque<Code>& codes, std::span<const Nanoseconds> moments) {
@@ -101,6 +80,14 @@ CodeMap::Moves CodeMap::compact(std::span<const Nanoseconds> moments, const std:
   return moves;
 }
 
+bool CodeMap::has_whole_dump() const {
+  const auto newest_first = codes_ | std::views::reverse;
+  const auto last = std::ranges::find(newest_first, Code::Source::kMap, &Code::source);
+  return last != newest_first.end() && std::ranges::any_of(newest_first, [&](const Code& code) {
+           return code.source == Code::Source::kDump && code.range.start == last->range.start;
+         });
+}
+
 void CodeMap::drop_rivals(std::vector<const Code*>& candidates) const {
   if (std::ranges::count(candidates, Code::Source::kDump, &Code::source) > 0)
     std::erase_if(candidates, [&](const Code* code) { return code->source == Code::Source::kMap && is_untimed(code); });
@@ -147,7 +134,11 @@ std::vector<CodeTimeline> CodeMap::timelines(std::span<const ProcessAddress> add
   }
   std::vector<CodeTimeline> timelines;
   timelines.reserve(addresses.size());
+  static const Code unlisted{.name = "stub <unlisted>"};
+  const bool knows_stubs = !stubs_.empty() && has_whole_dump();
   for (size_t index = 0; index < addresses.size(); ++index) {
+    if (knows_stubs && candidates[index].empty() && stubs_.contains({addresses[index], addresses[index] + 1}))
+      candidates[index].push_back(&unlisted);
     timelines.push_back(timeline_of(candidates[index], inherited.empty() ? nullptr : inherited[index]));
   }
   return timelines;

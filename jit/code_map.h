@@ -12,6 +12,7 @@
 
 #include "core/base/address.h"
 #include "core/base/clock.h"
+#include "jit/cover.h"
 
 namespace prof {
 
@@ -54,6 +55,10 @@ class CodeMap {
   /// neither is then named.
   void distrust_times(Code::Source source) { is_untimed_[static_cast<size_t>(source)] = true; }
 
+  /// All that runs in `range` is a function that the runtime lists, or else a stub. That shows for as long as the
+  /// jitdump has kept up with the perf map.
+  void add_stubs(ProcessRange range) { stubs_.add(range); }
+
   const std::deque<Code>& all() const { return codes_; }
 
   /// Whether it has grown enough since the last compact() to make another worth its cost.
@@ -72,6 +77,7 @@ class CodeMap {
 
  private:
   bool is_untimed(const Code* code) const { return is_untimed_[static_cast<size_t>(code->source)]; }
+  bool has_whole_dump() const;
   void drop_rivals(std::vector<const Code*>& candidates) const;
   CodeTimeline timeline_of(std::vector<const Code*>& candidates, const Code* inherited) const;
 
@@ -79,6 +85,7 @@ class CodeMap {
   std::deque<std::string> text_;  ///< Blocks that never grow past their first capacity.
   std::deque<std::vector<CodeLine>> lines_;
   std::set<std::string, std::less<>> files_;
+  Cover stubs_;
   std::array<bool, 2> is_untimed_{};  ///< By source.
   size_t compacted_size_ = 0;
   Nanoseconds dump_end_ = INT64_MIN;

@@ -56,11 +56,20 @@ void JitCode::recognise(Image& image, std::string_view module) {
   }
 }
 
+void JitCode::note_stubs(Image& image, const MappedFile& mapped) {
+  if (image.runtime != nullptr && image.runtime->keeps_code_in != nullptr && image.contents &&
+      image.runtime->keeps_code_in(without_deleted_mark(mapped.path))) {
+    image.contents->map.add_stubs(mapped.range);
+  }
+}
+
 void JitCode::on_found(const Process& process) {
   if (!is_live()) return void(start(process, 0));
   Image& image = start(process, start_time_of(process.pid));
-  for (const MappedFile& mapped : executable_mappings(process.pid)) {
-    recognise(image, without_deleted_mark(mapped.path));
+  const std::vector<MappedFile> mappings = executable_mappings(process.pid);
+  for (const MappedFile& mapped : mappings) recognise(image, without_deleted_mark(mapped.path));
+  for (const MappedFile& mapped : mappings) {
+    note_stubs(image, mapped);
     if (is_jitdump_marker(mapped.path)) watch(image).follow_marker(mapped);
   }
 }
@@ -91,6 +100,7 @@ void JitCode::on_exec(const Process& process, Nanoseconds time) {
 
 void JitCode::on_mapping(const Process& process, const MapEvent& mapping) {
   Image& image = image_of(process);
+  if (mapping.marker) note_stubs(image, *mapping.marker);
   if (mapping.marker && is_jitdump_marker(mapping.marker->path)) {
     watch(image).follow_marker(*mapping.marker);
     if (!is_live()) image.files->poll();

@@ -76,6 +76,7 @@ class JitCode final : public JitWatcher {
   Image& image_of(const Process& process);
   JitFiles& watch(Image& image);
   void recognise(Image& image, std::string_view module);
+  static void note_stubs(Image& image, const MappedFile& mapped);
   void note_lack_of_names(const Image& image);
   void sweep(Image& image);
   enum class End : uint8_t { kExit, kExec, kStillRunning };

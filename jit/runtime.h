@@ -54,6 +54,9 @@ struct Runtime {
   /// The start of the first name in its perf map, if that gives it away under any file name.
   std::string_view map_signature;
 
+  /// For a runtime that lists every function but not every stub: whether it maps its code from `path`.
+  bool (*keeps_code_in)(std::string_view path) = nullptr;
+
   /// Null if it guarantees nothing.
   FrameConventions (*conventions)(const ProcessView& process) = nullptr;
 

@@ -11,6 +11,7 @@
 #include "core/elf/dwarf_file.h"
 #include "core/elf/file_comparison.h"
 #include "core/elf/shortage.h"
+#include "core/profile/origin.h"
 
 namespace prof {
 namespace {
@@ -190,7 +191,7 @@ std::unique_ptr<ElfFile> DebugFiles::by_debug_link(const BinaryIdentity& binary,
   if (!rejected.empty()) {
     complaint = fmt::format("{} is damaged or from another build than {}, and was not used; make it again", rejected,
                             binary.path);
-  } else if (!binary.path.starts_with("/usr/") && !binary.path.starts_with("/lib")) {
+  } else if (origin_of(binary.path, {}) == Origin::kOwn) {
     // Every library of a distribution has such a link, and few people install what they lead to.
     complaint = fmt::format("{} names the debug file {}, which is missing; put it beside it, or {}", binary.path, name,
                             options_.debug_dirs.empty() ? "give --debug-dir" : "in the --debug-dir");

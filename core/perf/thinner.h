@@ -15,22 +15,23 @@ class Thinner {
 
   /// For the next sample, which stands for `weight`. That is at most the period.
   bool keeps(Nanoseconds weight) {
-    excess_ += period_ - weight;
-    if (excess_ <= next_drop_) return true;
-    excess_ -= period_;
+    const bool keeps_most = 2 * weight > period_;
+    excess_ += (keeps_most ? period_ : 0) - weight;
+    if ((keeps_most ? excess_ : -excess_) <= next_exception_) return keeps_most;
+    excess_ += keeps_most ? -period_ : period_;
     draw();
-    return false;
+    return !keeps_most;
   }
 
  private:
-  // One is dropped somewhere in each period's worth of excess. A fixed place would always be the same moment of a loop
-  // that has this period.
-  void draw() { next_drop_ = std::uniform_int_distribution<Nanoseconds>(0, period_)(random_); }
+  // The rarer choice is made once, somewhere, in each period's worth of error. A fixed place would always be the same
+  // moment of a loop that has this period.
+  void draw() { next_exception_ = std::uniform_int_distribution<Nanoseconds>(0, period_)(random_); }
 
   Nanoseconds period_;
   std::mt19937 random_;
-  Nanoseconds excess_ = 0;
-  Nanoseconds next_drop_ = 0;
+  Nanoseconds excess_ = 0;  ///< Of the weight that is kept over the true one.
+  Nanoseconds next_exception_ = 0;
 };
 
 }  // namespace prof

@@ -21,9 +21,8 @@ Nanoseconds from_ticks(int64_t ticks) { return ticks * (kSecond / sysconf(_SC_CL
 Turns turns_of(int32_t pid, int32_t tid) {
   const std::string text = read_file(fmt::format("/proc/{}/task/{}/schedstat", pid, tid)).value_or("");
   std::string_view rest = trimmed(text);
-  take_word(rest);
-  const Nanoseconds delay = take_number(rest);
-  return {take_number(rest), delay};
+  const auto sleeps = parse_integer<int64_t>(status_field(tid, "voluntary_ctxt_switches").value_or(""));
+  return {take_number(rest), take_number(rest), sleeps.value_or(0)};
 }
 
 MachineTime machine_time() {

@@ -10,8 +10,9 @@ namespace prof {
 
 /// A thread's turns on a CPU.
 struct Turns {
-  int64_t count = 0;
+  Nanoseconds length = 0;
   Nanoseconds delay = 0;  ///< For how long it was ready before them.
+  int64_t sleeps = 0;     ///< How many it has ended itself.
 };
 Turns turns_of(int32_t pid, int32_t tid);
 

@@ -88,7 +88,8 @@ void WaitSource::count_blind_spell(Thread& thread, Nanoseconds end) {
   const std::optional<Nanoseconds> cpu = cpu_of_thread(thread.pid, thread.tid);
   Nanoseconds ran = std::exchange(thread.blind_cpu, 0);
   if (thread.wait && thread.wait->cpu && thread.wait->cpu == cpu) return;  // It has slept through it.
-  const Nanoseconds start = std::max(*blind_since_, thread.wait ? thread.wait->counted_until : thread.stretch.start);
+  Nanoseconds start = std::max(*blind_since_, thread.wait ? thread.wait->counted_until : thread.stretch.start);
+  if (thread.wait && thread.wait->is_assumed) start = thread.wait->began;  // Nothing has been seen of it since.
   count_wait(thread, start, false);
   // An ordinary user's samples leave out the kernel.
   if (const Stretch& before = thread.stretch; cpu && before.cpu)

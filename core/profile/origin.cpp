@@ -23,7 +23,8 @@ std::string_view home_of(std::string_view path) {
 
 Origin origin_of(std::string_view path, const Circumstances& seen) {
   const auto is_within = [&](std::string_view folder) { return path.find(folder) != std::string_view::npos; };
-  if (std::ranges::any_of(std::array{"/site-packages/", "/node_modules/", "/.nuget/", "/.julia/", "/.rustup/"},
+  if (std::ranges::any_of(std::array{"/site-packages/", "/node_modules/", "/.nuget/", "/.julia/", "/.rustup/",
+                                     "dotnet/shared/", "dotnet/host/", "dotnet/dotnet"},
                           is_within))
     return Origin::kPrebuilt;
   if (starts_with_any(path, {"/usr/lib", "/usr/bin/", "/usr/sbin/", "/usr/share/", "/lib/", "/lib64/", "/bin/",

@@ -197,6 +197,7 @@ void EntryAnalysis::run_block(uint64_t start) {
     if (instruction.writes(architecture_.stack_pointer))
       after_push = !architecture_.has_link_register() && instruction.added_to(architecture_.stack_pointer) < 0;
     if (!instruction.goes_on()) return;
+    after_push &= flow != Flow::kCall;
     after_call = flow == Flow::kCall || (after_call && flow == Flow::kPadding);
     node = nodes_.find(node->first + instruction.length);
     if (node != nodes_.end() && node->second.is_jump_target) {

@@ -9,6 +9,9 @@ namespace {
 
 bool is_own_module(std::string_view name) { return name == "libcoreclr.so"; }
 
+// The imports of a precompiled assembly are in neither file, and helpers are listed at the address of a passing copy.
+bool keeps_code_in(std::string_view path) { return path == "/memfd:doublemapper" || path.ends_with(".dll"); }
+
 bool switch_on(Launch& launch) {
   if (!Launch::setting("DOTNET_PerfMapEnabled").empty() || !Launch::setting("COMPlus_PerfMapEnabled").empty() ||
       !Launch::can_write("/tmp")) {
@@ -50,6 +53,7 @@ extern const Runtime kDotnet{
     .name = "dotnet",
     .is_own_module = is_own_module,
     .map_signature = "stub InitThreadManagerPerfMapData<",  // A single-file application has no libcoreclr.so.
+    .keeps_code_in = keeps_code_in,
     .switch_on = switch_on,
     .is_litter = is_litter,
     .dumps_in_tmp = true,

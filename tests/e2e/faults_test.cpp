@@ -76,7 +76,7 @@ TEST_F(Faults, DescriptorsRunOutAndTheProfileIsStillWritten) {
   const Stacks stacks = record("-- sh -c './app; for n in $(seq 80); do cp app copy$n; ./copy$n 0.005; done'",
                                "ulimit -n $((40 + 2 * $(nproc --all))); " + ordinary_prof());
   expect_shares(stacks.matching("^app;"), "^app;.*;main;");
-  EXPECT_THAT(messages, ContainsRegex("too many open files[^\n]*ulimit -n"));
+  EXPECT_THAT(messages, ContainsRegex("ran out of descriptors[^\n]*ulimit -n"));
 }
 
 TEST_F(Faults, TwoProfilersShareATarget) {

@@ -229,7 +229,7 @@ TEST_F(Dotnet, PrecompiledMethodsHaveNames) {
       R"(-- sh -c 'echo $$ > pid; cd $PROF_RUNTIMES/dotnet/lib/dotnet; exec ./dotnet sdk/*/Roslyn/bincore/csc.dll -help')",
       kPortable + "prof");
   EXPECT_GT(stacks.count(R"(;Microsoft\.CodeAnalysis\.[^;]*::)"), 0);
-  EXPECT_LT(statistic("unnamed_jit_frames"), statistic("named_jit_frames") / 10);
+  EXPECT_EQ(statistic("unnamed_jit_frames"), 0);
   EXPECT_EQ(leftovers(), "");
 }
 

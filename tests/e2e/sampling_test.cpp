@@ -1,4 +1,5 @@
 // What is sampled, and that all the time is accounted for.
+#include <cmath>
 #include <csignal>
 
 #include "core/perf/perf_event.h"
@@ -106,8 +107,9 @@ TEST_F(Sampling, EachProcessHasItsOwnLoss) {
   const Stacks stacks =
       record("-- taskset -c 0 bash -c 'kill -STOP $PPID; ./app 0.4 & ./second 0.9; wait; kill -CONT $PPID'");
   EXPECT_GT(stacks.count(R"(;\[lost\];$)"), 800);
-  expect_milliseconds(stacks.count("^app;"), 400, 40);
-  expect_milliseconds(stacks.count("^second;"), 900, 40);
+  // The census shares out the 800 ms in which both run in 75 ticks, each of which may find either.
+  expect_milliseconds(stacks.count("^app;"), 400, 5 * std::sqrt(75 * 0.25) * 10.5);
+  expect_milliseconds(stacks.count("^(app|second);"), 1300, 50);
 }
 
 // Samples that kept step with it would all be in one half.

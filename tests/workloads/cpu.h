@@ -14,6 +14,7 @@ static const unsigned char kOpaque[kCodeSize] = {0x48, 0x83, 0xec, 24,   0xff, 0
                                                  0x83, 0xc4, 24,   0x59, 0xff, 0xe1};
 static const unsigned kFrames[] = {20, 0,    0x00527a01, 0x01107801, 0x08070c1b, 0x00000190, 20,
                                    28, -56U, kCodeSize,  0x200e4400, 0x00080e46, 0};
+static inline unsigned long read_cycles(void) { return __builtin_ia32_rdtsc(); }
 #define CALL_AND_RETURN(function) "push %rax; call " function "; pop %rax; ret"
 #define JUMP_ONTO_STACK(function) "mov %0, %%rsp; push $0; jmp " function
 
@@ -24,6 +25,11 @@ static const unsigned kPlain[kCodeSize / 4] = {0xf81e0ffe, 0xd63f0000, 0xf84207f
 static const unsigned kOpaque[kCodeSize / 4] = {0xf81e0ffe, 0xd63f0000, 0xf84207e1, 0xd61f0020};
 static const unsigned kFrames[] = {16,   0,         0x00527a01, 0x011e7804, 0x001f0c1b, 24, 24,
                                    -52U, kCodeSize, 0x200e4100, 0x0e42049e, 0x011e0900, 0};
+static inline unsigned long read_cycles(void) {
+  unsigned long count = 0;
+  __asm__ volatile("isb; mrs %0, cntvct_el0" : "=r"(count));
+  return count;
+}
 #define CALL_AND_RETURN(function) "str x30, [sp, #-16]!; bl " function "; ldr x30, [sp], #16; ret"
 #define JUMP_ONTO_STACK(function) "mov sp, %0; mov x30, #0; b " function
 

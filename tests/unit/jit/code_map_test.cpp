@@ -23,6 +23,18 @@ std::vector<std::string> names_at(const CodeMap& map, const std::vector<Nanoseco
   return names;
 }
 
+TEST(CodeMap, UnlistedCodeIsAStubOnlyWhileTheJitdumpKeepsUp) {
+  CodeMap map;
+  map.add_stubs({{0}, {100}});
+  map.add({{{0}, {10}}, 0, "f", nullptr, Code::Source::kMap});
+  EXPECT_EQ(names_at(map, {5})[50], "-");
+  map.add({{{0}, {10}}, 0, "f", nullptr, Code::Source::kDump});
+  const std::vector<std::string> names = names_at(map, {5});
+  EXPECT_THAT((std::array{names[9], names[50], names[100]}), testing::ElementsAre("f", "stub <unlisted>", "-"));
+  map.add({{{20}, {30}}, 1, "g", nullptr, Code::Source::kMap});
+  EXPECT_EQ(names_at(map, {5})[50], "-");
+}
+
 TEST(CodeMap, CompactionDropsWhatCannotRun) {
   CodeMap map;
   for (uint64_t start = 0; start < 40; start += 10) map.add({{{start}, {start + 10}}, 0, "f"});
