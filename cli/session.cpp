@@ -116,13 +116,16 @@ void Session::stop_recorder() {
   recorder_.reset();
 }
 
+bool Session::uses_ptrace() const { return dynamic_cast<PtraceSource*>(sampler_.get()) != nullptr; }
+
 // The events are taken off a process before its memory is torn down, and ptrace misses processes that live between two
 // ticks. What the kernel has charged to the command has both, but only once they have been reaped. So a view of a part
 // of the recording takes no more of it than can belong there.
 std::map<int32_t, int64_t> Session::totals() {
   const bool has_usage =
       reaped_before_ && target_.is_command() && !target_.scope() && options_.sampling.event->is_clock();
-  if (!has_usage) return sampler_->totals();
+  // The charge takes in each wake-up, which perf's switches have already counted as waiting.
+  if (!has_usage || (options_.sampling.reports_switches && !uses_ptrace())) return sampler_->totals();
   const int32_t root = target_.pids().front();
   const Nanoseconds charged = target_.has_exited() ? cpu_of_reaped_commands() - *reaped_before_ : cpu_time_of(root);
   std::map<int32_t, int64_t> totals = sampler_->totals();
@@ -208,7 +211,7 @@ Profile Session::name_samples(const Recording& recording, const Span& span, std:
                  .stack_size = sampler_->stack_size(),
                  .kernel_sampled = sampler_->samples_kernel(),
                  .hints = std::move(hints)};
-  facts.sampler = dynamic_cast<PtraceSource*>(sampler_.get()) != nullptr ? "ptrace" : "perf";
+  facts.sampler = uses_ptrace() ? "ptrace" : "perf";
   if (wait_source_) facts.event = options_.is_off_cpu_only ? "off-cpu" : "wall-clock";
   if (!options_.hint.empty()) facts.hints.push_back(options_.hint);
   if (options_.sampling.event->is_clock())

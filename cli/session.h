@@ -69,6 +69,7 @@ class Session {
 
   Profile name_samples(const Recording& recording, const Span& span, std::unique_lock<std::mutex> pause);
   void warn_of_survivors();
+  bool uses_ptrace() const;
   std::map<int32_t, int64_t> totals();
   void stop_recorder();
   /// `pause` holds the recorder back, and is let go as soon as the facts have been copied.

@@ -35,6 +35,8 @@ std::optional<uint64_t> FileRules::call_before(ElfAddress return_address) const 
 }
 
 Site FileRules::compile(ElfAddress pc, bool is_return_address) {
+  if (is_return_address && is_go() && is_go_placeholder(*functions_.go(), pc))
+    return sites_[key(pc, true)] = {from_go_table(pc, false), Site::Arrival::kPlanted, true};
   const Rule* go = from_go_table(pc, is_return_address);
   Site site{.rule = go != nullptr ? go : from_cfi(pc, is_return_address), .audited = go != nullptr};
   // A goroutine's first frame has a return address that the runtime put there.

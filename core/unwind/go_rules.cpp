@@ -2,6 +2,11 @@
 
 namespace prof {
 
+bool is_go_placeholder(const GoTable& table, ElfAddress return_address) {
+  const std::optional<GoTable::Function> function = table.function_at(return_address);
+  return function && function->range.start == return_address && function->name == "runtime.systemstack_switch";
+}
+
 Rule go_rule(const Architecture& architecture, const GoTable& table, const GoTable::Function& function,
              ElfAddress address, absl::FunctionRef<std::optional<Rule>()> analysed) {
   const std::string_view name = function.name;

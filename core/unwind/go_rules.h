@@ -6,6 +6,9 @@
 
 namespace prof {
 
+/// Before Go 1.21, a goroutine that is away on the system stack has the first byte of a function as its return address.
+bool is_go_placeholder(const GoTable& table, ElfAddress return_address);
+
 /// `analysed` gives the rule that the instructions prove. It is asked only about assembly, which follows no convention.
 Rule go_rule(const Architecture& architecture, const GoTable& table, const GoTable::Function& function,
              ElfAddress address, absl::FunctionRef<std::optional<Rule>()> analysed);

@@ -39,7 +39,8 @@ bool is_in_chain(Bytes chain, std::span<const Frame> callers) {
   constexpr size_t kStartingFrames = 2;
   std::vector<uint64_t> addresses;
   for (ByteReader reader(chain); reader.remaining() >= sizeof(uint64_t);) addresses.push_back(reader.u64());
-  return callers.size() > kStartingFrames &&
+  // A read of a stack that is being rewritten can end early, at a null.
+  return callers.size() > kStartingFrames && callers.back().rule->kind == Rule::Kind::kOutermost &&
          !std::ranges::search(addresses, callers.first(callers.size() - kStartingFrames), {}, {},
                               [](const Frame& frame) { return frame.pc.value; })
               .empty();
