@@ -8,7 +8,7 @@ constexpr Nanoseconds kPrompt = 2 * kMillisecond;
 /// After this, a read says nothing about the sample.
 constexpr Nanoseconds kLate = 100 * kMillisecond;
 constexpr size_t kMostWatches = 4;  ///< For one thread.
-/// A watch ends when this many samples in a row, or this much time, have not been cut at its seam.
+/// A watch ends when this many samples in a row have not been cut at its seam, or none has come for this long.
 constexpr int kIdleSamples = 20;
 constexpr Nanoseconds kIdleTime = 2 * kSecond;
 
@@ -133,26 +133,30 @@ std::optional<Join> Stitcher::stitch(const Sample& sample, Watch& watch, Walk& w
 
 std::optional<Join> Stitcher::take(const Sample& sample, Walk& walk) {
   const Nanoseconds time = sample.target.time;
-  const bool is_wanted = is_cut(walk) && sample.target.memory;
-  if (!is_wanted && threads_.empty()) return std::nullopt;
+  if (!sample.target.memory) return std::nullopt;
+  const bool is_wanted = is_cut(walk);
   if (time - last_sweep_ > kIdleTime) {
     last_sweep_ = time;
-    absl::erase_if(threads_, [&](const auto& thread) {
-      return thread.second.empty() || time - thread.second.front().last_cut > kIdleTime;
-    });
+    absl::erase_if(threads_, [&](const auto& thread) { return time - thread.second.last_sample > kIdleTime; });
   }
-  if (!is_wanted && !threads_.contains(sample.tid)) return std::nullopt;
 
-  std::list<Watch>& watches = threads_[sample.tid];
+  auto& [watches, last_whole, last_sample] = threads_[sample.tid];
+  last_sample = time;
+  if (walk.end == WalkEnd::kWhole) {
+    last_whole.frames.assign(walk.frames.begin(), walk.frames.end());
+    last_whole.time = time;
+  }
   std::optional<Join> join;
   if (is_wanted) {
     const auto known = std::ranges::find_if(watches, [&](const Watch& watch) {
       return !callers_in(watch.sightings.front().frames, walk.frames.back()).empty();
     });
-    Watch watch{{sample.registers, sample.memory, walk}, join_at(sample.target, walk), {}, time};
+    Watch watch{{sample.registers, sample.memory, walk}, join_at(sample.target, walk)};
     if (known != watches.end()) {
       watch.sightings = std::move(known->sightings);
       watches.erase(known);
+    } else if (!callers_in(last_whole.frames, walk.frames.back()).empty()) {
+      watch.sightings.front() = last_whole;
     }
     join = stitch(sample, watches.emplace_front(std::move(watch)), walk);
   }

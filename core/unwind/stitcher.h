@@ -43,8 +43,12 @@ class Stitcher {
     CutWalk cut;  ///< The latest at this seam.
     Join join;
     std::array<Sighting, 3> sightings;  ///< Newest first. Between any two there was a sample.
-    Nanoseconds last_cut = 0;
     int samples_since = 0;
+  };
+  struct Thread {
+    std::list<Watch> watches;                ///< The one that was last used comes first.
+    Sighting last_whole{.is_prompt = true};  ///< It stands for the read before a seam's first sample.
+    Nanoseconds last_sample = 0;
   };
 
   std::optional<Join> stitch(const Sample& sample, Watch& watch, Walk& walk);
@@ -53,7 +57,7 @@ class Stitcher {
 
   LiveStack live_;
   SeamStatistics statistics_;
-  absl::flat_hash_map<int32_t, std::list<Watch>> threads_;  ///< The watch that was last used comes first.
+  absl::flat_hash_map<int32_t, Thread> threads_;
   Walk extended_;
   Nanoseconds last_sweep_ = 0;
 };
