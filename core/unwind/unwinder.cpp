@@ -271,7 +271,8 @@ void Unwinder::walk_with_repairs(const WalkTarget& target, const Registers& regi
     if (out.end == WalkEnd::kWhole && is_confirmed) return;
     again = (!is_confirmed || may_be_wrong_cfi(out.end)) && audit(out.frames);
     if (out.end == WalkEnd::kWhole) continue;
-    again = again || (out.end == WalkEnd::kUnknownCode && doubt(out.frames[confirmed_ - 1]));
+    const bool is_astray = out.end == WalkEnd::kUnknownCode || out.end == WalkEnd::kOtherStack;
+    again = again || (is_astray && doubt(out.frames[confirmed_ - 1]));
     if (!again && out.frames.size() == 1 && may_be_wrong_cfi(out.end)) {
       leaf_rule = rule_from_saved_copy(memory, out.frames.front());
       again = leaf_rule != nullptr;
