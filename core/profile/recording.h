@@ -52,12 +52,13 @@ class Recording {
     WalkEnd end = WalkEnd::kWhole;
     Stitch stitch = Stitch::kNone;
     bool is_waiting = false;
+    uint8_t grounds = 0;  ///< Stitched samples that rest on different evidence are judged apart.
 
     friend bool operator==(const Key&, const Key&) = default;
     template <class H>
     friend H AbslHashValue(H hash, const Key& key) {
       return H::combine(std::move(hash), uint64_t{key.leaf} << 32 | key.thread, key.seam, key.end, key.stitch,
-                        key.is_waiting);
+                        key.is_waiting, key.grounds);
     }
   };
 

@@ -261,8 +261,9 @@ uint32_t Collector::record_walk(const SampleEvent& sample, Nanoseconds time, uin
   const uint32_t seam = walk_.stitch == Stitch::kNone ? 0 : walk_.seam + static_cast<uint32_t>(stack_.size());
   for (const Frame& frame : walk_.frames) stack_.push_back(raw_frame(frame, image));
   const Recording::Key key{recording_.add_stack(stack_), thread, seam, walk_.end, walk_.stitch};
-  const uint32_t tally = recording_.add(key, sample.count, sample.weight);
-  if (walk_.stitch != Stitch::kNone) review_.add(recording_, tally, key, *join_, stitcher_.statistics());
+  const uint32_t tally = walk_.stitch == Stitch::kNone ? recording_.add(key, sample.count, sample.weight)
+                                                       : review_.add(recording_, {key, sample.count, sample.weight},
+                                                                     *join_, stitcher_.statistics());
   const bool is_timed = sample.count > 0 || recording_.times_of(tally).empty();
   if (is_timed && std::ranges::any_of(walk_.frames, &Frame::is_generated)) recording_.add_time(tally, time);
   return tally;

@@ -11,6 +11,7 @@ Recording::Key cut_at_seam(Recording& recording, Recording::Key key, WalkEnd end
   key.seam = 0;
   key.end = end;
   key.stitch = Stitch::kNone;
+  key.grounds = 0;
   return key;
 }
 
@@ -22,11 +23,12 @@ void StitchReview::judge(Recording& recording, uint32_t tally, Case& judged, con
   recording.rekey(tally, *judged.cut);
 }
 
-void StitchReview::add(Recording& recording, uint32_t tally, const Recording::Key& stitched, const Join& join,
-                       const SeamStatistics& statistics) {
-  Case& known = cases_.try_emplace(tally, Case{join, stitched}).first->second;
-  known.join.grounds = std::min(known.join.grounds, join.grounds);
-  judge(recording, tally, known, statistics);
+uint32_t StitchReview::add(Recording& recording, Recording::Tally sample, const Join& join,
+                           const SeamStatistics& statistics) {
+  sample.key.grounds = static_cast<uint8_t>(join.grounds);
+  const uint32_t tally = recording.add(sample.key, sample.count, sample.weight);
+  judge(recording, tally, cases_.try_emplace(tally, Case{join, sample.key}).first->second, statistics);
+  return tally;
 }
 
 Recording::Key StitchReview::first_key(const Recording& recording, uint32_t tally) const {
@@ -37,7 +39,7 @@ Recording::Key StitchReview::first_key(const Recording& recording, uint32_t tall
 void StitchReview::add_like(Recording& recording, uint32_t tally, const Recording::Key& key, uint32_t source,
                             const SeamStatistics& statistics) {
   if (const auto known = cases_.find(source); known != cases_.end())
-    add(recording, tally, key, Join(known->second.join), statistics);
+    judge(recording, tally, cases_.try_emplace(tally, Case{known->second.join, key}).first->second, statistics);
 }
 
 void StitchReview::revise(Recording& recording, const SeamStatistics& statistics) {

@@ -9,9 +9,8 @@ namespace prof {
 /// So the first samples are judged on as much evidence as the last. It serves one Recording.
 class StitchReview {
  public:
-  /// `tally` has just been given a sample under `stitched`.
-  void add(Recording& recording, uint32_t tally, const Recording::Key& stitched, const Join& join,
-           const SeamStatistics& statistics);
+  /// As Recording::add, for a sample that has been stitched.
+  uint32_t add(Recording& recording, Recording::Tally sample, const Join& join, const SeamStatistics& statistics);
   /// The key under which `tally` was given its samples.
   Recording::Key first_key(const Recording& recording, uint32_t tally) const;
   /// `tally` has been given time under `key`, at the stack of `source`.

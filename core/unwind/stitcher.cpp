@@ -5,7 +5,7 @@ namespace {
 
 /// A read that begins within this time of its sample can end a bracket.
 constexpr Nanoseconds kPrompt = 2 * kMillisecond;
-/// After this, a read says nothing about the sample.
+/// After this, a read says nothing about the sample, unless the thread has slept since.
 constexpr Nanoseconds kLate = 100 * kMillisecond;
 constexpr size_t kMostWatches = 4;  ///< For one thread.
 /// A watch ends when this many samples in a row have not been cut at its seam, or none has come for this long.
@@ -34,16 +34,15 @@ bool agree(std::span<const Frame> first, std::span<const Frame> second) {
 }
 
 /// The chain ends at the first function without a frame pointer, so it may lack the two frames of libc that start a
-/// thread.
+/// thread. A read of a stack that is being rewritten can end early, at a null or at a pointer to a function, so no
+/// other first frame is taken on trust.
 bool is_in_chain(Bytes chain, std::span<const Frame> callers) {
   constexpr size_t kStartingFrames = 2;
   std::vector<uint64_t> addresses;
   for (ByteReader reader(chain); reader.remaining() >= sizeof(uint64_t);) addresses.push_back(reader.u64());
-  // A read of a stack that is being rewritten can end early, at a null.
-  return callers.size() > kStartingFrames && callers.back().rule->kind == Rule::Kind::kOutermost &&
-         !std::ranges::search(addresses, callers.first(callers.size() - kStartingFrames), {}, {},
-                              [](const Frame& frame) { return frame.pc.value; })
-              .empty();
+  if (callers.size() <= kStartingFrames || callers.back().rule->kind != Rule::Kind::kOutermost) return false;
+  const auto needed = callers.first(callers.size() - (callers.back().is_return_address ? kStartingFrames : 0));
+  return !std::ranges::search(addresses, needed, {}, {}, [](const Frame& frame) { return frame.pc.value; }).empty();
 }
 
 Join join_at(const WalkTarget& target, const Walk& walk) {
@@ -65,7 +64,7 @@ bool Stitcher::is_cut(const Walk& walk) {
 // only the first of them counts as a sighting.
 bool Stitcher::read(const Sample& sample, Watch& watch, size_t first_kept) {
   const Nanoseconds age = now() - sample.target.time;
-  if (age > kLate || !live_.walk(sample.target, watch.cut, extended_)) return false;
+  if (!live_.walk(sample.target, watch.cut, extended_)) return false;
   if (watch.sightings.front().time > sample.target.time) return true;
 
   std::ranges::rotate(watch.sightings, watch.sightings.end() - 1);
@@ -102,8 +101,9 @@ std::optional<Join> Stitcher::join_by_habit(const Sample& sample, Join join, siz
 }
 
 std::optional<Join> Stitcher::stitch(const Sample& sample, Watch& watch, Walk& walk) {
-  const bool is_prompt = now() - sample.target.time <= kPrompt;
-  if (!read(sample, watch, 0)) return std::nullopt;
+  const Nanoseconds age = now() - sample.target.time;
+  const auto is_asleep = [&] { return sample.is_still_asleep && sample.is_still_asleep(); };
+  if ((age > kLate && !is_asleep()) || !read(sample, watch, 0)) return std::nullopt;
   const size_t seam = walk.frames.size();
   const Sighting& before = watch.sightings[1];
   const bool is_watched = before.time <= sample.target.time && sample.target.time - before.time <= kLate;
@@ -112,14 +112,14 @@ std::optional<Join> Stitcher::stitch(const Sample& sample, Watch& watch, Walk& w
 
   std::optional<Join> join = watch.join;
   join->outer = hash_of(later);
-  const bool is_bracket =
-      is_prompt && agree(earlier, later) && agree(callers_in(watch.sightings[0].frames, walk.frames.back()), later);
+  const bool is_bracket = age <= kPrompt && agree(earlier, later) &&
+                          agree(callers_in(watch.sightings[0].frames, walk.frames.back()), later);
   if (is_bracket) statistics_.add_bracket(*join);
   if (is_in_chain(sample.target.chain, later)) {
     join->grounds = Join::Grounds::kChain;
-  } else if (sample.is_still_asleep && sample.is_still_asleep()) {
+  } else if (is_asleep()) {
     join->grounds = Join::Grounds::kAsleep;
-  } else if (earlier.empty()) {
+  } else if (earlier.empty() || age > kLate) {
     return std::nullopt;
   } else if (!is_bracket) {
     join = join_by_habit(sample, *join, seam, earlier);
@@ -163,7 +163,7 @@ std::optional<Join> Stitcher::take(const Sample& sample, Walk& walk) {
   for (Watch& watch : watches) {
     if (is_wanted && &watch == &watches.front()) continue;
     ++watch.samples_since;
-    if (watch.sightings.front().time <= time) read(sample, watch, watch.cut.frames - 1);
+    if (watch.sightings.front().time <= time && now() - time <= kLate) read(sample, watch, watch.cut.frames - 1);
   }
   watches.remove_if(
       [](const Watch& watch) { return watch.sightings.front().frames.empty() || watch.samples_since >= kIdleSamples; });

@@ -43,7 +43,8 @@ TEST_P(ChangingCallers, AreNotMixedUpIfTheyAreSlow) {
   EXPECT_EQ(stacks.without(kIncomplete).without(";take_turn;caller_[ab];sink;").total(), 0);
 }
 
-INSTANTIATE_TEST_SUITE_P(By, ChangingCallers, testing::Values("return", "longjmp", "throw", "signal", "pauses", "forks"),
+INSTANTIATE_TEST_SUITE_P(By, ChangingCallers,
+                         testing::Values("return", "longjmp", "throw", "signal", "pauses", "forks"),
                          [](const auto& parameter) { return parameter.param; });
 
 TEST_F(Stitching, CallersThatTakeLongTurnsAreBothFound) {
@@ -94,7 +95,8 @@ TEST_F(Stitching, NothingIsJoinedToAStackThatCannotBeRead) {
 
 TEST_F(Stitching, BeyondTheDepthLimitTheStackIsLabelled) {
   build("deep_recursion.c");
-  record("-F 200 -- bash -c 'ulimit -s 65536; exec ./app 20000'");
+  // A thread that keeps rewriting 10 MB of stack may never hold still for long enough to be read.
+  record("--off-cpu -- bash -c 'ulimit -s 65536; exec ./app 20000 sleep'");
   EXPECT_THAT(messages, HasSubstr("limit of 16,384 frames"));
 }
 

@@ -75,10 +75,10 @@ TEST_F(Seams, ReviewTakesCallersOffRecordedSamplesAndPutsThemBack) {
   Recording recording;
   StitchReview review;
   const std::vector<RawFrame> frames = {{4}, {3}, {2}, {1}};
-  const Recording::Key stitched{recording.add_stack(frames), 0, 2, WalkEnd::kWhole, Stitch::kLive};
+  const Recording::Key stitched{recording.add_stack(frames),        0, 2, WalkEnd::kWhole, Stitch::kLive, false,
+                                static_cast<uint8_t>(first.grounds)};
   const Recording::Key cut{recording.add_stack(std::span(frames).first(2)), 0, 0, WalkEnd::kSnapshotEnded};
-  const uint32_t tally = recording.add(stitched, 5, 50);
-  review.add(recording, tally, stitched, first, statistics);
+  const uint32_t tally = review.add(recording, {stitched, 5, 50}, first, statistics);
   EXPECT_EQ(recording.tallies()[tally].key, cut);
 
   add_brackets(first, 100);
@@ -90,6 +90,19 @@ TEST_F(Seams, ReviewTakesCallersOffRecordedSamplesAndPutsThemBack) {
   EXPECT_EQ(recording.tallies()[tally].key, cut);
   EXPECT_EQ(recording.tallies()[tally].weight, 50);
   EXPECT_EQ(review.first_key(recording, tally), stitched);
+}
+
+TEST_F(Seams, ProofForOneSampleDoesNotVouchForAnotherWithTheSameStack) {
+  Recording recording;
+  StitchReview review;
+  const std::vector<RawFrame> frames = {{4}, {3}, {2}, {1}};
+  const Recording::Key stitched{recording.add_stack(frames), 0, 2, WalkEnd::kWhole, Stitch::kLive};
+  statistics.add_change(first, true);
+  for (const Grounds grounds : {Grounds::kBracket, Grounds::kChain, Grounds::kBracket})
+    review.add(recording, {stitched, 1, 10}, on(grounds, first), statistics);
+  int64_t whole = 0;
+  for (const Recording::Tally& tally : recording.tallies()) whole += tally.key.end == WalkEnd::kWhole ? tally.count : 0;
+  EXPECT_EQ(whole, 1);
 }
 
 }  // namespace
