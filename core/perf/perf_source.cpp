@@ -158,6 +158,7 @@ bool PerfSource::map_rings(const std::vector<int>& cpus, size_t size) {
 
 void PerfSource::open_stream(size_t cpus, ModuleTable& modules) {
   std::vector<Ring> rings;
+  rings.reserve(buffers_.size());
   for (Buffer& buffer : buffers_) {
     rings.emplace_back(*reinterpret_cast<perf_event_mmap_page*>(buffer.memory.bytes().data()),
                        buffer.memory.bytes().subspan(page_size()));

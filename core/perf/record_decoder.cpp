@@ -1,5 +1,7 @@
 #include "core/perf/record_decoder.h"
 
+#include <sys/mman.h>
+
 #include <bit>
 
 #include "core/base/text.h"
@@ -13,12 +15,13 @@ constexpr uint64_t kLargestCount = uint64_t{1} << 31;
 
 int64_t bounded(uint64_t count) { return static_cast<int64_t>(std::min(count, kLargestCount)); }
 
-/// A chain has the kernel's addresses and then the program's, each after a marker of its context.
+/// A chain has the kernel's addresses and then the program's, each after a marker of its context. The program's
+/// may be any words at all, if it keeps no frame pointer.
 void split_chain(Bytes chain, SampleEvent& sample) {
   Bytes* part = nullptr;
   for (size_t offset = 0, start = 0; offset + kWord <= chain.size(); offset += kWord) {
     const uint64_t word = ByteReader(chain, offset).u64();
-    if (word >= PERF_CONTEXT_MAX) {
+    if (word >= PERF_CONTEXT_MAX && part != &sample.chain) {
       part = word == PERF_CONTEXT_KERNEL ? &sample.kernel_frames : word == PERF_CONTEXT_USER ? &sample.chain : nullptr;
       start = offset + kWord;
     } else if (part != nullptr) {
@@ -38,7 +41,8 @@ MappedFile read_mapped_file(ByteReader& body, perf_event_header header, uint64_t
   mapped.offset = {body.u64()};
   if (header.type == PERF_RECORD_MMAP2) {
     const Bytes identity = body.take(24);
-    body.take(8);  // Protection and flags.
+    body.u32();  // The protection.
+    mapped.is_shared = (body.u32() & MAP_SHARED) != 0;
     if ((header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID) != 0) {
       mapped.build_id = to_hex(slice(identity, 4, ByteReader(identity).u8()));
     } else {
@@ -125,11 +129,14 @@ std::optional<MapEvent> RecordDecoder::decode_mapping(ByteReader body, perf_even
   return event;
 }
 
-// The count takes in mappings and switches. A thread cannot have run for longer than the time since its last sample.
+// The count takes in mappings and switches. A thread cannot have run for longer than the time since its last sample;
+// failing that, since it began, or the recording did.
 LossEvent RecordDecoder::decode_loss(int64_t records, const RecordOrigin& origin) {
   const bool is_clock = attributes_.type == PERF_TYPE_SOFTWARE && attributes_.config <= PERF_COUNT_SW_TASK_CLOCK;
-  if (const auto last = weighed_until_.find(origin.tid); is_clock && weight_ > 0 && last != weighed_until_.end())
-    records = std::clamp<int64_t>((origin.time - std::exchange(last->second, origin.time)) / weight_, 0, records);
+  if (is_clock && weight_ > 0 && first_sample_) {
+    Nanoseconds& last = weighed_until_.try_emplace(origin.tid, *first_sample_).first->second;
+    records = std::clamp<int64_t>((origin.time - std::exchange(last, origin.time)) / weight_, 0, records);
+  }
   return {origin.pid, origin.tid, records, records * weight_, true};
 }
 
@@ -137,9 +144,10 @@ std::optional<Event> RecordDecoder::decode(const RecordView& record) {
   const perf_event_header header = record.header();
   const RecordOrigin origin = origin_of(record);
   const auto stamped = [&](auto what) { return std::optional(Event{origin.time, std::move(what)}); };
+  constexpr size_t kMostThreads = 1 << 16;
+  if (weighed_until_.size() > kMostThreads) weighed_until_.clear();
   if (header.type == PERF_RECORD_SAMPLE) {
-    constexpr size_t kMostThreads = 1 << 16;
-    if (weighed_until_.size() > kMostThreads) weighed_until_.clear();
+    if (!first_sample_) first_sample_ = origin.time;
     weighed_until_[origin.tid] = origin.time;
     const std::optional<SampleEvent> sample = decode_sample(record, origin);
     return sample ? stamped(*sample) : std::nullopt;
@@ -161,6 +169,8 @@ std::optional<Event> RecordDecoder::decode(const RecordView& record) {
     case PERF_RECORD_EXIT: {
       const auto [pid, parent_pid, tid, parent_tid] = body.read<std::array<int32_t, 4>>();
       if (!body.ok()) return std::nullopt;
+      // Those that perf makes up for threads that were there before it have no time.
+      if (header.type == PERF_RECORD_FORK && origin.time > 0) weighed_until_[tid] = origin.time;
       return header.type == PERF_RECORD_EXIT ? stamped(ExitEvent{pid, tid})
                                              : stamped(ForkEvent{pid, tid, parent_pid, parent_tid});
     }

@@ -46,6 +46,7 @@ class RecordDecoder {
   ModuleTable& modules_;
   Amend amend_;
   absl::flat_hash_map<int32_t, Nanoseconds> weighed_until_;  ///< By tid.
+  std::optional<Nanoseconds> first_sample_;
   std::vector<uint8_t> spare_frames_;
   std::vector<uint8_t> spare_registers_;
   std::vector<uint8_t> spare_body_;

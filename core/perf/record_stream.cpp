@@ -96,7 +96,7 @@ void RecordStream::read(const RecordView& record, size_t ring, Take take) {
 // The kernel tells of a loss only when a later record fits, and not when it began. So before each record's room is
 // given back, the ring is checked for room for a sample.
 void RecordStream::look_for_jam(const RecordView& record, size_t ring, Clock clock, Take take) {
-  constexpr uint64_t kBesidesTheStack = 1024;
+  constexpr uint64_t kBesidesTheStack = 1536;  // Most of it is the call chain.
   constexpr uint64_t kLargestWithALoss = 65536 + 64;
   const uint64_t sample_size = std::min(plan_.samples.sample_stack_user + kBesidesTheStack, kLargestWithALoss);
   Cpu& cpu = cpus_[ring];

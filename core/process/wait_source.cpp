@@ -99,9 +99,19 @@ void WaitSource::count_blind_spell(Thread& thread, Nanoseconds end) {
   thread.wait = Wait{.began = end, .is_assumed = true};
 }
 
+// A thread's exit may be among the lost records. It has not waited through spells that began after it was seen to be
+// gone.
 void WaitSource::end_blind_spell() {
-  for (auto& [tid, thread] : threads_) {
+  for (auto next = threads_.begin(); next != threads_.end();) {
+    Thread& thread = next->second;
+    if (thread.gone_by && *thread.gone_by < *blind_since_) {
+      report_pools(thread, blind_until_, true);
+      next = threads_.erase(next);
+      continue;
+    }
     if (!thread.is_absent) count_blind_spell(thread, blind_until_);
+    if (!thread.gone_by && !thread.stretch.cpu && thread_name(thread.pid, thread.tid).empty()) thread.gone_by = now();
+    ++next;
   }
   blind_since_.reset();
 }
@@ -241,7 +251,7 @@ void WaitSource::look(bool is_last) {
   }
   const Nanoseconds time = now();
   // The looks wander, so that they do not keep step with a program's own timer.
-  next_look_ = time + tick_ * 3 / 4 + time * 7919 % (tick_ / 2);
+  next_look_ = time + tick_ * 3 / 4 + time % (tick_ / 2) * 7919 % (tick_ / 2);
   if (!is_last && time - last_report_ < kLongestUnreported) return;
   read_source(&EventSource::drain);  // A wait that is under way after this has lasted until `time`.
   last_report_ = time;

@@ -54,6 +54,7 @@ class WaitSource final : public EventSource, EventSource::Sink {
     Nanoseconds blind_cpu = 0;                  ///< What its samples have weighed since switches began to be lost.
     bool has_stack = false;                     ///< For the wait that is under way, or is about to begin.
     bool is_absent = false;                     ///< Its process was not in the scope at the latest roll call.
+    std::optional<Nanoseconds> gone_by;         ///< When it was first missed in /proc.
   };
 
   void take(Event&& event) override;

@@ -241,7 +241,7 @@ void PtraceSource::drain(Sink& sink) {
   collect(0, std::min(next_tick_ - now(), kMillisecond), sink);
   if (now() < next_tick_) return;
   // The ticks wander, so that they do not keep step with a program's own timer.
-  next_tick_ = now() + period() * 3 / 4 + now() * 7919 % (period() / 2);
+  next_tick_ = now() + period() * 3 / 4 + now() % (period() / 2) * 7919 % (period() / 2);
   if (now() >= next_discovery_) discover(sink);
   for (auto& [tid, thread] : threads_) visit(tid, thread, sink);
   std::erase_if(threads_, [](const auto& thread) { return thread.second.pid == 0; });

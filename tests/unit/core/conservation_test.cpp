@@ -44,6 +44,7 @@ class Script final : public EventSource {
       if (random_() % 100 == 0) kernel_.set_boosted(random_() % 2 == 0);
     }
     kernel_.shut_down();
+    is_shut_down_ = true;
     for (int rest = 0; rest < 3; ++rest) read(sink);
   }
 
@@ -52,13 +53,14 @@ class Script final : public EventSource {
     kernel_.stream().drain([&] { return kernel_.time(); },
                            [&](Event&& event) {
                              sink.take(std::move(event));
-                             if (random_() % 200 == 0) kernel_.run_for(kMillisecond);
+                             if (!is_shut_down_ && random_() % 200 == 0) kernel_.run_for(kMillisecond);
                            });
   }
 
   ScriptedKernel& kernel_;
   std::mt19937 random_;
   bool has_played_ = false;
+  bool is_shut_down_ = false;
 };
 
 class Conservation : public testing::TestWithParam<uint32_t> {

@@ -1,4 +1,5 @@
 #include <gmock/gmock.h>
+#include <sys/mman.h>
 
 #include <bit>
 #include <random>
@@ -102,6 +103,43 @@ TEST_F(Decoding, SampleIsTheSameWhereverItWraps) {
     EXPECT_EQ(as_text(found.registers), as_text(bytes_of({11, 12})));
     EXPECT_EQ(as_text(found.stack), as_text(bytes_of({21, 22})));
   }
+}
+
+TEST_F(Decoding, WordsOfTheProgramAreNeverTakenForMarkers) {
+  const Words record =
+      record_of(PERF_RECORD_SAMPLE, {uint64_t{6} << 32 | 5, 99, 0, 6, PERF_CONTEXT_KERNEL, 0xffff1234,
+                                     PERF_CONTEXT_USER, 7, PERF_CONTEXT_KERNEL, 8, PERF_SAMPLE_REGS_ABI_NONE, 0});
+  const auto found = std::get<SampleEvent>(decoder.decode(RecordView(bytes_of(record))).value().what);
+  EXPECT_EQ(as_text(found.kernel_frames), as_text(bytes_of({0xffff1234})));
+  EXPECT_EQ(as_text(found.chain), as_text(bytes_of({7, PERF_CONTEXT_KERNEL, 8})));
+}
+
+TEST_F(Decoding, SharedMappingIsKnownAsSuch) {
+  for (const uint64_t flags : {MAP_SHARED, MAP_PRIVATE}) {
+    const Words body = {5, 4096, 4096, 0, 0, 1, 0, flags << 32 | PROT_EXEC, '/'};
+    ByteReader reader(bytes_of(body));
+    uint64_t generation = 0;
+    EXPECT_EQ(read_mapped_file(reader, {PERF_RECORD_MMAP2, 0, 0}, generation).is_shared, flags == MAP_SHARED);
+  }
+}
+
+TEST_F(Decoding, LossWeighsNoMoreThanTheThreadCanHaveRun) {
+  perf_event_attr clock = attributes();
+  clock.type = PERF_TYPE_SOFTWARE;
+  clock.sample_id_all = 1;
+  RecordDecoder reader(clock, modules);
+  const auto lost_by = [&](uint64_t tid, uint64_t time) {
+    const Words record = record_of(PERF_RECORD_LOST, {0, 1'000'000, tid << 32 | 5, time, 0});
+    return std::get<LossEvent>(reader.decode(RecordView(bytes_of(record))).value().what).weight;
+  };
+  reader.decode(RecordView(bytes_of(sample)));
+  EXPECT_EQ(lost_by(6, 20'099), 20'000);
+  EXPECT_EQ(lost_by(6, 23'099), 3000);
+  EXPECT_EQ(lost_by(7, 30'099), 30'000);
+  const uint64_t parent = uint64_t{6} << 32 | 5;
+  reader.decode(RecordView(bytes_of(
+      record_of(PERF_RECORD_FORK, {uint64_t{5} << 32 | 5, uint64_t{6} << 32 | 8, 40'000, parent, 40'000, 0}))));
+  EXPECT_EQ(lost_by(8, 42'000), 2000);
 }
 
 TEST_F(Decoding, TruncatedSampleIsRejected) {

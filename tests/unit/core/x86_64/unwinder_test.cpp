@@ -133,8 +133,9 @@ TEST_F(Unwinding, CfaKeptBelowTheStackPointerNeedsProof) {
 }
 
 TEST_F(Unwinding, StaleReturnAddressDoesNotVetoAFrameThatItsPrologueProves) {
-  assemble("subject: push %rbp; mov %rsp, %rbp; sub $16, %rsp; here: jmp here\n"
-           "stale: call leaf; in_stale: ud2");
+  assemble(
+      "subject: push %rbp; mov %rsp, %rbp; sub $16, %rsp; here: jmp here\n"
+      "stale: call leaf; in_stale: ud2");
   make_anonymous();
   EXPECT_EQ(walk("here", {0, at("in_stale"), outer_frame(3)}, {{kRbp, kTop + 16}}), "outer start unknown-code");
 }
