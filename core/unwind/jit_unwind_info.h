@@ -13,6 +13,8 @@ struct FrameConventions {
   bool keeps_frame_records = false;
   /// Its interpreter takes room from its caller's frame, and keeps that frame's stack pointer just under its record.
   bool saves_callers_stack_pointer = false;
+  /// No stack begins in generated code.
+  bool starts_in_files = false;
 };
 
 class JitUnwindInfo {

@@ -133,7 +133,8 @@ Site Unwinder::site_outside_files(const WalkTarget& target, const Mapping* mappi
   Site site = anonymous_rules(target).site(pc, is_return_address, target.memory, target.time);
   if (std::ranges::count(misread_, cursor.sp()) > 0) site.rule = rules_.frame_pointer();
   // A runtime starts a thread of its own with a null frame pointer, and a return address that no call has left.
-  if (site.arrival == Site::Arrival::kUnknown && site.rule == rules_.frame_pointer() && cursor.fp() == 0)
+  if (site.arrival == Site::Arrival::kUnknown && site.rule == rules_.frame_pointer() && cursor.fp() == 0 &&
+      (target.jit == nullptr || !target.jit->conventions_of(target.image).starts_in_files))
     return {rules_.outermost(), Site::Arrival::kPlanted};
   const Rule* stated = target.jit == nullptr || !trusts_records_
                            ? nullptr

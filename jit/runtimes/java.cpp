@@ -44,10 +44,12 @@ int major_version(std::string file) {
 }
 
 FrameConventions conventions(const ProcessView& process) {
-  const std::string options = process.environment + process.arguments;
+  std::string options = process.arguments;
+  for (const char* name : {"JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS"}) options += process.variable(name);
   return {.keeps_frame_records = options.find("-XX:+PreserveFramePointer") != std::string::npos &&
                                  options.find("-XX:-PreserveFramePointer") == std::string::npos,
-          .saves_callers_stack_pointer = true};
+          .saves_callers_stack_pointer = true,
+          .starts_in_files = true};
 }
 
 /// An option that a JVM does not know stops it. Being lenient would also hide the user's own mistakes.
@@ -70,7 +72,7 @@ bool switch_on(Launch& launch) {
   if (launch.opted_in.contains("java")) {
     // Java 8 is not lenient with the variable that tells it to be, but only with the one that it reads later.
     launch.prepend("JAVA_TOOL_OPTIONS", fmt::format("{} {}", kLenient, kFramePointer));
-    launch.prepend("_JAVA_OPTIONS", fmt::format("{} {}", kUnlock, kMapAtExit));
+    launch.prepend("_JAVA_OPTIONS", fmt::format("{} {} {}", kLenient, kUnlock, kMapAtExit));
   }
   if (is_command) {
     const std::vector<std::string> added = arguments_for(find_program(launch.command.front()));

@@ -7,7 +7,9 @@ namespace {
 
 bool is_own_module(std::string_view name) { return name.starts_with("libjulia"); }
 
-FrameConventions conventions(const ProcessView& /*process*/) { return {.keeps_frame_records = true}; }
+FrameConventions conventions(const ProcessView& /*process*/) {
+  return {.keeps_frame_records = true, .starts_in_files = true};
+}
 
 bool switch_on(Launch& launch) {
   if (!Launch::setting("ENABLE_JITPROFILING").empty() || launch.scratch.empty()) return false;

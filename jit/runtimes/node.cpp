@@ -33,7 +33,9 @@ std::string accepted_switches(const std::string& node) {
   return {};
 }
 
-FrameConventions conventions(const ProcessView& /*process*/) { return {.keeps_frame_records = true}; }
+FrameConventions conventions(const ProcessView& /*process*/) {
+  return {.keeps_frame_records = true, .starts_in_files = true};
+}
 
 bool switch_on(Launch& launch) {
   // V8 also writes a log in the working folder. If it cannot, it prints the log on standard output; if it cannot write

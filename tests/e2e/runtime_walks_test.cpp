@@ -1,4 +1,6 @@
 // Walks through the code that real runtimes generate, and through their own kinds of stack.
+#include <fmt/core.h>
+
 #include "tests/e2e/recording_test.h"
 
 namespace prof::test {
@@ -21,28 +23,49 @@ TEST_F(RuntimeWalks, JavaThroughDispatchStubsExceptionsAndALoopThatIsCompiledAsI
     const Stacks stacks = record("--no-inline -- java " + flags + " Calls 1.5");
     const Stacks own = stacks.matching(R"(;Calls[.$]|table (chunks|stub))");
     EXPECT_TRUE(own.mostly("^java;[^;]*;start_thread;.*JavaMain;", 0.99));
-    EXPECT_TRUE(own.without(kIncomplete).matching(R"(\.take;)").mostly(R"(;(Calls.outer|Interpreter);[^;]*\.take;)", 1));
+    EXPECT_TRUE(
+        own.without(kIncomplete).matching(R"(\.take;)").mostly(R"(;(Calls.outer|Interpreter);[^;]*\.take;)", 1));
     EXPECT_TRUE(stacks.never(R"(;Calls.outer;(.*;)?Calls.(outer|main);|\.take;.*\.take;)"));
   }
 }
 
+TEST_F(RuntimeWalks, JavaLoopThatNeverReturns) {
+  if (lacks("javac")) return;
+  write("Endless.java", R"(public class Endless {
+    static volatile long state;
+    public static void main(String[] arguments) { for (;;) state = state * 31 + 7; }
+  })");
+  must("javac Endless.java");
+  const Job jvm = start("exec java -XX:+PreserveFramePointer Endless");
+  await(fmt::format("test $(ps -o times= {}) -ge 1", jvm.pid()));
+  const Stacks stacks = record(fmt::format("-p {} -d 1", jvm.pid()));
+  run(fmt::format("rm /tmp/.java_pid{}", jvm.pid()));
+  EXPECT_TRUE(stacks.matching(";Endless.main;").mostly("^java;[^;]*;start_thread;.*JavaMain;", 0.99));
+}
+
 TEST_F(RuntimeWalks, PhpTracesRunInTheFrameOfItsInterpreter) {
-  if (is_aarch64()) GTEST_SKIP() << "the guest has no " "php";
+  if (is_aarch64())
+    GTEST_SKIP() << "the guest has no "
+                    "php";
   if (lacks("php")) return;
-  const Stacks stacks = record(
-      "-- php -d opcache.enable_cli=1 -d opcache.jit_buffer_size=32M -d opcache.jit=tracing $W/hot_loop.php");
+  const Stacks stacks =
+      record("-- php -d opcache.enable_cli=1 -d opcache.jit_buffer_size=32M -d opcache.jit=tracing $W/hot_loop.php");
   EXPECT_TRUE(stacks.matching("unknown mapping").mostly(R"(^php;_start;.*;zend_execute;\[unknown mapping\];)"));
 }
 
 TEST_F(RuntimeWalks, LuaJitTracesRunInTheFrameOfItsInterpreter) {
-  if (is_aarch64()) GTEST_SKIP() << "the guest has no " "luajit";
+  if (is_aarch64())
+    GTEST_SKIP() << "the guest has no "
+                    "luajit";
   if (lacks("luajit")) return;
   const Stacks stacks = record("-- luajit $W/hot_loop.lua");
   EXPECT_TRUE(stacks.matching("unknown mapping").mostly(R"(^luajit;_start;.*;lua_pcall;\[unknown mapping\];)"));
 }
 
 TEST_F(RuntimeWalks, ErlangProcessIsWholeAtItsOwnFirstFrame) {
-  if (is_aarch64()) GTEST_SKIP() << "the guest has no " "erlc";
+  if (is_aarch64())
+    GTEST_SKIP() << "the guest has no "
+                    "erlc";
   if (lacks("erlc")) return;
   must("erlc $W/hot_loop.erl");
   const Stacks stacks = record("-- sh -c 'echo $$ > pid; exec erl +JPperf true -noshell -s hot_loop main'");

@@ -230,6 +230,8 @@ TEST_F(Dotnet, PrecompiledMethodsHaveNames) {
       kPortable + "prof");
   EXPECT_GT(stacks.count(R"(;Microsoft\.CodeAnalysis\.[^;]*::)"), 0);
   EXPECT_EQ(statistic("unnamed_jit_frames"), 0);
+  // A stub jumps to its target, so a method that had been taken for one would show as the caller of other methods.
+  EXPECT_LE(stacks.count(R"(;stub <unlisted>;(Microsoft|System)\.)"), stacks.total() / 50);
   EXPECT_EQ(leftovers(), "");
 }
 

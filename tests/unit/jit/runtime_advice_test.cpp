@@ -27,6 +27,15 @@ class RuntimeAdvice : public testing::Test {
   bool has_generated_frames = true;
 };
 
+TEST(Conventions, JvmKeepsFramePointersOnlyIfItReadsTheSwitch) {
+  const auto keeps = [](const std::string& variable) {
+    const ProcessView view{.environment = variable + "=-XX:+PreserveFramePointer" + '\0'};
+    return runtime_of_module("libjvm.so")->conventions(view).keeps_frame_records;
+  };
+  EXPECT_TRUE(keeps("JAVA_TOOL_OPTIONS"));
+  EXPECT_FALSE(keeps("JAVA_OPTS"));
+}
+
 TEST_F(RuntimeAdvice, PythonsSwitchIsSuggestedOnlyWhereItWouldHelp) {
   EXPECT_THAT(explain("python3.13", "python3 a.py -E", "A=1"), StartsWith("give --jit=python"));
   EXPECT_THAT(explain("python3.13", "python3 -Wignore::ImportWarning -mE -I", "A=1"), StartsWith("give --jit=python"));
