@@ -14,6 +14,15 @@ constexpr std::string_view kSynopsis = R"(Usage: prof diff [OPTIONS] BEFORE AFTE
 Show the largest changes between two profiles, and with -o draw a differential flame graph.
 )";
 
+/// What is new, or gone, matches on one side only, and is no misspelling.
+Filters filters_for(const Profile& side, const Profile& other, Filters filters) {
+  const auto is_in = [](const Pattern& pattern, const Profile& profile) {
+    return std::ranges::count(pattern.match_samples(profile), true) > 0;
+  };
+  std::erase_if(filters.ignore, [&](const Pattern& pattern) { return !is_in(pattern, side) && is_in(pattern, other); });
+  return filters;
+}
+
 }  // namespace
 
 int run_diff(Arguments arguments, Console& console) {
@@ -35,8 +44,14 @@ int run_diff(Arguments arguments, Console& console) {
   options.view.by_name_alone = true;
 
   Outputs outputs(options, false);
+  const Filters filters = std::exchange(options.filters, {});
   Profile before = load_profiles({paths[0]}, options, console);
   Profile after = load_profiles({paths[1]}, options, console);
+  const Filters for_after = filters_for(after, before, filters);
+  Warnings warnings;
+  filters_for(before, after, filters).apply_to(before, warnings);
+  for_after.apply_to(after, warnings);
+  console.show(warnings);
   Comparison comparison;
   try {
     comparison = compare(std::move(before), std::move(after), options.view.value, is_absolute);

@@ -69,8 +69,12 @@ RunObserver::Reading RunObserver::read() const {
 }
 
 void RunObserver::start() {
-  first_ = std::make_unique<Reading>(read());
-  if (is_attach()) first_->children = cpu_time_below(target_.pids());
+  const std::unique_ptr<Reading> earlier = std::exchange(first_, std::make_unique<Reading>(read()));
+  if (!is_attach()) return;
+  first_->children = cpu_time_below(target_.pids());
+  // Those that were born after the attach are being recorded.
+  if (earlier)
+    std::erase_if(first_->children, [&](const auto& child) { return !earlier->children.contains(child.first); });
 }
 
 void RunObserver::stop() {
@@ -95,6 +99,7 @@ void RunObserver::find_runtimes(const Profile& profile, Circumstances& seen) con
     for (char** setting = environ; *setting != nullptr; ++setting) settings += fmt::format(" {}", *setting);
     for (const auto& [name, value] : launch_.environment) settings += fmt::format(" {}={}", name, value);
   }
+  settings += environments_;
   for (const Binary& binary : profile.binaries) note(binary.path);
   const auto is_set = [&](std::string_view words) { return settings.find(words) != std::string::npos; };
   seen.jvm_keeps_frame_pointers = is_set("+PreserveFramePointer");

@@ -25,6 +25,8 @@ class RunObserver {
   void stop();
   /// The kernel has charged the command this much more CPU time than its events have counted.
   void note_exit_time(Nanoseconds time) { exit_time_ = time; }
+  /// Those that the runtimes were started with, which a script may have changed.
+  void note_environments(std::string environments) { environments_ = std::move(environments); }
 
   /// For a profile of the span so far, which has all its other facts.
   void describe(Profile& profile) const;
@@ -42,6 +44,7 @@ class RunObserver {
   std::unique_ptr<Reading> first_;
   std::unique_ptr<Reading> last_;
   Nanoseconds exit_time_ = 0;
+  std::string environments_;
   std::string attached_settings_;  ///< The arguments and the environment of the processes.
 };
 

@@ -125,7 +125,11 @@ std::map<int32_t, int64_t> Session::totals() {
   const bool has_usage =
       reaped_before_ && target_.is_command() && !target_.scope() && options_.sampling.event->is_clock();
   // The charge takes in each wake-up, which perf's switches have already counted as waiting.
-  if (!has_usage || (options_.sampling.reports_switches && !uses_ptrace())) return sampler_->totals();
+  if (!has_usage || (options_.sampling.reports_switches && !uses_ptrace())) {
+    std::map<int32_t, int64_t> totals = sampler_->totals();
+    if (exit_time_ > 0) totals[target_.pids().front()] += exit_time_;  // From before a pause.
+    return totals;
+  }
   const int32_t root = target_.pids().front();
   const Nanoseconds charged = target_.has_exited() ? cpu_of_reaped_commands() - *reaped_before_ : cpu_time_of(root);
   std::map<int32_t, int64_t> totals = sampler_->totals();
@@ -194,6 +198,7 @@ Profile Session::sampled_profile() {
 
 Profile Session::name_samples(const Recording& recording, const Span& span, std::unique_lock<std::mutex> pause) {
   std::vector<std::string> hints = jit_.hints();
+  observer_.note_environments(jit_.environments());
   std::vector<std::vector<int64_t>> times;
   for (const Recording::Tally& tally :
        std::span(recording.tallies()).first(wait_source_ ? recording.tallies().size() : 0)) {
@@ -227,6 +232,7 @@ Profile Session::heap_profile(int64_t snapshot, std::unique_lock<std::mutex> pau
                  .stack_size = options_.heap->stack_limit,
                  .hints = jit_.hints(),
                  .heap = std::move(extract.facts)};
+  observer_.note_environments(jit_.environments());
   Profile profile = symbolizer_.name({extract.recording, modules_, jit_, &extract.values, [&] { pause = {}; }});
   drop_allocator_frames(profile);
   profile.value_types = HeapBook::value_types();

@@ -6,6 +6,7 @@
 #include "cli/closing.h"
 #include "cli/commands.h"
 #include "cli/live_view.h"
+#include "core/base/limits.h"
 
 namespace prof {
 namespace {
@@ -53,7 +54,7 @@ int top(const RecordOptions& options, Console& console) {
   HeldOutput held(command);
   Target target = target_of(options, command);
   bool delivered = true;
-  {
+  try {
     NamingOptions naming = outputs.naming();
     naming.lines = true;
     Session session(options, target, switches, nullptr, naming, console);
@@ -69,6 +70,10 @@ int top(const RecordOptions& options, Console& console) {
     // Without -o, only the key writes a file.
     if (!options.output.paths.empty())
       delivered = deliver(session.sampled_profile(), outputs, nullptr, console).failures.empty();
+  } catch (const std::exception& failure) {
+    if (!target.has_started()) throw;
+    console.error(explain(failure));
+    delivered = false;
   }
   if (!target.is_command()) return delivered ? 0 : kFailed;
   if (!target.has_exited()) console.say("the command is still running; Ctrl-C ends it");

@@ -177,6 +177,9 @@ class Reader {
     const ScriptSample sample = *std::exchange(sample_, std::nullopt);
     std::vector<ScriptFrame> frames = std::exchange(chain_, {});
     const bool has_chain = !frames.empty();
+    // This is how perf ends a walk that has failed.
+    const bool is_cut = has_chain && frames.back().address == UINT64_MAX;
+    if (is_cut) frames.pop_back();
     if (!has_chain && sample.frame) frames = {*sample.frame};
     has_frames_ |= !frames.empty();
     if (frames.empty() && !sample_place_.empty()) {  // Nothing says that it is more than a line of prose.
@@ -185,8 +188,9 @@ class Reader {
     }
     if (sample.tid == 0 && sample.thread.starts_with("swapper")) return;  // An idle CPU.
     std::vector<uint32_t> stack = stack_of(frames);
-    if (!has_chain) stack.push_back(incomplete_);
-    add(sample, std::move(stack), has_chain ? WalkEnd::kWhole : WalkEnd::kUnstated);
+    const bool is_whole = has_chain && !is_cut;
+    if (!is_whole) stack.push_back(incomplete_);
+    add(sample, std::move(stack), is_whole ? WalkEnd::kWhole : WalkEnd::kUnstated);
   }
 
   void add(const ScriptSample& sample, std::vector<uint32_t> stack, WalkEnd end) {

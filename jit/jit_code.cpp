@@ -50,6 +50,7 @@ void JitCode::recognise(Image& image, std::string_view module) {
   image.module = module;
   if (std::exchange(image.runtime, runtime) == runtime) return;
   const ProcessView& view = watch(image).view();
+  environments_[runtime] = view.environment;
   image.conventions = runtime->conventions == nullptr ? FrameConventions{} : runtime->conventions(view);
   if (runtime->map_request != nullptr && !switches_.options().is_off) {
     image.requests = std::make_unique<MapRequests>(*runtime, image.born + kSecond);
@@ -261,6 +262,12 @@ std::vector<CodeTimeline> JitCode::timelines(uint32_t image, std::span<const Pro
 const Runtime* JitCode::runtime_of(uint32_t image) const {
   const auto found = images_.find(image);
   return found == images_.end() ? nullptr : found->second.runtime;
+}
+
+std::string JitCode::environments() const {
+  std::string all;
+  for (const auto& [runtime, environment] : environments_) all += environment;
+  return all;
 }
 
 std::vector<std::string> JitCode::hints() const {

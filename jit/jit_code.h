@@ -43,6 +43,8 @@ class JitCode final : public JitWatcher {
   const Runtime* runtime_of(uint32_t image) const;
   /// For each runtime that took a fair share of the samples and named nothing, how to get names from it.
   std::vector<std::string> hints() const;
+  /// Of the latest process of each runtime, end to end.
+  std::string environments() const;
 
  private:
   /// Made only for an image that shows signs of generating code.
@@ -92,6 +94,7 @@ class JitCode final : public JitWatcher {
   std::map<int32_t, uint32_t> live_;  ///< Images by pid.
   Nanoseconds last_poll_ = 0;
   int64_t samples_ = 0;
+  std::map<const Runtime*, std::string> environments_;
   std::map<const Runtime*, std::map<std::string, int64_t>> nameless_samples_;  ///< By their explanation.
 };
 

@@ -132,7 +132,8 @@ std::optional<std::string> demangle_jvm(std::string_view symbol, bool with_param
 
 std::optional<std::string> demangle_ada(const std::string& symbol) {
   // libiberty allows for one attribute that is longer than its code, and overruns its buffer on several.
-  if (std::ranges::count(symbol, 'S') > 1) return std::nullopt;
+  const bool is_controlled = symbol.find("DF") != std::string::npos || symbol.find("DA") != std::string::npos;
+  if (std::ranges::count(symbol, 'S') > (is_controlled ? 0 : 1)) return std::nullopt;
   const std::optional<std::string> name = take_over(ada_demangle(symbol.c_str(), DMGL_GNAT));
   return name && !name->starts_with('<') ? name : std::nullopt;
 }

@@ -30,6 +30,12 @@ Origin origin_of(std::string_view path, const Circumstances& seen) {
   if (starts_with_any(path, {"/usr/lib", "/usr/bin/", "/usr/sbin/", "/usr/share/", "/lib/", "/lib64/", "/bin/",
                              "/sbin/", "/nix/store/", "/snap/", "["}))
     return Origin::kSystem;
+  // Only prof's own recordings say which runtimes ran.
+  if (std::ranges::any_of(std::array{"/dist-packages/", "/lib-dynload/", "/libpython3", "/.pyenv/", "/libjvm.so",
+                                     "/.sdkman/", "/libjulia", "/.nvm/"},
+                          is_within) ||
+      path.ends_with("/bin/node"))
+    return Origin::kPrebuilt;
   const auto holds = [&](const auto& runtime) {
     return !runtime.second.empty() && path.starts_with(home_of(runtime.second));
   };

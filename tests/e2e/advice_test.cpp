@@ -35,6 +35,16 @@ TEST_F(Advice, PreemptedLoopIsNotSaidToWait) {
   EXPECT_THAT(messages, testing::AllOf(HasSubstr("ready to run but had no CPU"), Not(HasSubstr("waiting"))));
 }
 
+TEST_F(Advice, ChildThatIsBeingRecordedIsNotAskedFor) {
+  build("shares.c");
+  const Job parent = start("until test -e go; do sleep 0.05; done; ./app 60; true");
+  must(fmt::format("prof record -p {} --every 1s -d 3s -o 'out-%n.pb.gz' --after-write 'touch go' 2> messages",
+                   parent.pid()));
+  const std::string last = must("prof report $(ls out-*.pb.gz | tail -n 1)").out;
+  EXPECT_THAT(last, HasSubstr("heavy"));
+  EXPECT_THAT(last + read("messages"), Not(HasSubstr("add `-p")));
+}
+
 TEST_F(Advice, TasksThatEndAreCounted) {
   record("-- sh -c 'for i in $(seq 50); do /bin/true; done'");
   EXPECT_THAT(read("stats.json"), HasSubstr("\"tasks_ended\": 52,"));
@@ -45,7 +55,8 @@ TEST_F(Advice, HeapProfileSaysWhichRuntimesHeapItLacks) {
   profile_heap("-- " + python);
   EXPECT_THAT(messages, HasSubstr("set PYTHONMALLOC=malloc"));
   const int64_t seen_before = value("peak_space").total();
-  profile_heap("-- env PYTHONMALLOC=malloc " + python);
+  write("script", "export PYTHONMALLOC=malloc; " + python);
+  profile_heap("-- sh script");
   EXPECT_THAT(messages, Not(HasSubstr("PYTHONMALLOC")));
   EXPECT_GT(value("peak_space").total(), seen_before);
   profile_heap("--interval 16K -- sh -c 'node -e 0; true'");

@@ -60,8 +60,11 @@ TEST_P(Go, CallsBackFromCLeadToTheGoroutinesStart) {
   must("cp -r $W/go/callbacks/* .; sed -i \"s|../../spin.h|$W/spin.h|\" sides.c; echo 'module callbacks' > go.mod");
   go_build(".");
   const Stacks stacks = record("-- ./app");
-  EXPECT_TRUE(stacks.matching("backInGo;$").mostly(
-      "^app;runtime.goexit;runtime.main;main.main;main._Cfunc_enter_c;runtime.cgocall;.*;runtime.cgocallback;", 0.99));
+  EXPECT_TRUE(
+      stacks.matching("backInGo;$")
+          .mostly(
+              "^app;runtime.goexit;runtime.main;main.main;main._Cfunc_enter_c;runtime.cgocall;.*;runtime.cgocallback;",
+              0.99));
   EXPECT_TRUE(stacks.never("backInGo;.*;enter_c;|_Cfunc_enter_c;runtime.cgocall;runtime.asmcgocall;(.*;)?inner_c;"));
 }
 

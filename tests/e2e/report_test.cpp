@@ -109,6 +109,11 @@ TEST_F(Report, PatternThatMatchesNothingIsRemarkedOnAndChangesNoStatus) {
   EXPECT_THAT(must("prof check -q a.folded --share 'prase=..35'").err, HasSubstr("prase holds only because nothing"));
   EXPECT_THAT(must("prof check -q a.folded --ignore prase --min-whole 90").err, HasSubstr("'prase' matches nothing"));
   EXPECT_EQ(must("prof check -q a.folded --ignore draw --share 'parse=..95'").err, "");
+  write("b.folded", "main;parse 800\nmain;zip 500\n");
+  const Outcome without_new = must("prof diff a.folded b.folded --ignore zip");
+  EXPECT_EQ(without_new.err, "");
+  EXPECT_THAT(without_new.out, testing::Not(HasSubstr("zip")));
+  EXPECT_THAT(must("prof diff a.folded b.folded --ignore zap").err, HasSubstr("'zap' matches nothing"));
 }
 
 TEST_F(Report, CheckTellsWalkingFromNaming) {

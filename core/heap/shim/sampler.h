@@ -22,7 +22,7 @@ struct ThreadState {
 /// Pages of its own, which the kernel clears in a child however that is made. Children that went on with their parent's
 /// countdown would all be sampled at the same byte, or none of them at all.
 struct alignas(64 << 10) ForkMark {
-  uint64_t mask;  ///< All ones once the process has a countdown of its own.
+  uint64_t mask = 0;  ///< All ones once the process has a countdown of its own.
 };
 [[gnu::visibility("hidden")]] extern ForkMark fork_mark;
 /// Has the mark cleared in children from now on.

@@ -6,6 +6,7 @@
 #include <gmock/gmock.h>
 
 #include "core/profile/circumstances.h"
+#include "core/profile/origin.h"
 #include "formats/heap_summary.h"
 #include "formats/pprof.h"
 #include "formats/summary.h"
@@ -46,6 +47,14 @@ class Summary : public testing::Test {
                   .period = kMillisecond,
                   .duration = kSecond};
 };
+
+TEST(Origin, RuntimesAreKnownByTheirPathsAlone) {
+  for (const char* path :
+       {"/usr/local/bin/node", "/opt/jdk/lib/server/libjvm.so", "/usr/local/lib/python3.11/dist-packages/a.so"})
+    EXPECT_EQ(origin_of(path, {}), Origin::kPrebuilt) << path;
+  EXPECT_EQ(origin_of("/usr/lib/python3/dist-packages/a.so", {}), Origin::kSystem);
+  EXPECT_EQ(origin_of("/usr/local/bin/node_agent", {}), Origin::kOwn);
+}
 
 TEST_F(Summary, UnsampledTimeIsPutDownToWhatCanAccountForIt) {
   add("/home/me/app", WalkEnd::kUnsampled, 100);

@@ -35,6 +35,11 @@ TEST(PerfScript, FramesThreadsAndPeriodsAreRead) {
             "cc1;pool 2;[unknown mapping];JS:*sum /a.js:1:2_[j] 500000\n");
 }
 
+TEST(PerfScript, WalkThatPerfGaveUpOnIsIncomplete) {
+  EXPECT_EQ(stacks_of("app 7 1.0: cpu-clock:\n\t10 f+0x1 (/app)\n\tffffffffffffffff [unknown] ([unknown])\n\n"),
+            "app;[incomplete];f 1\n");
+}
+
 TEST(PerfScript, PastingChangesNothing) {
   const std::string expected = stacks_of(kChains);
   const auto with = [](const char* from, const char* to) { return absl::StrReplaceAll(kChains, {{from, to}}); };
