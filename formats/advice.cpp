@@ -176,8 +176,10 @@ Advice advice_for_unsampled(int64_t samples, const RunFacts& facts) {
   const auto in_samples = [&](Nanoseconds time) {
     return facts.cpu_time > 0 ? to_seconds(time) * static_cast<double>(facts.frequency) : 0;
   };
+  // These two were measured, whereas a task that ends may leave anything up to a sample.
+  const double unexplained = static_cast<double>(samples) - in_samples(seen.exit_time) - in_samples(seen.stolen);
   std::multimap<double, Advice, std::greater<>> causes{
-      {static_cast<double>(seen.tasks_ended),
+      {std::min(static_cast<double>(seen.tasks_ended), std::max(unexplained, 0.0)),
        {"tasks ended between samples", facts.frequency > 0 ? "raise -F" : "lower --period"}},
       {in_samples(seen.exit_time), {"the kernel was ending processes, which no event follows"}},
       {in_samples(seen.stolen), {"the host of this virtual machine took the CPU away"}}};

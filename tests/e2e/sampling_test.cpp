@@ -15,7 +15,7 @@ class Sampling : public RecordingTest {
   /// The CPU clock runs on while a hypervisor has the CPU, and a workload's own does not.
   void expect_milliseconds(int64_t samples, double spent, double margin) const {
     EXPECT_GT(samples, spent - margin) << read("out.folded");
-    EXPECT_LT(samples, spent + margin + (machine_time().stolen - stolen_before_) / kMillisecond) << read("out.folded");
+    EXPECT_LT(samples, spent + margin + 1e3 * to_seconds(machine_time().stolen - stolen_before_)) << read("out.folded");
   }
 
  private:
@@ -80,6 +80,17 @@ TEST_F(Sampling, TasksShorterThanAPeriodAreShownAsUnsampled) {
   const Stacks stacks = record("-F 100 -- bash -c 'for i in {1..500}; do /bin/true; done'");
   EXPECT_GT(stacks.count(R"(^bash;\[unsampled\];$)"), 5);
   EXPECT_NEAR(stacks.total(), statistic("cpu_seconds") * 100, 2);
+}
+
+TEST_F(Sampling, StreamOfShortProcessesLeavesLittleUnsampled) {
+  if (geteuid() != 0 && !users_see_the_kernel()) GTEST_SKIP() << "needs root";
+  if (kernel_setting("perf_event_max_sample_rate").value_or(0) < 8000) GTEST_SKIP() << "needs a higher rate";
+  must("gcc -O2 -pthread $W/crowd.c -o app");
+  const Stacks stacks = record("-- ./app processes 600 3");
+  const double excused =
+      std::stod(must("awk '/(stolen|exit)_nanoseconds/ { sum += $2 } END { print sum / 1e6 }' stats.json").out);
+  // At the plain rate, each would leave half a sample on every CPU that it had run on.
+  EXPECT_LT(stacks.count(R"(;\[unsampled\];)"), 600 * 0.35 + 1.5 * excused);
 }
 
 TEST_F(Sampling, FullRingIsCountedAsLostAndLaterStacksAreRight) {

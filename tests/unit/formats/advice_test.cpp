@@ -60,7 +60,7 @@ TEST_F(Summary, UnsampledTimeIsPutDownToWhatCanAccountForIt) {
   add("/home/me/app", WalkEnd::kUnsampled, 100);
   EXPECT_THAT(remark("unsampled", {.tasks_ended = 1}), EndsWith(": the cause is not known"));
   EXPECT_THAT(remark("unsampled", {.tasks_ended = 150}), EndsWith(": tasks ended between samples; raise -F"));
-  EXPECT_THAT(remark("unsampled", {.tasks_ended = 1, .stolen = 80 * kMillisecond}), EndsWith("took the CPU away"));
+  EXPECT_THAT(remark("unsampled", {.tasks_ended = 150, .stolen = 80 * kMillisecond}), EndsWith("took the CPU away"));
   EXPECT_THAT(remark("unsampled", {.tasks_ended = 1, .exit_time = 90 * kMillisecond}), HasSubstr("ending processes"));
   profile.facts.kernel_sampled = false;
   EXPECT_THAT(remark("unsampled", {.tasks_ended = 1}), EndsWith("not allowed to sample; run prof with sudo"));
