@@ -45,7 +45,8 @@ std::unique_ptr<ElfFile> search_file(const std::string& path, const ElfFile& loa
   uint64_t unpacked = 0;
   for (const ZipMember& member : zip_members(region.bytes(), is_library_name)) {
     if (member.size < loaded.bytes().size()) continue;
-    if ((unpacked += member.size) > kMostUnpacked) break;
+    unpacked += member.size;
+    if (unpacked > kMostUnpacked) break;
     if (auto found = if_original(as_bytes(member.unpack()), loaded)) return found;
   }
   return nullptr;

@@ -176,10 +176,11 @@ WalkEnd Unwinder::follow(const WalkTarget& target, Cursor& cursor, const StackMe
     const Mapping* const mapping = mappings.find(target.space, pc - uint64_t{is_return_address});
     if (mapping == nullptr && !frames.empty()) return blame(frames.back(), WalkEnd::kBadReturnAddress);
     if (is_return_address && mapping->module != nullptr && !frames.back().rule->is_cfa_a_bound) {
-      const PlainSteps::Outcome outcome = plain_.run(cursor, *mapping, memory, frames);
-      if (outcome != PlainSteps::Outcome::kNothing) confirmed_ = frames.size();
-      if (outcome == PlainSteps::Outcome::kOutermost) return WalkEnd::kWhole;
-      if (outcome == PlainSteps::Outcome::kMoved) continue;
+      switch (plain_.run(cursor, *mapping, memory, frames)) {
+        case PlainSteps::Outcome::kNothing: break;
+        case PlainSteps::Outcome::kMoved: confirmed_ = frames.size(); continue;
+        case PlainSteps::Outcome::kOutermost: confirmed_ = frames.size(); return WalkEnd::kWhole;
+      }
     }
     FileRules* const file = rules_of(mapping);
     const Site site = file != nullptr ? file->site(mapping->to_elf(pc), is_return_address)

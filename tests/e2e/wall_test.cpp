@@ -30,7 +30,7 @@ class Wall : public RecordingTest {
     const Stacks computing = stacks.matching(kToMain + "turns;compute;");
     const double both = measured[0] + measured[1];
     EXPECT_GT(computing.without(kWaiting).total(), 2.5e5) << stacks.heaviest();
-    EXPECT_LT(computing.without(kWaiting).total(), 3.4e5 + stolen / kMicrosecond) << stacks.heaviest();
+    EXPECT_LT(computing.without(kWaiting).total(), 3.4e5 + 1e6 * to_seconds(stolen)) << stacks.heaviest();
     EXPECT_NEAR(computing.total(), measured[0], 0.1 * both) << stacks.heaviest();
     EXPECT_NEAR(stacks.count(kToMain + "turns;long_nap;.*" + kWaiting), measured[1], 0.1 * both) << stacks.heaviest();
     EXPECT_NEAR(stacks.count(";start_thread;sleeper;long_nap;.*" + kWaiting), both, 0.05 * both) << stacks.heaviest();
