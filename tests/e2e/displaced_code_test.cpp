@@ -64,7 +64,10 @@ TEST_F(DisplacedCode, DeletedLibraryWithNoOriginalIsWalkedAndNeverNamedFromALook
   hide_library();
   must("gcc -O1 -shared -fPIC -DLIBRARY -Dhidden=impostor $W/displaced.c -o library.so " + id);
   const std::string command = "./app unlinked " + hidden_library;
-  EXPECT_TRUE(wrapped(command).mostly(kToMain + R"(run;entry;unpacked-[^;]*\+0x[0-9a-f]+;)", 0.9));
+  // The library's constructors and destructors have other callers.
+  EXPECT_TRUE(wrapped(command)
+                  .without(";_*(dlopen|dlclose|exit)[^;]*;")
+                  .mostly(kToMain + R"(run;entry;unpacked-[^;]*\+0x[0-9a-f]+;)", 0.9));
   EXPECT_THAT(messages, ContainsRegex("only the exported functions of [^\n]*unpacked-[^\n]*deleted"));
   EXPECT_TRUE(record("--debug-dir deep -- " + command, ordinary_prof()).mostly(kNamed, 0.9));
 }

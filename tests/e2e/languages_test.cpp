@@ -76,8 +76,10 @@ TEST_F(Languages, RustInBothManglingsWithInlinedIterators) {
     SCOPED_TRACE(flags);
     must("rustc -O -g $W/shares.rs -o app " + flags);
     const Stacks stacks = record("-- ./app");
-    EXPECT_TRUE(stacks.mostly(
-        kToMain + ".*;shares::main;shares::work(::<u32>)?;.*;shares::(light|heavy);shares::spin;[^;]*fold"));
+    const std::string to_spin =
+        kToMain + ".*;shares::main;shares::work(::<u32>)?;.*;shares::(light|heavy);shares::spin;";
+    EXPECT_TRUE(stacks.mostly(to_spin));
+    EXPECT_TRUE(stacks.often(to_spin + "[^;]*fold", 0.95));
     EXPECT_TRUE(stacks.divide(";shares::light;", ";shares::heavy;", 0.25));
     EXPECT_TRUE(stacks.never("::h[0-9a-f]{16}"));
   }

@@ -65,7 +65,9 @@ TEST_F(Sampling, ThreadsChildrenAndTheirProgramsAreFollowed) {
 TEST_F(Sampling, KernelFramesAreNamedAndSitOnTheUserStack) {
   if (geteuid() != 0 && !users_see_the_kernel()) GTEST_SKIP() << "needs root";
   build("library_calls.c");
-  EXPECT_TRUE(record("-- ./app kernel").mostly(kToMain + R"(read_zeros;read;.*;vfs_read_\[k\];)", 0.9));
+  // The loader reads too.
+  EXPECT_TRUE(
+      record("-- ./app kernel").matching(";main;").mostly(kToMain + R"(read_zeros;read;.*;vfs_read_\[k\];)", 0.9));
 }
 
 TEST_F(Sampling, SystemCallsOfAnOrdinaryUserAreShownAsUnsampled) {

@@ -25,7 +25,9 @@ TEST_F(Walking, FromTheVdso) {
   build("library_calls.c");
   const Stacks stacks = record("-- ./app clock");
   EXPECT_TRUE(stacks.mostly(kToMain + "read_clock;"));
-  EXPECT_TRUE(stacks.mostly(";read_clock;clock_gettime;[^;]*(vdso|__kernel_clock)", 0.5));
+  // The workload also reads a clock to know when to stop.
+  EXPECT_TRUE(
+      stacks.without(";main;clock_gettime").mostly(";read_clock;clock_gettime;[^;]*(vdso|__kernel_clock)", 0.5));
 }
 
 TEST_F(Walking, AcrossASignalFrame) {
