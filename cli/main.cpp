@@ -5,7 +5,7 @@
 
 #include <array>
 
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 #include "core/base/limits.h"
 
 namespace prof {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 
-#include "formats/folded.h"
+#include "formats/folded/folded.h"
 #include "formats/pictures.h"
-#include "formats/pprof.h"
+#include "formats/pprof/pprof.h"
 
 namespace prof {
 

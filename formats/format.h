@@ -3,8 +3,8 @@
 
 #include <span>
 
-#include "formats/comparison.h"
-#include "formats/view.h"
+#include "core/profile/transform/comparison.h"
+#include "core/profile/view/view.h"
 
 namespace prof {
 

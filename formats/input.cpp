@@ -3,12 +3,12 @@
 #include <algorithm>
 
 #include "core/base/error.h"
-#include "formats/folded.h"
-#include "formats/gperftools_cpu.h"
-#include "formats/gzip.h"
-#include "formats/heap_file.h"
-#include "formats/perf_script.h"
-#include "formats/pprof.h"
+#include "formats/folded/folded.h"
+#include "formats/gperftools/gperftools_cpu.h"
+#include "formats/gperftools/heap_file.h"
+#include "formats/perf_script/perf_script.h"
+#include "formats/pprof/gzip.h"
+#include "formats/pprof/pprof.h"
 #include "formats/text_lines.h"
 
 namespace prof {

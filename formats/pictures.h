@@ -1,8 +1,8 @@
 // The outputs that are made to be looked at: the page, the picture, and speedscope's file.
 #pragma once
 
-#include "formats/comparison.h"
-#include "formats/view.h"
+#include "core/profile/transform/comparison.h"
+#include "core/profile/view/view.h"
 
 namespace prof {
 

@@ -7,7 +7,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "formats/display_text.h"
+#include "core/profile/view/display_text.h"
 
 namespace prof {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "jit/runtime.h"
+#include "jit/runtimes/runtime.h"
 
 namespace prof {
 namespace {

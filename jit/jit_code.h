@@ -1,9 +1,9 @@
 // The generated code of every process in a recording.
 #pragma once
 
-#include "core/recorder/jit_watcher.h"
-#include "jit/map_requests.h"
-#include "jit/switches.h"
+#include "core/unwind/jit_watcher.h"
+#include "jit/runtimes/map_requests.h"
+#include "jit/runtimes/switches.h"
 
 namespace prof {
 

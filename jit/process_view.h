@@ -7,7 +7,7 @@
 
 #include "core/base/clock.h"
 #include "core/base/descriptor.h"
-#include "core/elf/mapped_file.h"
+#include "core/binary/mapped_file.h"
 
 namespace prof {
 

@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include "core/base/text.h"
-#include "core/elf/shortage.h"
-#include "jit/runtime.h"
-#include "symbolize/demangle.h"
-#include "symbolize/original_file.h"
+#include "core/binary/shortage.h"
+#include "jit/runtimes/runtime.h"
+#include "symbolize/debug_files/original_file.h"
+#include "symbolize/demangle/demangle.h"
 #include "symbolize/plt_names.h"
 
 namespace prof {

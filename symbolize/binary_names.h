@@ -3,10 +3,10 @@
 
 #include <absl/functional/function_ref.h>
 
-#include "core/unwind/function_finder.h"
-#include "symbolize/ada_units.h"
-#include "symbolize/debug_files.h"
-#include "symbolize/source_map.h"
+#include "core/unwind/rules/function_finder.h"
+#include "symbolize/debug_files/debug_files.h"
+#include "symbolize/demangle/ada_units.h"
+#include "symbolize/dwarf/source_map.h"
 
 namespace prof {
 

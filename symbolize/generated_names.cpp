@@ -1,6 +1,6 @@
 #include "symbolize/generated_names.h"
 
-#include "symbolize/demangle.h"
+#include "symbolize/demangle/demangle.h"
 
 namespace prof {
 namespace {

@@ -8,7 +8,7 @@
 #include "core/base/cache_folder.h"
 #include "core/base/descriptor.h"
 #include "core/base/text.h"
-#include "core/elf/shortage.h"
+#include "core/binary/shortage.h"
 
 namespace prof {
 namespace {

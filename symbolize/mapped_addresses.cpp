@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "core/base/text.h"
-#include "core/elf/shortage.h"
+#include "core/binary/shortage.h"
+#include "core/machine/architecture.h"
 #include "core/process/address_space.h"
-#include "core/unwind/architecture.h"
 #include "symbolize/binary_names.h"
 #include "symbolize/location_table.h"
 

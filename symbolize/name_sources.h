@@ -6,7 +6,7 @@
 #include <map>
 #include <thread>
 
-#include "core/elf/module_table.h"
+#include "core/binary/module_table.h"
 #include "symbolize/binary_names.h"
 #include "symbolize/kernel_symbols.h"
 

@@ -2,7 +2,7 @@
 
 #include <elf.h>
 
-#include "core/unwind/function_finder.h"
+#include "core/unwind/rules/function_finder.h"
 
 namespace prof {
 namespace {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "core/elf/symbol_table.h"
+#include "core/binary/symbol_table.h"
 
 namespace prof {
 

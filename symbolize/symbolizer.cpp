@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/base/text.h"
-#include "symbolize/demangle.h"
+#include "symbolize/demangle/demangle.h"
 #include "symbolize/generated_names.h"
 #include "symbolize/location_table.h"
 #include "symbolize/name_sources.h"

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "core/base/warnings.h"
-#include "core/elf/module_table.h"
+#include "core/binary/module_table.h"
 #include "core/profile/recording.h"
 #include "symbolize/naming.h"
 

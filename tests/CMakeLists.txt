@@ -2,11 +2,11 @@ find_package(GTest REQUIRED)
 find_package(benchmark REQUIRED)
 include(GoogleTest)
 
-prof_library(tests/support prof_core_recorder GTest::gmock)
+prof_library(tests/support USES core/record LINKS GTest::gmock)
 set_source_files_properties(support/paths.cpp PROPERTIES COMPILE_DEFINITIONS
                             "PROF_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";PROF_BUILD_DIR=\"${PROJECT_BINARY_DIR}\"")
 
-prof_library(tests/fuzz prof_cli)
+prof_library(tests/fuzz USES cli)
 if(PROF_FUZZ)
   add_executable(fuzzer fuzz/main.cpp)
   target_link_libraries(fuzzer PRIVATE prof_tests_fuzz -fsanitize=fuzzer)

@@ -4,7 +4,7 @@
 #include <cstring>
 #include <map>
 
-#include "core/elf/symbol_table.h"
+#include "core/binary/symbol_table.h"
 
 namespace prof {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/elf/elf_file.h"
+#include "core/binary/elf_file.h"
 #include "core/heap/wire.h"
 
 namespace prof {

@@ -6,9 +6,9 @@
 #include <set>
 
 #include "core/base/text.h"
+#include "core/machine/architecture.h"
 #include "core/process/procfs.h"
-#include "core/unwind/architecture.h"
-#include "core/unwind/function_finder.h"
+#include "core/unwind/rules/function_finder.h"
 
 namespace prof {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "core/heap/diverter.h"
 #include "core/heap/heap_ring.h"
-#include "core/process/polled_processes.h"
+#include "core/source/polled_processes.h"
 
 namespace prof {
 

@@ -6,8 +6,8 @@
 #include <map>
 #include <vector>
 
-#include "core/process/events.h"
 #include "core/profile/heap_facts.h"
+#include "core/source/events.h"
 
 namespace prof {
 

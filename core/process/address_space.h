@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "core/base/address.h"
-#include "core/elf/module_table.h"
+#include "core/binary/module_table.h"
 
 namespace prof {
 

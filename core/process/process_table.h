@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "core/process/events.h"
+#include "core/source/events.h"
 
 namespace prof {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/elf/module_table.h"
+#include "core/binary/module_table.h"
 
 namespace prof {
 

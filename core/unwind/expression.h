@@ -1,7 +1,7 @@
 // The DWARF expression machine, for the operations that CFI may use.
 #pragma once
 
-#include "core/unwind/rule.h"
+#include "core/machine/rule.h"
 #include "core/unwind/stack_memory.h"
 
 namespace prof {

@@ -3,7 +3,7 @@
 
 #include "core/base/address.h"
 #include "core/base/clock.h"
-#include "core/unwind/rule.h"
+#include "core/machine/rule.h"
 
 namespace prof {
 

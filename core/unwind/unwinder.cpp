@@ -1,8 +1,8 @@
 #include "core/unwind/unwinder.h"
 
 #include "core/unwind/cursor.h"
-#include "core/unwind/exception_landing.h"
-#include "core/unwind/file_rules.h"
+#include "core/unwind/rules/exception_landing.h"
+#include "core/unwind/rules/file_rules.h"
 
 namespace prof {
 namespace {

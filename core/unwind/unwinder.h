@@ -4,9 +4,9 @@
 #include <map>
 #include <memory>
 
-#include "core/unwind/frame_evidence.h"
-#include "core/unwind/link_register.h"
-#include "core/unwind/lost_link.h"
+#include "core/unwind/analysis/frame_evidence.h"
+#include "core/unwind/analysis/link_register.h"
+#include "core/unwind/analysis/lost_link.h"
 #include "core/unwind/plain_steps.h"
 #include "core/unwind/walk.h"
 

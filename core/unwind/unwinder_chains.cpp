@@ -1,6 +1,6 @@
 // The part of the Unwinder for frames that have no stack bytes, only the addresses that the kernel found by following
 // the frame pointer. Where a function does not keep one, those skip callers or are not callers at all.
-#include "core/unwind/file_rules.h"
+#include "core/unwind/rules/file_rules.h"
 #include "core/unwind/unwinder.h"
 
 namespace prof {

@@ -2,7 +2,7 @@
 // explains, their callers, and those that lack a register.
 #include "core/base/text.h"
 #include "core/unwind/cursor.h"
-#include "core/unwind/file_rules.h"
+#include "core/unwind/rules/file_rules.h"
 #include "core/unwind/unwinder.h"
 
 namespace prof {

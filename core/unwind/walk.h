@@ -6,8 +6,8 @@
 #include "core/base/clock.h"
 #include "core/base/walk_end.h"
 #include "core/process/address_space.h"
-#include "core/unwind/anonymous_rules.h"
 #include "core/unwind/jit_unwind_info.h"
+#include "core/unwind/rules/anonymous_rules.h"
 
 namespace prof {
 

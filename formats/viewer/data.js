@@ -1,4 +1,4 @@
-// The profile that formats/html.cpp has packed into the page, and its sums for one choice of value and threads.
+// The profile that formats/viewer/html.cpp has packed into the page, and its sums for one choice of value and threads.
 import { amountText, percentText } from "./format.js";
 
 /**

@@ -8,7 +8,7 @@
 #include "core/base/text.h"
 #include "core/process/helper_program.h"
 #include "core/process/procfs.h"
-#include "jit/runtime.h"
+#include "jit/runtimes/runtime.h"
 
 namespace prof {
 namespace {

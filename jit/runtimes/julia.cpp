@@ -1,6 +1,6 @@
 // Julia. LLVM writes its jitdump promptly, in a new folder under $JITDUMPDIR/.debug/jit.
 #include "core/base/text.h"
-#include "jit/runtime.h"
+#include "jit/runtimes/runtime.h"
 
 namespace prof {
 namespace {

@@ -4,9 +4,9 @@
 
 #include "core/base/cache_folder.h"
 #include "core/base/text.h"
-#include "core/elf/elf_file.h"
+#include "core/binary/elf_file.h"
 #include "core/process/helper_program.h"
-#include "jit/runtime.h"
+#include "jit/runtimes/runtime.h"
 
 namespace prof {
 namespace {

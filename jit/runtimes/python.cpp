@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/base/text.h"
-#include "jit/runtime.h"
+#include "jit/runtimes/runtime.h"
 
 namespace prof {
 namespace {

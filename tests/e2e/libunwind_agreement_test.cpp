@@ -2,10 +2,10 @@
 #include <fmt/format.h>
 
 #include "core/process/procfs.h"
-#include "core/ptrace/libunwind_walker.h"
-#include "core/ptrace/stopped_registers.h"
-#include "core/ptrace/tracer.h"
-#include "core/recorder/collector.h"
+#include "core/record/collector.h"
+#include "core/source/ptrace/libunwind_walker.h"
+#include "core/source/ptrace/tracer.h"
+#include "core/source/thread_capture.h"
 #include "jit/jit_code.h"
 #include "tests/e2e/recording_test.h"
 
@@ -37,7 +37,7 @@ class Agreement : public RecordingTest, public testing::WithParamInterface<Workl
   }
 
   void compare(int32_t pid, int32_t tid) {
-    const std::optional<uint64_t> stack_pointer = read_stopped_registers(tid, capture_);
+    const std::optional<uint64_t> stack_pointer = capture_.read_registers(tid);
     if (!stack_pointer) return;
     capture_.read_stack(tid, *stack_pointer, 1 << 20);
     libunwind_.walk(tid, capture_);

@@ -68,7 +68,7 @@ using Completion = RecordingTest;
 TEST_F(Completion, Bash) {
   write(
       "script",
-      R"sh(. $SOURCE/packaging/prof.bash; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _prof; echo "${COMPREPLY[@]}")sh");
+      R"sh(. $SOURCE/cli/packaging/prof.bash; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _prof; echo "${COMPREPLY[@]}")sh");
   EXPECT_EQ(must("bash script prof re").out, "record report\n");
   EXPECT_EQ(must("bash script prof record --fr").out, "--frequency\n");
   EXPECT_EQ(must("bash script prof heap --in").out, "--interval\n");
@@ -76,7 +76,7 @@ TEST_F(Completion, Bash) {
 }
 
 TEST_F(Completion, Fish) {
-  write("script", "source $SOURCE/packaging/prof.fish; complete -C $argv[1] | cut -f1");
+  write("script", "source $SOURCE/cli/packaging/prof.fish; complete -C $argv[1] | cut -f1");
   EXPECT_EQ(must("HOME=$PWD fish script 'prof re'").out, "record\nreport\n");
   EXPECT_EQ(must("HOME=$PWD fish script 'prof record --fre'").out, "--frequency\n");
   EXPECT_THAT(must("HOME=$PWD fish script 'prof record -- printen'").out, HasSubstr("printenv"));
@@ -84,7 +84,7 @@ TEST_F(Completion, Fish) {
 
 // zsh completes only in a terminal. What it has completed is then echoed.
 TEST_F(Completion, Zsh) {
-  must("cp $SOURCE/packaging/prof.zsh _prof");
+  must("cp $SOURCE/cli/packaging/prof.zsh _prof");
   write(".zshrc", "fpath+=($PWD); autoload compinit; compinit -u -D; bindkey -e");
   EXPECT_EQ(
       must(R"sh({ printf '%s\t\001echo >>out \n' 'prof hea' 'prof record --fre' 'prof record -- printen'; echo exit; } |

@@ -3,7 +3,7 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
-#include "core/ptrace/interrupted_call.h"
+#include "core/machine/interrupted_call.h"
 #include "tests/e2e/recording_test.h"
 
 namespace prof::test {

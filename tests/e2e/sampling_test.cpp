@@ -2,9 +2,9 @@
 #include <cmath>
 #include <csignal>
 
-#include "core/perf/perf_event.h"
 #include "core/process/cpu_usage.h"
 #include "core/process/procfs.h"
+#include "core/source/perf/perf_event.h"
 #include "tests/e2e/recording_test.h"
 
 namespace prof::test {

@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "core/unwind/architecture.h"
+#include "core/machine/architecture.h"
 
 namespace prof::test {
 namespace {

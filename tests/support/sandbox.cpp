@@ -11,7 +11,7 @@
 #include <filesystem>
 #include <stdexcept>
 
-#include "core/unwind/architecture.h"
+#include "core/machine/architecture.h"
 #include "tests/support/paths.h"
 
 namespace prof::test {

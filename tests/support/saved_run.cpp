@@ -1,8 +1,8 @@
 #include "tests/support/saved_run.h"
 
-#include "core/perf/perf_source.h"
+#include "core/machine/architecture.h"
 #include "core/process/command.h"
-#include "core/unwind/architecture.h"
+#include "core/source/perf/perf_source.h"
 
 namespace prof::test {
 namespace {

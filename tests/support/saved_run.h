@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "core/machine/registers.h"
 #include "core/process/address_space.h"
-#include "core/unwind/registers.h"
 
 namespace prof::test {
 

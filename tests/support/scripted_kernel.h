@@ -3,7 +3,7 @@
 
 #include <random>
 
-#include "core/perf/record_stream.h"
+#include "core/source/perf/record_stream.h"
 
 namespace prof::test {
 

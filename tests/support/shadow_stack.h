@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "core/unwind/registers.h"
+#include "core/machine/registers.h"
 
 namespace prof::test {
 

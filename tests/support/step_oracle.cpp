@@ -9,7 +9,7 @@
 #include <set>
 
 #include "core/process/procfs.h"
-#include "core/ptrace/stopped_registers.h"
+#include "core/source/thread_capture.h"
 #include "core/unwind/unwinder.h"
 
 namespace prof::test {
@@ -21,7 +21,7 @@ class Stepper {
 
   void after_step(bool entered_handler, const std::function<void(const Moment&)>& take) {
     const Architecture& cpu = host_architecture();
-    const uint64_t sp = read_stopped_registers(step_.pid, capture_).value_or(0);
+    const uint64_t sp = capture_.read_registers(step_.pid).value_or(0);
     capture_.read_stack(step_.pid, sp, ThreadCapture::kStackLimit);
     const SampleEvent sample = capture_.as_sample(step_.pid, step_.pid);
     step_ = {step_.pid, step_.after, sampled_registers(cpu, sample.registers), entered_handler};

@@ -7,7 +7,7 @@
 
 #include <cstring>
 
-#include "core/unwind/aarch64/aarch64.h"
+#include "core/machine/aarch64/aarch64.h"
 
 namespace prof::test {
 namespace {

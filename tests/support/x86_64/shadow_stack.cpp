@@ -3,7 +3,7 @@
 #include <sys/ptrace.h>
 #include <sys/user.h>
 
-#include "core/unwind/x86_64/x86_64.h"
+#include "core/machine/x86_64/x86_64.h"
 
 namespace prof::test {
 

@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "cli/command_line.h"
+#include "cli/options/command_line.h"
 
 namespace prof::test {
 namespace {

@@ -1,4 +1,4 @@
-#include "cli/timetable.h"
+#include "core/deliver/timetable.h"
 
 #include <gmock/gmock.h>
 

@@ -3,10 +3,10 @@
 
 #include <cmath>
 
-#include "core/perf/churn.h"
-#include "core/process/wait_source.h"
-#include "core/recorder/collector.h"
-#include "core/recorder/event_queue.h"
+#include "core/record/collector.h"
+#include "core/record/event_queue.h"
+#include "core/source/perf/churn.h"
+#include "core/source/waits/wait_source.h"
 #include "tests/support/scripted_kernel.h"
 
 namespace prof::test {

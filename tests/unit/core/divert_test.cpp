@@ -2,7 +2,7 @@
 #include <gtest/gtest.h>
 #include <sys/mman.h>
 
-#include "core/unwind/architecture.h"
+#include "core/machine/architecture.h"
 #include "tests/support/sandbox.h"
 
 namespace prof::test {

@@ -4,9 +4,9 @@
 #include <bit>
 #include <random>
 
-#include "core/perf/perf_event.h"
-#include "core/perf/record_decoder.h"
-#include "core/perf/ring_plan.h"
+#include "core/source/perf/perf_event.h"
+#include "core/source/perf/record_decoder.h"
+#include "core/source/perf/ring_plan.h"
 
 namespace prof::test {
 namespace {

@@ -3,7 +3,7 @@
 #include <random>
 
 #include "core/profile/recording.h"
-#include "core/recorder/event_queue.h"
+#include "core/record/event_queue.h"
 
 namespace prof::test {
 namespace {

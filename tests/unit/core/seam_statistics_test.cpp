@@ -1,8 +1,8 @@
-#include "core/unwind/seam_statistics.h"
+#include "core/unwind/stitch/seam_statistics.h"
 
 #include <gtest/gtest.h>
 
-#include "core/recorder/stitch_review.h"
+#include "core/record/stitch_review.h"
 
 namespace prof::test {
 namespace {

@@ -1,15 +1,15 @@
 // A cause is given only on evidence, and a fix only to one who can apply it. Each profile is stored and read back
 // first.
-#include "formats/advice.h"
+#include "formats/summary/advice.h"
 
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include "core/profile/circumstances.h"
 #include "core/profile/origin.h"
-#include "formats/heap_summary.h"
-#include "formats/pprof.h"
-#include "formats/summary.h"
+#include "formats/pprof/pprof.h"
+#include "formats/summary/heap_summary.h"
+#include "formats/summary/summary.h"
 
 namespace prof::test {
 namespace {

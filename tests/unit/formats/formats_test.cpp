@@ -5,14 +5,14 @@
 #include <span>
 
 #include "core/base/error.h"
-#include "core/profile/rows.h"
-#include "formats/display_text.h"
-#include "formats/filters.h"
-#include "formats/folded.h"
-#include "formats/gzip.h"
+#include "core/profile/transform/filters.h"
+#include "core/profile/view/display_text.h"
+#include "core/profile/view/rows.h"
+#include "formats/folded/folded.h"
 #include "formats/input.h"
-#include "formats/pprof.h"
-#include "formats/reports.h"
+#include "formats/pprof/gzip.h"
+#include "formats/pprof/pprof.h"
+#include "formats/report/reports.h"
 #include "tests/support/stacks.h"
 
 namespace prof::test {

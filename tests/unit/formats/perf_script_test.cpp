@@ -2,7 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "core/base/error.h"
-#include "formats/folded.h"
+#include "formats/folded/folded.h"
 #include "formats/input.h"
 
 namespace prof::test {

@@ -1,10 +1,10 @@
-#include "jit/jit_files.h"
+#include "jit/files/jit_files.h"
 
 #include <gmock/gmock.h>
 
 #include <random>
 
-#include "jit/runtime.h"
+#include "jit/runtimes/runtime.h"
 #include "tests/support/sandbox.h"
 
 namespace prof::test {

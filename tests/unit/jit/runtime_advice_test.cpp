@@ -1,7 +1,7 @@
 // What is said of a runtime that has named nothing must follow from what was seen of it.
 #include <gmock/gmock.h>
 
-#include "jit/runtime.h"
+#include "jit/runtimes/runtime.h"
 #include "tests/support/sandbox.h"
 
 namespace prof::test {

@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "symbolize/demangle.h"
+#include "symbolize/demangle/demangle.h"
 #include "symbolize/kernel_symbols.h"
 #include "tests/support/sandbox.h"
 

@@ -1,4 +1,4 @@
-#include "symbolize/source_map.h"
+#include "symbolize/dwarf/source_map.h"
 
 #include <gtest/gtest.h>
 

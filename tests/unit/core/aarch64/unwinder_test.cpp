@@ -3,7 +3,7 @@
 
 #include <random>
 
-#include "core/unwind/aarch64/aarch64.h"
+#include "core/machine/aarch64/aarch64.h"
 #include "symbolize/plt_names.h"
 #include "tests/support/assembled.h"
 

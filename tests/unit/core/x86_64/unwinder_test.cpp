@@ -3,7 +3,7 @@
 
 #include <random>
 
-#include "core/unwind/x86_64/x86_64.h"
+#include "core/machine/x86_64/x86_64.h"
 #include "tests/support/assembled.h"
 
 namespace prof::test {

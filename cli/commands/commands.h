@@ -1,0 +1,28 @@
+// The commands. Each takes the arguments after its name and returns prof's exit status.
+#pragma once
+
+#include "cli/options/command_line.h"
+#include "cli/terminal/console.h"
+
+namespace prof {
+
+constexpr int kFailed = 1;
+constexpr int kBadUsage = 2;
+/// prof's own failure while it wraps a command, whose statuses 1 and 2 are its own.
+constexpr int kWrapperFailed = 125;
+
+int run_record(Arguments arguments, Console& console);
+int run_heap(Arguments arguments, Console& console);
+int run_report(Arguments arguments, Console& console);
+int run_diff(Arguments arguments, Console& console);
+int run_check(Arguments arguments, Console& console);
+int run_dump(Arguments arguments, Console& console);
+int run_doctor(Arguments arguments, Console& console);
+int run_top(Arguments arguments, Console& console);
+
+struct RecordOptions;
+/// For the commands that may wrap another, and then fail with statuses of their own.
+int parse_and_run(bool (RecordOptions::*parse)(Arguments), int (*run)(const RecordOptions&, Console&),
+                  Arguments arguments, Console& console);
+
+}  // namespace prof

@@ -1,0 +1,131 @@
+#include "cli/commands/inputs.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "cli/commands/perf_input.h"
+#include "core/base/limits.h"
+#include "core/profile/transform/allocator_frames.h"
+#include "core/profile/transform/merge.h"
+#include "formats/input.h"
+#include "formats/pprof/pprof.h"
+#include "symbolize/installed_symbols.h"
+#include "symbolize/mapped_addresses.h"
+#include "symbolize/renaming.h"
+
+namespace prof {
+namespace {
+
+std::string shown_name(const std::string& path) { return path == "-" ? "standard input" : path; }
+
+/// Gives an Error that speaks of the input as "it" its subject.
+template <class Work>
+auto about(const char* verb, const std::string& path, Work work) {
+  try {
+    return work();
+  } catch (const std::exception& error) {
+    throw std::runtime_error(fmt::format("cannot {} {}: {}", verb, shown_name(path), explain(error)));
+  }
+}
+
+Error unreadable() {
+  const int error = errno;
+  return {errno_text(error), error == EMFILE   ? "raise `ulimit -n`"
+                             : error == EACCES ? "have its owner make it readable"
+                                               : "name a profile, or make one with `prof record`"};
+}
+
+/// Enough to tell a perf.data by, and its form.
+std::string read_start(const Descriptor& file) {
+  std::string start;
+  for (char byte = 0; start.size() < 16; start += byte) {
+    const ssize_t count = TEMP_FAILURE_RETRY(read(file.get(), &byte, 1));
+    if (count < 0) throw unreadable();
+    if (count == 0) break;
+  }
+  return start;
+}
+
+/// Ctrl-C also ends a `perf record` that writes into the pipe, and what that has recorded is still wanted.
+void outlast_one_interrupt() {
+  struct sigaction action {};
+  if (sigaction(SIGINT, nullptr, &action) != 0 || action.sa_handler != SIG_DFL) return;
+  action.sa_handler = [](int /*number*/) {};
+  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
+  sigaction(SIGINT, &action, nullptr);
+}
+
+Profile read_whole(const Descriptor& file, const struct stat& status, std::string bytes, std::string_view value) {
+  const bool is_huge = std::cmp_greater(status.st_size, kLargestProfile);
+  const std::optional<std::string> rest = is_huge ? "" : read_all(file.get(), kLargestProfile);
+  if (!rest) throw unreadable();
+  if (is_huge || bytes.size() + rest->size() > kLargestProfile)
+    throw Error(fmt::format("it is over the limit of {} MiB", kLargestProfile >> 20), "check that it is a profile");
+  return read_profile(bytes += *rest, value);
+}
+
+Profile read_input(const std::string& path, std::string_view value, const NamingOptions& naming, Warnings& warnings) {
+  Descriptor file(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  struct stat status {};
+  if (!file || fstat(file.get(), &status) != 0) throw unreadable();
+  std::string start = read_start(file);
+  if (is_perf_data(start)) {
+    if (S_ISFIFO(status.st_mode)) outlast_one_interrupt();
+    return read_perf_data({std::move(file), std::move(start)}, shown_name(path), value, naming, warnings);
+  }
+  Profile profile = read_whole(file, status, std::move(start), value);
+  if (profile.needs_names) {
+    name_mapped_addresses(profile, naming, warnings);
+    if (profile.period_type.unit == "bytes") drop_allocator_frames(profile, true);
+  } else if (!naming.debug_dirs.empty() || naming.debuginfod) {
+    name_again(profile, naming, warnings);
+  } else {
+    use_installed_symbols(profile, naming);
+  }
+  return profile;
+}
+
+}  // namespace
+
+Profile load_profiles(const std::vector<std::string>& paths, const OutputOptions& options, Console& console,
+                      std::optional<NamingOptions> only) {
+  // A reader that has seen enough is dealt with where the write fails.
+  signal(SIGPIPE, SIG_IGN);
+  Warnings warnings;
+  Profile sum;
+  NamingOptions naming = std::move(only).value_or(options.naming);
+  naming.on_progress = [&](const std::string& activity) {
+    console.status(activity);
+    return true;
+  };
+  for (const std::string& path : paths) {
+    Profile profile = about("read", path, [&] { return read_input(path, options.view.value, naming, warnings); });
+    console.clear_status();
+    if (std::ranges::any_of(profile.samples,
+                            [](const Sample& sample) { return std::ranges::min(sample.values) < 0; })) {
+      warnings.add(path +
+                   " holds differences, so shares mean little and pictures show only what has grown; `prof diff` shows "
+                   "both sides");
+    }
+    // A recording's own warnings were shown when it was made.
+    for (const std::string& text :
+         profile.facts.event.empty() ? std::exchange(profile.facts.warnings, {}) : std::vector<std::string>{})
+      warnings.add(path + ": " + text);
+    if (&path == &paths.front()) {
+      sum = std::move(profile);
+      sum.value_index(options.view.value);
+    } else {
+      about("merge", path, [&] { merge(sum, std::move(profile), options.view.value); });
+    }
+  }
+  sum.source = paths.size() == 1 ? paths.front() : fmt::format("{} and {} more", paths.front(), paths.size() - 1);
+  options.apply_to(sum, warnings);
+  console.show(warnings);
+  return sum;
+}
+
+}  // namespace prof

@@ -1,0 +1,155 @@
+#include "core/binary/dwarf_file.h"
+
+#include <elfutils/libdw.h>
+#include <fmt/core.h>
+#include <gelf.h>
+#include <libdeflate.h>
+#include <sys/mman.h>
+#include <zstd.h>
+
+#include <array>
+
+#include "core/base/cache_folder.h"
+
+namespace prof {
+namespace {
+
+constexpr uint32_t kZstd = 2;  // ELFCOMPRESS_ZSTD, which older headers lack.
+constexpr uint64_t kLargestSection = uint64_t{16} << 30;
+/// Deflate cannot do better than about 1,000 to 1, and DWARF is far from that under any method.
+constexpr uint64_t kLargestRatio = 2000;
+
+struct Packed {
+  uint32_t method = ELFCOMPRESS_ZLIB;
+  uint64_t size = 0;
+  Bytes bytes;
+};
+
+/// "info" for .debug_info, .zdebug_info and .debug_info.dwo; empty for a section that is not DWARF.
+std::string_view dwarf_part(std::string_view name) {
+  for (const std::string_view prefix : {".debug_", ".zdebug_"}) {
+    if (name.starts_with(prefix)) return name.substr(prefix.size(), name.find('.', 1) - prefix.size());
+  }
+  return {};
+}
+
+bool is_needed(std::string_view part, DwarfFile::Purpose purpose) {
+  constexpr std::array<std::string_view, 10> kSourceParts = {"info", "abbrev",   "aranges", "str",    "str_offsets",
+                                                             "line", "line_str", "addr",    "ranges", "rnglists"};
+  return purpose == DwarfFile::Purpose::kFrames ? part == "frame" : std::ranges::count(kSourceParts, part) > 0;
+}
+
+std::optional<Packed> packing_of(const ElfFile::Section& section, bool is_64_bit) {
+  ByteReader reader(section.bytes);
+  Packed packed;
+  if ((section.flags & SHF_COMPRESSED) != 0) {
+    packed.method = reader.u32();
+    packed.size = is_64_bit ? (reader.u32(), reader.u64()) : reader.u32();
+    reader.take(is_64_bit ? 8 : 4);
+  } else if (section.name.starts_with(".z") && as_text(reader.take(4)) == "ZLIB") {
+    packed.size = __builtin_bswap64(reader.u64());
+  } else {
+    return std::nullopt;
+  }
+  packed.bytes = reader.take(reader.remaining());
+  return packed;
+}
+
+MappedRegion unpack(const Packed& packed) {
+  if (packed.size > kLargestSection || (packed.size > (1 << 20) && packed.size / kLargestRatio > packed.bytes.size())) {
+    return {};
+  }
+  MappedRegion region = MappedRegion::anonymous(packed.size);
+  if (!region) return {};
+  const std::span<uint8_t> out = region.bytes();
+  madvise(out.data(), out.size(), MADV_HUGEPAGE);
+  bool whole = false;
+  if (packed.method == kZstd) {
+    whole = ZSTD_decompress(out.data(), out.size(), packed.bytes.data(), packed.bytes.size()) == out.size();
+  } else if (packed.method == ELFCOMPRESS_ZLIB) {
+    const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> inflater(
+        libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
+    whole = inflater && libdeflate_zlib_decompress(inflater.get(), packed.bytes.data(), packed.bytes.size(), out.data(),
+                                                   out.size(), nullptr) == LIBDEFLATE_SUCCESS;
+  }
+  return whole ? std::move(region) : MappedRegion{};
+}
+
+// The system's debug files, libc's above all, are needed by one recording after another. A user's own soon change.
+CachedFile unpack_or_recall(const ElfFile& file, std::string_view part, const Packed& packed) {
+  const bool is_kept = file.path().starts_with("/usr/") && !file.build_id().empty() && packed.size > (64 << 10) &&
+                       packed.size < kCacheLimit / 4;
+  const std::string name = fmt::format("{}.{}", file.build_id(), part);
+  const std::string identity =
+      is_kept ? std::to_string(libdeflate_crc32(0, packed.bytes.data(), packed.bytes.size())) : "";
+  if (auto cached = is_kept ? read_cached(name, identity) : std::nullopt;
+      cached && cached->content.size() == packed.size)
+    return std::move(*cached);
+  CachedFile fresh{unpack(packed)};
+  fresh.content = fresh.region.bytes();
+  if (is_kept && fresh.region) write_cached(name, identity, std::array{fresh.content});
+  return fresh;
+}
+
+__attribute__((noreturn)) void throw_bad_alloc() { throw std::bad_alloc(); }
+
+}  // namespace
+
+bool DwarfFile::offers(const ElfFile& file, Purpose purpose) {
+  const std::string_view main_part = purpose == Purpose::kFrames ? "frame" : "info";
+  return std::ranges::any_of(file.sections(), [&](const ElfFile::Section& section) {
+    return !section.bytes.empty() && dwarf_part(section.name) == main_part;
+  });
+}
+
+Bytes DwarfFile::read_part(const ElfFile& file, std::string_view part, std::vector<MappedRegion>& unpacked) {
+  for (const ElfFile::Section& section : file.sections()) {
+    if (dwarf_part(section.name) != part) continue;
+    const std::optional<Packed> packed = packing_of(section, file.is_64_bit());
+    return packed ? unpacked.emplace_back(unpack(*packed)).bytes() : section.bytes;
+  }
+  return {};
+}
+
+bool DwarfFile::prepare_section(const ElfFile& file, size_t index, Purpose purpose) {
+  const ElfFile::Section& section = file.sections()[index];
+  const std::string_view part = dwarf_part(section.name);
+  const std::optional<Packed> packed = part.empty() ? std::nullopt : packing_of(section, file.is_64_bit());
+  // Given the link, libdw would open dwz's shared file by itself, without checking that it is the right one.
+  if (!packed && section.name != ".gnu_debugaltlink") return true;
+  Elf_Scn* handle = elf_getscn(elf_.get(), index);
+  GElf_Shdr header{};
+  if (gelf_getshdr(handle, &header) == nullptr) return false;
+  if (packed && packed->size > 0 && is_needed(part, purpose)) {
+    Elf_Data* data = elf_getdata(handle, nullptr);
+    CachedFile found = unpack_or_recall(file, part, *packed);
+    const std::span<uint8_t> plain =
+        unpacked_.emplace_back(std::move(found.region)).bytes().first(found.content.size());
+    if (data == nullptr || plain.empty()) return false;
+    data->d_buf = plain.data();
+    data->d_size = plain.size();
+    data->d_type = ELF_T_BYTE;
+    header.sh_flags &= ~uint64_t{SHF_COMPRESSED};
+  } else {
+    header.sh_type = SHT_NOBITS;
+  }
+  return gelf_update_shdr(handle, &header) != 0;
+}
+
+std::unique_ptr<DwarfFile> DwarfFile::open(const ElfFile& file, Purpose purpose) {
+  std::unique_ptr<DwarfFile> result(new DwarfFile);
+  errno = 0;
+  result->elf_ = file.new_handle();
+  if (!result->elf_) return nullptr;
+  for (size_t index = 0; index < file.sections().size(); ++index) {
+    if (!result->prepare_section(file, index, purpose)) return nullptr;
+  }
+  result->dwarf_ = dwarf_begin_elf(result->elf_.get(), DWARF_C_READ, nullptr);
+  if (result->dwarf_ == nullptr) return nullptr;
+  dwarf_new_oom_handler(result->dwarf_, throw_bad_alloc);  // Its own ends the process.
+  return result;
+}
+
+DwarfFile::~DwarfFile() { dwarf_end(dwarf_); }
+
+}  // namespace prof

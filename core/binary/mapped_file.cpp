@@ -1,0 +1,68 @@
+#include "core/binary/mapped_file.h"
+
+#include <fmt/core.h>
+
+#include <filesystem>
+
+#include "core/base/descriptor.h"
+#include "core/base/text.h"
+
+namespace prof {
+
+std::vector<MappedFile> parse_mappings(int32_t pid, std::string_view maps) {
+  const auto hex = [](std::string_view word) { return parse_integer<uint64_t>(word, 16).value_or(0); };
+  std::vector<MappedFile> mappings;
+  while (!maps.empty()) {
+    std::string_view line = take_until(maps, '\n');
+    MappedFile& mapped = mappings.emplace_back(MappedFile{.pid = pid});
+    mapped.range.start = {hex(take_until(line, '-'))};
+    mapped.range.end = {hex(take_word(line))};
+    const std::string_view rights = take_word(line);
+    mapped.is_executable = rights.find('x') != std::string_view::npos;
+    mapped.is_shared = rights.ends_with('s');
+    mapped.offset = {hex(take_word(line))};
+    take_word(line);  // The device.
+    mapped.inode = parse_integer<uint64_t>(take_word(line)).value_or(0);
+    mapped.path = line.substr(std::min(line.size(), line.find_first_not_of(' ')));
+  }
+  return mappings;
+}
+
+std::vector<MappedFile> mappings_of(int32_t pid) {
+  return parse_mappings(pid, read_file(fmt::format("/proc/{}/maps", pid)).value_or(""));
+}
+
+std::string_view without_deleted_mark(std::string_view path) {
+  constexpr std::string_view kMark = " (deleted)";
+  return path.substr(0, path.size() - (path.ends_with(kMark) ? kMark.size() : 0));
+}
+
+std::array<std::string, 4> ways_to(const MappedFile& mapped) {
+  const std::string path(without_deleted_mark(mapped.path));
+  const std::string in_root = fmt::format("/proc/{}/root{}", mapped.pid, path);
+  const std::string as_mapped =
+      fmt::format("/proc/{}/map_files/{:x}-{:x}", mapped.pid, mapped.range.start.value, mapped.range.end.value);
+  std::string program = fmt::format("/proc/{}/exe", mapped.pid);
+  // It may share its build id with a library.
+  if (std::error_code gone;
+      !mapped.build_id.empty() &&
+      base_name(without_deleted_mark(std::filesystem::read_symlink(program, gone).native())) != base_name(path)) {
+    program.clear();
+  }
+  // What is at a deleted file's path now is another file, even if it has the same build id.
+  return is_deleted(mapped) ? std::array{as_mapped, program, in_root, path}
+                            : std::array{in_root, as_mapped, path, program};
+}
+
+std::vector<std::pair<std::string, std::string>> open_files_of(int32_t pid) {
+  std::vector<std::pair<std::string, std::string>> files;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(fmt::format("/proc/{}/fd", pid), error), end; !error && entry != end;
+       entry.increment(error)) {
+    std::error_code closed;
+    files.emplace_back(std::filesystem::read_symlink(*entry, closed), entry->path());
+  }
+  return files;
+}
+
+}  // namespace prof

@@ -1,0 +1,113 @@
+// How to get from a frame to its caller, in one form whether it came from CFI or from the instructions.
+#pragma once
+
+#include <cstdint>
+#include <unordered_set>
+#include <vector>
+
+#include "core/machine/registers.h"
+
+namespace prof {
+
+struct Architecture;
+
+/// One DWARF operation. For a branch, `first` is the index of the operation that it goes to.
+struct Operation {
+  uint8_t atom = 0;
+  uint64_t first = 0;
+  uint64_t second = 0;
+  friend bool operator==(const Operation&, const Operation&) = default;
+};
+
+using Expression = std::vector<Operation>;
+
+struct RegisterRule {
+  enum class Kind : uint8_t {
+    kUndefined,  ///< reg' is lost
+    kAtCfa,      ///< reg' = [CFA + offset]
+    kAtAddress,  ///< reg' = [expression]
+    kValue,      ///< reg' = expression
+  };
+
+  Register reg = 0;
+  Kind kind = Kind::kUndefined;
+  int32_t offset = 0;
+  Expression expression;
+  friend bool operator==(const RegisterRule&, const RegisterRule&) = default;
+};
+
+struct Rule {
+  enum class Kind : uint8_t {
+    kFromStackPointer,  ///< sp' = sp + cfa_offset; pc' = [sp' + return_offset]; fp' = [sp' + fp_offset] or fp
+    kFromFramePointer,  ///< sp' = fp + cfa_offset; the rest as above
+    kGeneral,           ///< sp' = CFA, then `registers` in full
+    kOutermost,         ///< there is no caller
+    kNone,              ///< nothing is known
+  };
+  enum class Origin : uint8_t {
+    kTable,         ///< CFI, or a runtime's own table.
+    kInstructions,  ///< Worked out from the code.
+    kFramePointer,  ///< Assumed: good only if the stack shows that the frame is set up.
+  };
+
+  Kind kind = Kind::kGeneral;
+  Origin origin = Origin::kTable;
+  /// The "caller" was interrupted, so its pc is exact and not a return address.
+  bool interrupts = false;
+  /// The caller may be on another stack.
+  bool switches_stack = false;
+  /// The caller's stack pointer may be higher than the CFA, by an unknown amount.
+  bool is_cfa_a_bound = false;
+  Register cfa_register = 0;
+  int32_t cfa_offset = 0;
+  int32_t return_offset = 0;  ///< Derived from `registers`, for the first two kinds.
+  int32_t fp_offset = 0;      ///< Likewise; 0 if the frame pointer is unchanged.
+  Expression cfa_expression;  ///< If not empty, it replaces cfa_register + cfa_offset.
+  /// An unlisted register is unchanged if calls preserve it, and lost otherwise. An unlisted return address is in the
+  /// link register. The caller's pc is the return address, unless it is listed itself.
+  std::vector<RegisterRule> registers;
+
+  const RegisterRule* find(Register reg) const;
+  friend bool operator==(const Rule&, const Rule&) = default;
+};
+
+/// Tens of thousands of addresses share a few hundred rules, so each is stored once and stays in the CPU's cache.
+class RuleSet {
+ public:
+  explicit RuleSet(const Architecture& architecture) : architecture_(architecture) {}
+
+  const Architecture& architecture() const { return architecture_; }
+
+  /// Gives a general rule the fastest kind that it allows. The result lasts as long as the set.
+  const Rule* intern(Rule rule);
+
+  const Rule* none() { return intern({.kind = Rule::Kind::kNone}); }
+  const Rule* outermost() { return intern({.kind = Rule::Kind::kOutermost}); }
+  /// The step along a frame record.
+  const Rule* frame_pointer();
+
+ private:
+  struct Hash {
+    size_t operator()(const Rule& rule) const;
+  };
+
+  const Architecture& architecture_;
+  std::unordered_set<Rule, Hash> rules_;
+};
+
+/// What is known about one pc.
+struct Site {
+  /// If the pc is a return address: how it can have got onto the stack.
+  enum class Arrival : uint8_t {
+    kCall,     ///< A call or the kernel's signal delivery put it there.
+    kPlanted,  ///< It is a function's first byte, as the makers of fibers put at the top of a new stack.
+    kUnknown,
+  };
+
+  const Rule* rule = nullptr;
+  Arrival arrival = Arrival::kCall;
+  bool audited = false;
+  bool is_landing = false;  ///< See exception_landing.h.
+};
+
+}  // namespace prof

@@ -1,0 +1,101 @@
+#include "core/process/target.h"
+
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "core/base/text.h"
+#include "core/process/procfs.h"
+
+namespace prof {
+namespace {
+
+bool asks_to_end(int number) { return number == SIGINT || number == SIGQUIT || number == SIGTERM || number == SIGHUP; }
+
+bool is_gone(int32_t pid, const Descriptor& handle) {
+  pollfd exited{handle.get(), POLLIN, 0};
+  if (handle) return poll(&exited, 1, 0) == 1;
+  return has_exited(pid);
+}
+
+}  // namespace
+
+Target::Target(const Command::Options& command, std::optional<Scope> scope)
+    : command_(std::in_place, command), pids_{command_->pid()}, scope_(std::move(scope)) {
+  hold_signals();
+  witness_.emplace();
+  raise_descriptor_limit();
+}
+
+Target::Target(const std::vector<int32_t>& pids, std::optional<Scope> scope)
+    : pids_(processes_of(pids)), scope_(std::move(scope)) {
+  raise_descriptor_limit();
+  for (const int32_t pid : pids_) running_.emplace_back(pid, static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
+  hold_signals();
+}
+
+void Target::hold_signals() {
+  sigset_t held;
+  sigemptyset(&held);
+  // The last five would end prof when the target signals its own group, or when an output fails.
+  for (const int number : {SIGINT, SIGQUIT, SIGTERM, SIGCHLD, SIGUSR1, SIGUSR2, SIGALRM, SIGPIPE, SIGXFSZ})
+    sigaddset(&held, number);
+  struct sigaction hangup {};
+  sigaction(SIGHUP, nullptr, &hangup);
+  if (command_ || hangup.sa_handler != SIG_IGN) sigaddset(&held, SIGHUP);  // Under nohup, an attach carries on.
+  sigprocmask(SIG_BLOCK, &held, nullptr);
+  signals_ = Descriptor(signalfd(-1, &held, SFD_CLOEXEC | SFD_NONBLOCK));
+  if (!signals_) throw Error("cannot watch for signals: " + errno_text(errno), "raise `ulimit -n`");
+}
+
+void Target::start() {
+  if (command_) command_->release();
+  has_started_ = is_command();
+}
+
+bool Target::has_exited() {
+  std::erase_if(running_, [](const auto& process) { return is_gone(process.first, process.second); });
+  if (command_) return command_->status().has_value();
+  return scope_ ? scope_->is_removed() : running_.empty();
+}
+
+std::optional<int> Target::next_signal() {
+  for (signalfd_siginfo info{}; read(signals_.get(), &info, sizeof info) == sizeof info;) {
+    const auto number = static_cast<int>(info.ssi_signo);
+    if (asks_to_end(number)) return number;
+    const std::function<void()>& respond = responses_[number];
+    if (respond && (number != SIGUSR2 || !witness_ || !witness_->also_received(number))) respond();
+  }
+  return std::nullopt;
+}
+
+void Target::pass_on(int signal_number) {
+  const bool is_key = signal_number == SIGINT || signal_number == SIGQUIT;
+  const bool has_it_already =
+      is_key && witness_ && witness_->also_received(signal_number) && getpgid(pids_[0]) == getpgrp();
+  if (!has_it_already) kill(pids_[0], signal_number);
+}
+
+Target::End Target::wait(const std::function<bool()>& is_done, std::optional<Nanoseconds> deadline, Nanoseconds tick) {
+  while (true) {
+    while (const std::optional<int> number = next_signal()) {
+      if (!command_ || has_exited()) return End::kSignal;
+      pass_on(*number);
+    }
+    if (is_done()) return End::kDone;
+    const Nanoseconds left = deadline ? *deadline - now() : tick;
+    if (left <= 0) return End::kDeadline;
+    std::vector<pollfd> watched{{signals_.get(), POLLIN, 0}};
+    for (const auto& [pid, handle] : running_) watched.push_back({handle.get(), POLLIN, 0});
+    const timespec timeout = to_timespec(std::min(left, tick));
+    ppoll(watched.data(), watched.size(), &timeout, nullptr);
+  }
+}
+
+bool Target::is_interrupted() { return (!command_ || has_exited()) && next_signal() == SIGINT; }
+
+}  // namespace prof

@@ -1,0 +1,101 @@
+#include "core/profile/view/frame_table.h"
+
+#include <fmt/format.h>
+
+#include <map>
+#include <ranges>
+
+#include "core/base/text.h"
+
+namespace prof {
+namespace {
+
+using Kind = ShownFrame::Kind;
+
+Kind kind_of(const Profile& profile, const Location& location, bool is_inlined) {
+  const std::string_view path = profile.path_of(location);
+  if (path == kKernelPath) return Kind::kKernel;
+  if (is_inlined) return Kind::kInlined;
+  if (path == kJitPath) return Kind::kJit;
+  return path.empty() && !profile.is_named(location) ? Kind::kLabel : Kind::kNative;
+}
+
+}  // namespace
+
+FrameTable::FrameTable(const Profile& profile, const View& view) : by_name_alone_(view.by_name_alone) {
+  if (view.annotate) seam_ = add({.name = std::string(kStitchedLabel), .kind = Kind::kLabel});
+  add_threads(profile, view.threads);
+  const Location* previous = nullptr;
+  for (const Location& location : profile.locations) {
+    first_frame_.push_back(static_cast<uint32_t>(location_frames_.size()));
+    if (is_shown_alike(location, std::exchange(previous, &location))) {
+      location_frames_.push_back(location_frames_.back());
+      continue;
+    }
+    for (const Line& line : location.lines | std::views::reverse) {
+      const Function& function = profile.functions[line.function];
+      const bool is_inlined = &line != &location.lines.back();
+      if (is_inlined && !view.inlines) break;
+      ShownFrame frame{function.name, base_name(profile.path_of(location)), function.file, 0,
+                       kind_of(profile, location, is_inlined)};
+      if (view.lines && line.number != 0) frame.name += fmt::format(" ({}:{})", base_name(function.file), line.number);
+      location_frames_.push_back(add(std::move(frame)));
+    }
+  }
+  first_frame_.push_back(static_cast<uint32_t>(location_frames_.size()));
+}
+
+uint32_t FrameTable::add(ShownFrame frame) {
+  const auto [known, is_new] = by_name_alone_ ? known_.try_emplace({frame.name, {}, {}})
+                                              : known_.try_emplace({frame.name, frame.module, frame.kind});
+  if (is_new) known->second = append(frames_, std::move(frame));
+  return known->second;
+}
+
+// A thread's id is shown only where its name does not tell it apart, so that two runs can still be compared.
+void FrameTable::add_threads(const Profile& profile, bool shows_threads) {
+  std::map<std::tuple<int32_t, std::string_view, std::string_view>, std::pair<int32_t, bool>> first_and_shared;
+  for (const Sample& sample : std::span(profile.samples).first(shows_threads ? profile.samples.size() : 0)) {
+    const Thread& thread = profile.threads[sample.thread];
+    auto& [first, shared] =
+        first_and_shared.try_emplace({thread.pid, thread.process_name, thread.name}, thread.tid, false).first->second;
+    shared |= first != thread.tid;
+  }
+  for (const Thread& thread : profile.threads) {
+    std::vector<uint32_t>& frames = thread_frames_.emplace_back();
+    if (!thread.process_name.empty()) frames.push_back(add({.name = thread.process_name, .kind = Kind::kProcess}));
+    if (!shows_threads || thread.name.empty()) continue;
+    const bool is_shared = !by_name_alone_ && first_and_shared[{thread.pid, thread.process_name, thread.name}].second;
+    frames.push_back(add(
+        {.name = is_shared ? fmt::format("{} ({})", thread.name, thread.tid) : thread.name, .kind = Kind::kProcess}));
+  }
+}
+
+void FrameTable::list(const Sample& sample, std::vector<uint32_t>& stack) const {
+  stack = thread_frames_[sample.thread];
+  for (size_t depth = sample.locations.size(); depth > 0; --depth) {
+    if (seam_ != kNoIndex && sample.stitch != Stitch::kNone && depth == sample.seam) stack.push_back(seam_);
+    for (const uint32_t frame : frames_of(sample.locations[depth - 1])) stack.push_back(frame);
+  }
+}
+
+void FrameTable::find_lines(const Profile& profile) {
+  std::vector<double> uses(profile.locations.size());
+  for (const Sample& sample : profile.samples) {
+    for (const uint32_t location : sample.locations) uses[location] += static_cast<double>(sample.values.front());
+  }
+  absl::flat_hash_map<std::pair<uint32_t, uint32_t>, double> sums;
+  std::vector<double> most(frames_.size(), -1);
+  for (uint32_t location = 0; location < uses.size(); ++location) {
+    auto line = profile.locations[location].lines.rbegin();
+    for (const uint32_t frame : frames_of(location)) {
+      const uint32_t number = line++->number;
+      const double sum = sums[{frame, number}] += uses[location];
+      if (number == 0 || sum <= most[frame]) continue;
+      most[frame] = sum;
+      frames_[frame].line = number;
+    }
+  }
+}
+
+}  // namespace prof

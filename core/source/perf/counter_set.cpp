@@ -1,0 +1,33 @@
+#include "core/source/perf/counter_set.h"
+
+#include <algorithm>
+
+#include "core/base/descriptor_thread.h"
+
+namespace prof {
+
+void CounterSet::Table::run(std::function<void()> work) const { thread ? thread->run(std::move(work)) : work(); }
+
+// The rest of the process's own table is for the target's files.
+CounterSet::CounterSet() { tables_.emplace_back().capacity = descriptor_limit() / 4; }
+
+CounterSet::~CounterSet() {
+  for (Table& table : tables_) table.run([&] { table.counters.clear(); });
+}
+
+void CounterSet::add(const std::vector<int>& rings, size_t most,
+                     const std::function<void(std::vector<Counter>&)>& open) {
+  constexpr size_t kSpare = 4;  // The standard streams, and one for finding out why an event was refused.
+  if (const Table& last = tables_.back(); !last.counters.empty() && last.counters.size() + most > last.capacity) {
+    const size_t limit = descriptor_limit();
+    tables_.push_back({std::make_unique<DescriptorThread>(rings), limit - std::min(limit, rings.size() + kSpare)});
+  }
+  Table& table = tables_.back();
+  table.run([&] { open(table.counters); });
+}
+
+void CounterSet::for_each(const std::function<void(const Counter&)>& visit) const {
+  for (const Table& table : tables_) table.run([&] { std::ranges::for_each(table.counters, std::cref(visit)); });
+}
+
+}  // namespace prof

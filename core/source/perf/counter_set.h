@@ -1,0 +1,47 @@
+// The open events of a recording: one for each thread and CPU, which may be more than a process can have descriptors.
+#pragma once
+
+#include <functional>
+#include <list>
+#include <memory>
+#include <vector>
+
+#include "core/base/descriptor.h"
+
+namespace prof {
+
+class DescriptorThread;
+enum class Role : uint8_t;
+
+struct Counter {
+  Descriptor event;
+  int32_t pid = 0;
+  int ring = -1;  ///< The descriptor of the ring that it writes to.
+  Role role{};
+};
+
+/// Once the last has been added, any thread may use it. A counter's descriptors are good only within the callbacks.
+class CounterSet {
+ public:
+  CounterSet();
+  CounterSet(const CounterSet&) = delete;
+  CounterSet& operator=(const CounterSet&) = delete;
+  ~CounterSet();
+
+  /// `open` appends up to `most` counters, which write to `rings`.
+  void add(const std::vector<int>& rings, size_t most, const std::function<void(std::vector<Counter>&)>& open);
+  void for_each(const std::function<void(const Counter&)>& visit) const;
+
+ private:
+  struct Table {
+    std::unique_ptr<DescriptorThread> thread;  ///< Null for those in the process's own table.
+    size_t capacity = 0;
+    std::vector<Counter> counters;
+
+    void run(std::function<void()> work) const;
+  };
+
+  std::list<Table> tables_;
+};
+
+}  // namespace prof

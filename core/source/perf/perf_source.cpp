@@ -1,0 +1,399 @@
+#include "core/source/perf/perf_source.h"
+
+#include <fmt/core.h>
+#include <sys/eventfd.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <random>
+#include <set>
+
+#include "core/process/procfs.h"
+#include "core/process/time_namespace.h"
+#include "core/source/perf/perf_event.h"
+#include "core/source/perf/ring_plan.h"
+#include "core/source/refusal.h"
+
+namespace prof {
+namespace {
+
+/// The kernel's timer runs no faster than this, whatever period it claims.
+constexpr int64_t kFastestClock = 100'000;
+
+constexpr int64_t kBoost = 4;
+
+int64_t read_count(const Descriptor& event) {
+  int64_t count = 0;
+  return read(event.get(), &count, sizeof count) > 0 ? count : 0;
+}
+
+perf_event_attr sampling_attributes(const SamplingOptions& options) {
+  perf_event_attr attributes = base_attributes(options.event->type, options.event->config);
+  attributes.sample_type = kOwnSampleType | PERF_SAMPLE_CALLCHAIN;
+  attributes.sample_regs_user = options.register_mask;
+  attributes.sample_stack_user = kLargestSnapshot;
+  attributes.exclude_kernel = 0;
+  attributes.inherit = attributes.sample_id_all = 1;
+  attributes.mmap = attributes.mmap2 = attributes.build_id = 1;
+  attributes.comm = attributes.comm_exec = attributes.task = 1;
+  attributes.context_switch = options.reports_switches;
+  return attributes;
+}
+
+/// The pid of a process in another PID namespace is given as 0, like that of the idle task.
+bool is_about_a_stranger(const Event& event) {
+  const auto is_stranger = []<class What>(const What& what) {
+    if constexpr (std::is_same_v<What, ForkEvent>) return what.pid <= 0 || what.parent_pid <= 0;
+    if constexpr (std::is_same_v<What, SampleEvent>) return what.pid <= 0 && what.count == 0;
+    if constexpr (requires { what.pid; }) return what.pid <= 0 && !std::is_same_v<What, LossEvent>;
+    return false;
+  };
+  return std::visit(is_stranger, event.what);
+}
+
+}  // namespace
+
+PerfSource::PerfSource(const SamplingOptions& options, ModuleTable& modules, Warnings& warnings)
+    : warnings_(warnings), attributes_(sampling_attributes(options)), wake_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+  if (options.stack_pointer_word) trimmer_.emplace(*options.stack_pointer_word);
+  const std::vector<int> cpus = online_cpus();
+  choose_rate(options, warnings);
+  drop_unavailable_features(cpus.front());
+
+  constexpr int64_t kAssumedEventRate = 4000;
+  const uint32_t wanted_snapshot = options.stack_size.value_or(kLargestSnapshot) & ~7U;
+  size_t ring_size = preferred_ring_size(
+      cpus.size(),
+      frequency_ == 0 ? kAssumedEventRate : frequency_ + (options.reports_switches ? kAssumedEventRate : 0),
+      wanted_snapshot);
+  while (!map_rings(cpus, ring_size)) {
+    ring_size /= 2;
+    if (ring_size < std::max(kSmallestRing, page_size())) {
+      throw Error("no locked memory is left for the sample rings", "end other profilers, or raise `ulimit -l`");
+    }
+  }
+  attributes_.sample_stack_user = snapshot_size_for(ring_size, options.stack_size);
+  if (attributes_.sample_stack_user < wanted_snapshot) {
+    warnings.add(fmt::format("rings are limited to {} KiB a CPU, so stack snapshots are {} KiB; for deeper ones, {}",
+                             ring_size >> 10, attributes_.sample_stack_user >> 10,
+                             geteuid() == 0 ? "give --stack-size" : "raise `ulimit -l`"));
+  }
+  open_stream(static_cast<size_t>(std::ranges::count(buffers_, false, &Buffer::is_for_census)), modules);
+  for (const Buffer& buffer : buffers_) polled_.push_back({buffer.owner.get(), POLLIN, 0});
+  polled_.push_back({wake_.get(), POLLIN, 0});
+}
+
+void PerfSource::choose_rate(const SamplingOptions& options, Warnings& warnings) {
+  const EventKind& event = *options.event;
+  if (const int64_t period = options.period.value_or(event.default_period); period > 0 && !event.is_clock()) {
+    attributes_.sample_period = static_cast<uint64_t>(period);
+    return;
+  }
+  const int64_t limit =
+      std::clamp<int64_t>(kernel_setting("perf_event_max_sample_rate").value_or(1000), 1, kFastestClock);
+  frequency_ = std::min(options.frequency, limit);
+  if (frequency_ < options.frequency) {
+    warnings.add(fmt::format("{} Hz is above the kernel's limit (kernel.perf_event_max_sample_rate); sampling at {} Hz",
+                             options.frequency, frequency_));
+  }
+  if (event.is_clock()) {
+    // See Thinner. A loop that has the period asked for is then gone through once in every 13 to 25 samples.
+    std::random_device random;
+    const double haste = std::uniform_real_distribution(1.04, 1.08)(random);
+    clock_period_ = kSecond / frequency_;
+    const auto period = std::max(static_cast<Nanoseconds>(static_cast<double>(clock_period_) / haste), kSecond / limit);
+    attributes_.sample_period = static_cast<uint64_t>(period);
+    constexpr int64_t kFastestBoost = 5000;
+    if (kBoost * frequency_ <= std::min(limit / 2, kFastestBoost)) boost_period_ = period / kBoost;
+  } else {
+    attributes_.freq = 1;
+    attributes_.sample_freq = static_cast<uint64_t>(frequency_);
+    attributes_.sample_type |= PERF_SAMPLE_PERIOD;
+  }
+}
+
+// Tried on prof itself, so that a later refusal can only be about the target.
+void PerfSource::drop_unavailable_features(int cpu) {
+  while (!open_perf_event(attributes_, 0, cpu)) {
+    if ((errno == EACCES || errno == EPERM) && attributes_.exclude_kernel == 0) {
+      attributes_.exclude_kernel = attributes_.exclude_callchain_kernel = 1;
+    } else if (errno == EINVAL && attributes_.build_id != 0) {  // Before Linux 5.12.
+      attributes_.build_id = 0;
+    } else {
+      throw explain_refusal(errno, 0);
+    }
+  }
+}
+
+// Each ring belongs to an idle event on prof itself, so that it outlasts any thread of the target.
+bool PerfSource::map_ring(int cpu, size_t size, bool is_for_census) {
+  perf_event_attr idle = base_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+  idle.watermark = 1;
+  idle.wakeup_watermark = static_cast<uint32_t>(size / 4);
+  Descriptor owner = open_perf_event(idle, 0, cpu);
+  if (!owner && errno == ENODEV && !is_for_census) return true;  // It has just gone offline.
+  if (!owner) throw explain_refusal(errno, 0);
+  MappedRegion memory = MappedRegion::shared(owner.get(), page_size() + size);
+  if (!memory) return false;
+  buffers_.push_back({cpu, std::move(owner), std::move(memory), is_for_census});
+  return true;
+}
+
+// The usual limits are an exact fit for rings of samples. Then a few of those make room for the census, since halving
+// them all would halve the snapshots too.
+bool PerfSource::map_rings(const std::vector<int>& cpus, size_t size) {
+  for (const size_t halved : {size_t{0}, (cpus.size() + 7) / 8}) {
+    buffers_.clear();
+    for (size_t index = 0; index < cpus.size(); ++index) {
+      if (!map_ring(cpus[index], index < halved ? std::max(size / 2, page_size()) : size, false)) return false;
+    }
+    const size_t wanted = has_census() ? buffers_.size() : 0;
+    size_t mapped = 0;
+    while (mapped < wanted && map_ring(buffers_[mapped].cpu, std::max(census_ring_size(size), page_size()), true))
+      ++mapped;
+    if (mapped == wanted) return true;
+  }
+  return false;
+}
+
+void PerfSource::open_stream(size_t cpus, ModuleTable& modules) {
+  std::vector<Ring> rings;
+  rings.reserve(buffers_.size());
+  for (Buffer& buffer : buffers_) {
+    rings.emplace_back(*reinterpret_cast<perf_event_mmap_page*>(buffer.memory.bytes().data()),
+                       buffer.memory.bytes().subspan(page_size()));
+  }
+  stream_.emplace(RecordStream::Plan{attributes_, attributes_for(Role::kCensus, attributes_), clock_period_,
+                                     boost_period_, own_clock_offset(), std::random_device()()},
+                  std::move(rings), cpus, modules);
+}
+
+perf_event_attr PerfSource::attributes_for(Role role, perf_event_attr attributes) const {
+  if (role == Role::kSamples) return attributes;
+  attributes.mmap = attributes.mmap2 = attributes.build_id = attributes.context_switch = 0;
+  if (role == Role::kCensus) {
+    constexpr uint64_t kSparseness = 11;
+    attributes.sample_type &= PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_PERIOD;
+    attributes.sample_regs_user = attributes.sample_stack_user = 0;
+    // The odd part moves its ticks through the period of the samples.
+    const uint64_t period = std::min<uint64_t>(attributes.sample_period, INT32_MAX);
+    attributes.sample_period = attributes.freq != 0 ? attributes.sample_freq / kSparseness + 1
+                                                    : std::min<uint64_t>(period * kSparseness + period / 11, INT32_MAX);
+    return attributes;
+  }
+  attributes.comm = attributes.comm_exec = attributes.task = 0;
+  if (role == Role::kBoost) {
+    attributes.sample_period = static_cast<uint64_t>(boost_period_);
+    attributes.disabled = 1;
+    attributes.enable_on_exec = 0;
+    return attributes;
+  }
+  // A thread that switches more often than this has some of its switches sampled, since each would flood the ring.
+  constexpr int64_t kMostPerSecond = 1000;
+  static const int64_t limit = kernel_setting("perf_event_max_sample_rate").value_or(1);
+  attributes.config = PERF_COUNT_SW_CONTEXT_SWITCHES;
+  attributes.freq = 1;
+  attributes.sample_freq = static_cast<uint64_t>(std::min(kMostPerSecond, limit));
+  return attributes;
+}
+
+int PerfSource::open_counters(int32_t pid, const perf_event_attr& attributes, const Opener& open) {
+  std::vector<int> rings;
+  std::vector<std::pair<const Buffer*, Role>> wanted;
+  for (const Buffer& buffer : buffers_) {
+    rings.push_back(buffer.owner.get());
+    wanted.emplace_back(&buffer, buffer.is_for_census ? Role::kCensus : Role::kSamples);
+    if (buffer.is_for_census) continue;
+    // An ordinary user may open this too, but gets no samples from it.
+    if (attributes.context_switch != 0 && samples_kernel()) wanted.emplace_back(&buffer, Role::kSwitches);
+    if (boost_period_ > 0 && attributes.inherit != 0) wanted.emplace_back(&buffer, Role::kBoost);
+  }
+  int error = 0;
+  counters_.add(rings, wanted.size(), [&](std::vector<Counter>& counters) {
+    const size_t before = counters.size();
+    for (const auto& [buffer, role] : wanted) {
+      Descriptor event = open(attributes_for(role, attributes), buffer->cpu);
+      uint64_t id = 0;
+      if (!event || ioctl(event.get(), PERF_EVENT_IOC_ID, &id) != 0) {
+        error = errno;
+        // The children of a thread that has just ended may have inherited what it had so far.
+        if (error != ESRCH) counters.resize(before);
+        return;
+      }
+      stream_->add_event(id, role, is_attach_ ? pid : 0);
+      counters.push_back({std::move(event), pid, buffer->owner.get(), role});
+    }
+  });
+  return error;
+}
+
+bool PerfSource::open_thread(int32_t pid, int32_t tid, const perf_event_attr& attributes) {
+  const int error = open_counters(
+      pid, attributes, [tid](const perf_event_attr& wanted, int cpu) { return open_perf_event(wanted, tid, cpu); });
+  if (error != 0 && error != ESRCH) throw explain_refusal(error, pid);
+  return error == 0;
+}
+
+void PerfSource::watch(const Scope& scope) {
+  perf_event_attr attributes = attributes_;
+  attributes.inherit = 0;
+  attributes.exclude_idle = scope.is_machine() && attributes.type == PERF_TYPE_SOFTWARE;
+  const int error = open_counters(0, attributes, [&](const perf_event_attr& wanted, int cpu) {
+    return open_cpu_event(wanted, scope.folder(), cpu);
+  });
+  if (error == EACCES || error == EPERM) {
+    throw Error(fmt::format("following {} takes CAP_PERFMON", scope.description()), remedy_for_refusal("CAP_PERFMON"));
+  }
+  if (error != 0 && error != EMFILE && !scope.is_machine()) {
+    throw Error(fmt::format("the kernel will not follow {} ({})", scope.description(), errno_text(error)),
+                "give one in the hierarchy that has the perf_event controller");
+  }
+  if (error != 0) throw explain_refusal(error, 0);
+  has_scope_ = true;
+  boost_period_ = 0;  // These events belong to CPUs, and run on from task to task.
+  attributes_.exclude_idle = attributes.exclude_idle;
+  counters_.for_each([](const Counter& counter) {
+    connect(counter);
+    ioctl(counter.event.get(), PERF_EVENT_IOC_ENABLE, 0);
+  });
+}
+
+void PerfSource::connect(const Counter& counter) {
+  if (ioctl(counter.event.get(), PERF_EVENT_IOC_SET_OUTPUT, counter.ring) != 0)
+    throw explain_refusal(errno, counter.pid);
+}
+
+void PerfSource::follow_from_exec(int32_t pid) {
+  perf_event_attr attributes = attributes_;
+  attributes.enable_on_exec = 1;
+  if (!open_thread(pid, pid, attributes)) throw explain_refusal(ESRCH, pid);
+  counters_.for_each(connect);
+}
+
+// A thread whose creator had been opened inherits the events. One whose creator had not turns up in the next listing.
+// A program that never stops making threads never gives an unchanged listing, but each round needs a longer chain of
+// births that all beat prof to it.
+void PerfSource::open_all_threads(int32_t pid) {
+  constexpr int kMostRounds = 16;
+  // They count from the start, and are silent only for want of a ring. Enabling them later would race with births: a
+  // thread made during that call stays disabled, and can hand that state to its creator and so to all later threads.
+  perf_event_attr attributes = attributes_;
+  attributes.disabled = 0;
+  std::set<int32_t> listed;
+  bool any_opened = false;
+  for (int round = 0; round < kMostRounds; ++round) {
+    const size_t before = listed.size();
+    for (const int32_t tid : list_threads(pid)) {
+      if (listed.insert(tid).second) any_opened |= open_thread(pid, tid, attributes);
+    }
+    if (listed.size() == before) break;
+  }
+  if (!any_opened) throw explain_refusal(ESRCH, pid);
+}
+
+void PerfSource::attach(std::span<const int32_t> pids, bool needs_all) {
+  // Each thread would need a further descriptor for each CPU, and it is shells and builds that start short tasks.
+  constexpr size_t kMostThreadsToBoost = 64;
+  size_t threads = 0;
+  for (const int32_t pid : pids) threads += list_threads(pid).size();
+  if (threads > kMostThreadsToBoost) boost_period_ = 0;
+  is_attach_ = true;
+  for (const int32_t pid : pids) {
+    try {
+      open_all_threads(pid);
+    } catch (const Error&) {
+      if (needs_all || !executable_mappings(pid).empty()) throw;
+    }
+  }
+  counters_.for_each([&](const Counter& counter) {
+    if (counter.role == Role::kSamples) counted_before_[counter.pid] += read_count(counter.event);
+    connect(counter);
+  });
+}
+
+void PerfSource::wait(Nanoseconds timeout) {
+  const timespec limit = to_timespec(timeout);
+  ppoll(polled_.data(), polled_.size(), &limit, nullptr);
+  eventfd_t wakes = 0;
+  if (polled_.back().revents != 0) eventfd_read(wake_.get(), &wakes);
+}
+
+void PerfSource::wake() { eventfd_write(wake_.get(), 1); }
+
+void PerfSource::deliver(Event&& event, Sink& sink) {
+  if (has_scope_ && is_about_a_stranger(event)) return;
+  churn_.apply(event);
+  // The kernel takes the events off a process that gains rights, and reports that as an exit.
+  if (const auto* exit = std::get_if<ExitEvent>(&event.what);
+      exit != nullptr && exit->tid == exit->pid && has_changed_rights(exit->pid)) {
+    if (has_scope_) return;
+    warnings_.add(setuid_warning(thread_name(exit->pid, exit->pid)));
+  }
+  if (trimmer_) trimmer_->apply(event);
+  sink.take(std::move(event));
+}
+
+// A task that is born during the call may miss it, so it is made again with the next few drains.
+void PerfSource::adapt_rate() {
+  constexpr int kSwitchings = 3;
+  if (boost_period_ == 0) return;
+  if (is_boosted_ != churn_.is_high()) {
+    stream_->set_boosted(is_boosted_ = !is_boosted_, now());
+    switchings_left_ = kSwitchings;
+  }
+  if (switchings_left_ == 0) return;
+  --switchings_left_;
+  counters_.for_each([&](const Counter& counter) {
+    if (counter.role == Role::kBoost)
+      ioctl(counter.event.get(), is_boosted_ ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+  });
+}
+
+void PerfSource::drain(Sink& sink) {
+  stream_->drain([] { return now(); }, [&](Event&& event) { deliver(std::move(event), sink); });
+  adapt_rate();
+}
+
+void PerfSource::finish(Sink& sink) {
+  counters_.for_each([](const Counter& counter) { ioctl(counter.event.get(), PERF_EVENT_IOC_DISABLE, 0); });
+  boost_period_ = 0;
+  drain(sink);
+}
+
+int64_t PerfSource::period() const {
+  if (clock_period_ > 0) return clock_period_;
+  return attributes_.freq != 0 ? 0 : static_cast<int64_t>(attributes_.sample_period);
+}
+
+Nanoseconds PerfSource::interval() const {
+  return clock_period_ > 0 ? static_cast<Nanoseconds>(attributes_.sample_period) : Sampler::interval();
+}
+
+std::map<int32_t, int64_t> PerfSource::totals() const {
+  std::map<int32_t, int64_t> totals;
+  if (attributes_.exclude_idle != 0) return totals;  // Idle time is left out of the samples, but not of the count.
+  counters_.for_each([&](const Counter& counter) {
+    if (counter.role == Role::kSamples) totals[counter.pid] += read_count(counter.event);
+  });
+  for (const auto& [pid, count] : counted_before_) totals[pid] -= count;
+  for (const auto& [pid, count] : stream_->counted_twice()) totals[pid] -= count;
+  return totals;
+}
+
+bool PerfSource::all_exited() const {
+  bool any_left = false;
+  counters_.for_each([&](const Counter& counter) {
+    pollfd state{counter.event.get(), 0, 0};
+    any_left = any_left || poll(&state, 1, 0) != 1 || (state.revents & POLLHUP) == 0;
+  });
+  return !any_left || has_scope_;
+}
+
+std::string setuid_warning(std::string_view name) {
+  return fmt::format(
+      "sampling of {} ended as it started, since it is setuid or gains rights in another way; attach to it as root, "
+      "or use --cgroup",
+      name);
+}
+
+}  // namespace prof

@@ -1,0 +1,100 @@
+// Samples threads and all their descendants, or all that runs in a cgroup or on the machine, through perf_event.
+#pragma once
+
+#include <poll.h>
+
+#include <map>
+#include <optional>
+
+#include "core/base/mapped_region.h"
+#include "core/base/warnings.h"
+#include "core/source/perf/churn.h"
+#include "core/source/perf/counter_set.h"
+#include "core/source/perf/event_kinds.h"
+#include "core/source/perf/record_stream.h"
+#include "core/source/perf/stack_trimmer.h"
+#include "core/source/sampler.h"
+
+namespace prof {
+
+struct SamplingOptions {
+  const EventKind* event = event_kinds().data();
+  int64_t frequency = 999;
+  std::optional<int64_t> period;  ///< Events per sample, in place of a frequency.
+  std::optional<uint32_t> stack_size;
+  uint64_t register_mask = 0;
+  std::optional<size_t> stack_pointer_word;  ///< Its place among those registers. Without it no snapshot is trimmed.
+  bool reports_switches = false;
+};
+
+/// For a program on which the kernel ends sampling.
+std::string setuid_warning(std::string_view name);
+
+class PerfSource final : public Sampler {
+ public:
+  /// Throws Error if perf_event cannot be used.
+  PerfSource(const SamplingOptions& options, ModuleTable& modules, Warnings& warnings);
+
+  void follow_from_exec(int32_t pid) override;
+  void attach(std::span<const int32_t> pids, bool needs_all) override;
+  void watch(const Scope& scope) override;
+
+  void wait(Nanoseconds timeout) override;
+  void wake() override;
+  void drain(Sink& sink) override;
+  void finish(Sink& sink) override;
+
+  bool all_exited() const override;
+  int64_t frequency() const override { return frequency_; }
+  int64_t period() const override;
+  Nanoseconds interval() const override;
+  uint32_t stack_size() const override { return attributes_.sample_stack_user; }
+  bool samples_kernel() const override { return attributes_.exclude_kernel == 0; }
+  std::map<int32_t, int64_t> totals() const override;
+
+ private:
+  struct Buffer {
+    int cpu = 0;
+    Descriptor owner;
+    MappedRegion memory;
+    bool is_for_census = false;
+  };
+
+  void choose_rate(const SamplingOptions& options, Warnings& warnings);
+  void drop_unavailable_features(int cpu);
+  bool has_census() const { return attributes_.config != kNoSamples.config || attributes_.type != kNoSamples.type; }
+  bool map_ring(int cpu, size_t size, bool is_for_census);
+  bool map_rings(const std::vector<int>& cpus, size_t size);
+  void open_stream(size_t cpus, ModuleTable& modules);
+  perf_event_attr attributes_for(Role role, perf_event_attr attributes) const;
+  using Opener = std::function<Descriptor(const perf_event_attr& attributes, int cpu)>;
+  /// Opens the events of one thread or scope on every CPU. Returns 0, or the error that stopped it.
+  int open_counters(int32_t pid, const perf_event_attr& attributes, const Opener& open);
+  bool open_thread(int32_t pid, int32_t tid, const perf_event_attr& attributes);
+  static void connect(const Counter& counter);
+  void open_all_threads(int32_t pid);
+
+  void deliver(Event&& event, Sink& sink);
+  void adapt_rate();
+
+  Warnings& warnings_;
+  perf_event_attr attributes_{};
+  int64_t frequency_ = 0;
+  Nanoseconds clock_period_ = 0;  ///< 0 for other events.
+  Nanoseconds boost_period_ = 0;  ///< 0 if the rate is never raised.
+  std::optional<RecordStream> stream_;
+  std::optional<StackTrimmer> trimmer_;
+  std::vector<Buffer> buffers_;
+  CounterSet counters_;
+  bool is_attach_ = false;
+  bool has_scope_ = false;
+  Descriptor wake_;
+  std::vector<pollfd> polled_;
+
+  Churn churn_;
+  bool is_boosted_ = false;
+  int switchings_left_ = 0;
+  std::map<int32_t, int64_t> counted_before_;  ///< By pid, what the counters held before they had rings.
+};
+
+}  // namespace prof

@@ -1,0 +1,31 @@
+// Spares the copying of what lies above a process's first frame: its arguments, its environment and up to 8 KiB of
+// random padding.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include "core/source/events.h"
+
+namespace prof {
+
+class StackTrimmer {
+ public:
+  /// `stack_pointer_word` is that register's place in a sample.
+  explicit StackTrimmer(size_t stack_pointer_word) : stack_pointer_word_(stack_pointer_word) {}
+
+  /// It must see all events, in order.
+  void apply(Event& event);
+
+ private:
+  struct Known {
+    int samples = 0;
+    uint64_t first_stack_pointer = 0;
+  };
+
+  void trim(SampleEvent& sample);
+
+  size_t stack_pointer_word_;
+  absl::flat_hash_map<int32_t, Known> processes_;
+};
+
+}  // namespace prof

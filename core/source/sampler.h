@@ -1,0 +1,39 @@
+// A source of samples of running threads, whichever way it takes them.
+#pragma once
+
+#include <map>
+#include <span>
+
+#include "core/process/scope.h"
+#include "core/source/events.h"
+
+namespace prof {
+
+/// Set it up on one thread; from then on it is the reader's, except where noted.
+class Sampler : public EventSource {
+ public:
+  /// Samples `pid`, which has one thread, from its next exec on.
+  virtual void follow_from_exec(int32_t pid) = 0;
+  /// Samples every thread of the running processes, each exactly once. Without `needs_all`, one that has just exited is
+  /// no error.
+  virtual void attach(std::span<const int32_t> pids, bool needs_all) = 0;
+  /// Samples whatever runs in `scope`. Its total is listed under pid 0. Throws Error, and has then changed nothing.
+  virtual void watch(const Scope& scope) = 0;
+
+  // Any thread may call these.
+  /// Whether every thread that was sampled, or was started by one, has exited.
+  virtual bool all_exited() const = 0;
+  virtual int64_t frequency() const = 0;  ///< 0 if sampling by period.
+  virtual int64_t period() const = 0;
+  /// The usual time between two samples of a busy thread.
+  virtual Nanoseconds interval() const { return frequency() > 0 ? kSecond / frequency() : kMillisecond; }
+  virtual uint32_t stack_size() const = 0;
+  virtual bool samples_kernel() const = 0;
+
+  /// The events counted so far in each followed process and its descendants, sampled or not.
+  virtual std::map<int32_t, int64_t> totals() const = 0;
+  /// Says that samples are not wanted for now, for a sampler that can then spare the target.
+  virtual void set_paused(bool /*is_paused*/) {}
+};
+
+}  // namespace prof

@@ -1,0 +1,41 @@
+// A thread's registers and stack at one moment, got without perf_event.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "core/source/events.h"
+
+namespace prof {
+
+struct ThreadCapture {
+  static constexpr uint32_t kStackLimit = 256 << 10;
+
+  /// Of a thread in a ptrace stop. Returns its stack pointer.
+  std::optional<uint64_t> read_registers(int32_t tid);
+  /// Copies from `stack_pointer` up, to the limit or the first page that cannot be read.
+  void read_stack(int32_t tid, uint64_t stack_pointer, size_t limit);
+  /// It points into this.
+  SampleEvent as_sample(int32_t pid, int32_t tid) const;
+
+  SampleEvent::Abi abi = SampleEvent::Abi::k64Bit;
+  uint64_t register_mask = 0;  ///< As in a SampleEvent.
+  std::vector<uint64_t> registers;
+  std::vector<uint64_t> callers;  ///< If another unwinder has walked it: every pc, from the leaf.
+  WalkEnd callers_end = WalkEnd::kWhole;
+  // For a thread that was not stopped: a moment at which it was there, and its CPU time until then.
+  Nanoseconds time = 0;
+  std::optional<Nanoseconds> cpu;
+
+ private:
+  std::vector<uint8_t> room_;
+  size_t stack_size_ = 0;
+};
+
+/// Exact for a thread that is not running. Empty if it has gone, or the kernel keeps no such statistics.
+std::optional<Nanoseconds> cpu_of_thread(int32_t pid, int32_t tid);
+
+/// Reads a thread that is asleep or stopped, and does not disturb it. False if it is running, or may not be read.
+bool capture_blocked(int32_t pid, int32_t tid, size_t stack_limit, ThreadCapture& capture);
+
+}  // namespace prof

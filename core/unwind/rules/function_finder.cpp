@@ -1,0 +1,110 @@
+#include "core/unwind/rules/function_finder.h"
+
+#include <elf.h>
+
+#include "core/base/text.h"
+#include "core/unwind/analysis/entry_analysis.h"
+
+namespace prof {
+namespace {
+
+constexpr uint64_t kLargestSweep = 4 << 20;
+
+/// A compiler's cold piece, or an instruction that a linker has moved out of line to get round a CPU's erratum.
+bool is_fragment(std::string_view name) {
+  return name.find(".cold") != std::string_view::npos ||
+         starts_with_any(name, {"e843419@", "__erratum_835769", "__CortexA53843419"});
+}
+
+std::vector<ElfRange> code_ranges(const ElfFile& file) {
+  std::vector<ElfRange> ranges;
+  for (const ElfFile::Section& section : file.sections()) {
+    if ((section.flags & SHF_EXECINSTR) != 0) ranges.push_back(section.range);
+  }
+  for (const ElfFile::Segment& segment : file.segments()) {
+    if (segment.executable && file.sections().empty()) ranges.push_back(segment.range);
+  }
+  return ranges;
+}
+
+}  // namespace
+
+const ElfFile::Section* plt_section_at(const ElfFile& file, ElfAddress address) {
+  for (const ElfFile::Section& section : file.sections()) {
+    if (section.range.contains(address) && (section.name.starts_with(".plt") || section.name == ".iplt"))
+      return &section;
+  }
+  return nullptr;
+}
+
+std::optional<ElfAddress> plt_slot_at(const ElfFile& file, ElfAddress address) {
+  const ElfFile::Section* plt = plt_section_at(file, address);
+  const Architecture* architecture = architecture_for(file.machine());
+  if (plt == nullptr || architecture == nullptr) return std::nullopt;
+  const auto slot = architecture->plt_slot(plt->bytes, plt->range.start.value, address - plt->range.start);
+  return slot ? std::optional(ElfAddress{*slot}) : std::nullopt;
+}
+
+const FdeIndex& FunctionFinder::fdes() { return fdes_ ? *fdes_ : fdes_.emplace(file_); }
+
+std::optional<FunctionBounds> FunctionFinder::find(ElfAddress address) {
+  if (const auto function = go_ ? go_->function_at(address) : std::nullopt) return FunctionBounds{function->range};
+  if (const std::optional<ElfRange> fde = fdes().find(address)) return FunctionBounds{*fde};
+  if (!symbols_) symbols_.emplace(std::array{&file_});
+  const std::optional<Symbol> symbol = symbols_->find(address);
+  if (!symbol) return std::nullopt;
+  FunctionBounds bounds{symbol->range, symbol->sized, is_fragment(symbol->name)};
+  if (!symbol->sized) {
+    const ElfRange gap = fdes().gap_around(address);
+    if (symbol->range.start < gap.start || is_past_hidden_function(symbol->range.start, address)) return std::nullopt;
+    bounds.range.end = std::min(bounds.range.end, gap.end);
+  }
+  return bounds;
+}
+
+bool FunctionFinder::is_past_hidden_function(ElfAddress label, ElfAddress address) {
+  if (!file_.section_bytes(".symtab").empty()) return false;
+  if (const std::optional<FunctionBounds> guessed = guess(address); guessed && guessed->range.start > label)
+    return true;
+  // Not every function is called directly, or has its address taken in a way that shows.
+  constexpr uint64_t kLongestAssembly = 16 << 10;
+  const Architecture* architecture = architecture_for(file_.machine());
+  if (architecture == nullptr || address - label >= kLongestAssembly) return false;
+  const auto code = [this](uint64_t at) { return file_.bytes_at({at}); };
+  const EntryAnalysis from_label(*architecture, code, {label, label + kLongestAssembly}, false);
+  return from_label.has_return() && from_label.is_exhaustive() && !from_label.reaches(address);
+}
+
+std::vector<ElfAddress> FunctionFinder::find_referenced_code() const {
+  const Architecture* architecture = architecture_for(file_.machine());
+  const std::vector<ElfRange> ranges = code_ranges(file_);
+  uint64_t total = 0;
+  for (const ElfRange& range : ranges) total += std::min(range.size(), kLargestSweep + 1);
+  if (architecture == nullptr || total > kLargestSweep) return {};
+
+  std::vector<ElfAddress> starts{file_.entry()};
+  for (const ElfRange& range : ranges) {
+    const Bytes code = slice(file_.bytes_at(range.start), 0, range.size());
+    for (uint64_t offset = 0; offset < code.size();) {
+      const auto instruction = architecture->decode(code.subspan(offset), range.start.value + offset);
+      offset += instruction ? instruction->length : 1;
+      if (!instruction) continue;
+      const bool is_direct_call = instruction->flow == Instruction::Flow::kCall && instruction->target != 0;
+      const ElfAddress target{is_direct_call ? instruction->target : instruction->reference};
+      if (std::ranges::any_of(ranges, [&](const ElfRange& r) { return r.contains(target); })) starts.push_back(target);
+    }
+  }
+  std::ranges::sort(starts);
+  return starts;
+}
+
+std::optional<FunctionBounds> FunctionFinder::guess(ElfAddress address) {
+  if (!referenced_) referenced_ = find_referenced_code();
+  const ElfRange gap = fdes().gap_around(address);
+  const auto after = std::ranges::upper_bound(*referenced_, address);
+  if (after == referenced_->begin() || *std::prev(after) < gap.start) return std::nullopt;
+  const ElfAddress end = after == referenced_->end() ? gap.end : std::min(gap.end, *after);
+  return FunctionBounds{{*std::prev(after), end}, false};
+}
+
+}  // namespace prof

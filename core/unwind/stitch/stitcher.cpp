@@ -1,0 +1,174 @@
+#include "core/unwind/stitch/stitcher.h"
+
+namespace prof {
+namespace {
+
+/// A read that begins within this time of its sample can end a bracket.
+constexpr Nanoseconds kPrompt = 2 * kMillisecond;
+/// After this, a read says nothing about the sample, unless the thread has slept since.
+constexpr Nanoseconds kLate = 100 * kMillisecond;
+constexpr size_t kMostWatches = 4;  ///< For one thread.
+/// A watch ends when this many samples in a row have not been cut at its seam, or none has come for this long.
+constexpr int kIdleSamples = 20;
+constexpr Nanoseconds kIdleTime = 2 * kSecond;
+
+uint64_t hash_of(std::span<const Frame> frames) {
+  uint64_t hash = 0;
+  for (const Frame& frame : frames) hash = absl::HashOf(hash, frame.pc.value);
+  return hash;
+}
+
+/// The frames beyond `seam`; none if that is not among `frames`.
+std::span<const Frame> callers_in(std::span<const Frame> frames, const Frame& seam) {
+  const auto found = std::ranges::find_if(frames, [&](const Frame& frame) {
+    return frame.sp == seam.sp && (frame.pc == seam.pc || !frame.is_return_address || !seam.is_return_address);
+  });
+  return found == frames.end() ? std::span<const Frame>{} : std::span(found + 1, frames.end());
+}
+
+/// Only the depth limit can make one list the start of the other.
+bool agree(std::span<const Frame> first, std::span<const Frame> second) {
+  const size_t size = std::min(first.size(), second.size());
+  const auto place = [](const Frame& frame) { return std::pair(frame.pc.value, frame.sp); };
+  return size > 0 && std::ranges::equal(first.first(size), second.first(size), {}, place, place);
+}
+
+/// The chain ends at the first function without a frame pointer, so it may lack the two frames of libc that start a
+/// thread. A read of a stack that is being rewritten can end early, at a null or at a pointer to a function, so no
+/// other first frame is taken on trust.
+bool is_in_chain(Bytes chain, std::span<const Frame> callers) {
+  constexpr size_t kStartingFrames = 2;
+  std::vector<uint64_t> addresses;
+  for (ByteReader reader(chain); reader.remaining() >= sizeof(uint64_t);) addresses.push_back(reader.u64());
+  if (callers.size() <= kStartingFrames || callers.back().rule->kind != Rule::Kind::kOutermost) return false;
+  const auto needed = callers.first(callers.size() - (callers.back().is_return_address ? kStartingFrames : 0));
+  return !std::ranges::search(addresses, needed, {}, {}, [](const Frame& frame) { return frame.pc.value; }).empty();
+}
+
+Join join_at(const WalkTarget& target, const Walk& walk) {
+  const Frame& seam = walk.frames.back();
+  Join join{.cut = walk.end, .inner = hash_of(walk.frames)};
+  join.file = seam.is_generated() ? ~uint64_t{target.image} : seam.mapping->module->id;
+  join.address = seam.is_generated() ? seam.pc.value : seam.mapping->to_elf(seam.pc).value;
+  return join;
+}
+
+}  // namespace
+
+bool Stitcher::is_cut(const Walk& walk) {
+  return walk.end == WalkEnd::kSnapshotEnded || walk.end == WalkEnd::kStackUnreadable ||
+         walk.end == WalkEnd::kOtherStack;
+}
+
+// Samples that come in one batch are read within microseconds, and such reads would agree whatever the thread does. So
+// only the first of them counts as a sighting.
+bool Stitcher::read(const Sample& sample, Watch& watch, size_t first_kept) {
+  const Nanoseconds age = now() - sample.target.time;
+  if (!live_.walk(sample.target, watch.cut, extended_)) return false;
+  if (watch.sightings.front().time > sample.target.time) return true;
+
+  std::ranges::rotate(watch.sightings, watch.sightings.end() - 1);
+  auto& [newest, middle, oldest] = watch.sightings;
+  newest.frames.assign(extended_.frames.begin() + static_cast<ptrdiff_t>(first_kept), extended_.frames.end());
+  newest.time = now();
+  newest.is_prompt = age <= kPrompt;
+
+  const Frame& seam = extended_.frames[watch.cut.frames - 1];
+  const auto callers = std::span(extended_.frames).subspan(watch.cut.frames);
+  if (const auto before = callers_in(middle.frames, seam); !before.empty() && !agree(callers, before)) {
+    statistics_.add_change(watch.join,
+                           newest.is_prompt && middle.is_prompt && agree(callers, callers_in(oldest.frames, seam)));
+  }
+  return true;
+}
+
+// The callers changed between the two reads, or had time to. The sample's own frames may still tell which it had.
+std::optional<Join> Stitcher::join_by_habit(const Sample& sample, Join join, size_t seam,
+                                            std::span<const Frame> earlier) {
+  join.grounds = Join::Grounds::kHabit;
+  const uint64_t later_hash = join.outer;
+  const uint64_t earlier_hash = hash_of(earlier);
+  if (statistics_.is_habit(join, earlier_hash == later_hash ? std::nullopt : std::optional(earlier_hash))) return join;
+  join.outer = earlier_hash;
+  if (earlier_hash == later_hash || !statistics_.is_habit(join, later_hash)) return std::nullopt;
+  extended_.frames.resize(seam);
+  for (Frame caller : earlier) {
+    caller.mapping = sample.target.space.find(caller.address());
+    if (caller.mapping == nullptr) return std::nullopt;
+    extended_.frames.push_back(caller);
+  }
+  return join;
+}
+
+std::optional<Join> Stitcher::stitch(const Sample& sample, Watch& watch, Walk& walk) {
+  const Nanoseconds age = now() - sample.target.time;
+  const auto is_asleep = [&] { return sample.is_still_asleep && sample.is_still_asleep(); };
+  if ((age > kLate && !is_asleep()) || !read(sample, watch, 0)) return std::nullopt;
+  const size_t seam = walk.frames.size();
+  const Sighting& before = watch.sightings[1];
+  const bool is_watched = before.time <= sample.target.time && sample.target.time - before.time <= kLate;
+  const auto earlier = is_watched ? callers_in(before.frames, walk.frames.back()) : std::span<const Frame>{};
+  const auto later = std::span(extended_.frames).subspan(seam);
+
+  std::optional<Join> join = watch.join;
+  join->outer = hash_of(later);
+  const bool is_bracket = age <= kPrompt && agree(earlier, later) &&
+                          agree(callers_in(watch.sightings[0].frames, walk.frames.back()), later);
+  if (is_bracket) statistics_.add_bracket(*join);
+  if (is_in_chain(sample.target.chain, later)) {
+    join->grounds = Join::Grounds::kChain;
+  } else if (is_asleep()) {
+    join->grounds = Join::Grounds::kAsleep;
+  } else if (earlier.empty() || age > kLate) {
+    return std::nullopt;
+  } else if (!is_bracket) {
+    join = join_by_habit(sample, *join, seam, earlier);
+    if (!join) return std::nullopt;
+  }
+  std::swap(walk, extended_);
+  walk.stitch = join->grounds == Join::Grounds::kHabit ? Stitch::kHistory : Stitch::kLive;
+  walk.seam = static_cast<uint32_t>(seam);
+  return join;
+}
+
+std::optional<Join> Stitcher::take(const Sample& sample, Walk& walk) {
+  const Nanoseconds time = sample.target.time;
+  if (!sample.target.memory) return std::nullopt;
+  const bool is_wanted = is_cut(walk);
+  if (time - last_sweep_ > kIdleTime) {
+    last_sweep_ = time;
+    absl::erase_if(threads_, [&](const auto& thread) { return time - thread.second.last_sample > kIdleTime; });
+  }
+
+  auto& [watches, last_whole, last_sample] = threads_[sample.tid];
+  last_sample = time;
+  if (walk.end == WalkEnd::kWhole) {
+    last_whole.frames.assign(walk.frames.begin(), walk.frames.end());
+    last_whole.time = time;
+  }
+  std::optional<Join> join;
+  if (is_wanted) {
+    const auto known = std::ranges::find_if(watches, [&](const Watch& watch) {
+      return !callers_in(watch.sightings.front().frames, walk.frames.back()).empty();
+    });
+    Watch watch{{sample.registers, sample.memory, walk}, join_at(sample.target, walk)};
+    if (known != watches.end()) {
+      watch.sightings = std::move(known->sightings);
+      watches.erase(known);
+    } else if (!callers_in(last_whole.frames, walk.frames.back()).empty()) {
+      watch.sightings.front() = last_whole;
+    }
+    join = stitch(sample, watches.emplace_front(std::move(watch)), walk);
+  }
+  for (Watch& watch : watches) {
+    if (is_wanted && &watch == &watches.front()) continue;
+    ++watch.samples_since;
+    if (watch.sightings.front().time <= time && now() - time <= kLate) read(sample, watch, watch.cut.frames - 1);
+  }
+  watches.remove_if(
+      [](const Watch& watch) { return watch.sightings.front().frames.empty() || watch.samples_since >= kIdleSamples; });
+  if (watches.size() > kMostWatches) watches.pop_back();
+  return join;
+}
+
+}  // namespace prof
