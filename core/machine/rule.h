@@ -1,15 +1,15 @@
 // How to get from a frame to its caller, in one form whether it came from CFI or from the instructions.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
-#include <unordered_set>
 #include <vector>
 
 #include "core/machine/registers.h"
 
 namespace prof {
 
-struct Architecture;
+inline uint64_t plus(uint64_t address, int64_t offset) { return address + static_cast<uint64_t>(offset); }
 
 /// One DWARF operation. For a branch, `first` is the index of the operation that it goes to.
 struct Operation {
@@ -67,47 +67,13 @@ struct Rule {
   /// link register. The caller's pc is the return address, unless it is listed itself.
   std::vector<RegisterRule> registers;
 
-  const RegisterRule* find(Register reg) const;
+  const RegisterRule* find(Register reg) const {
+    const auto found = std::ranges::find(registers, reg, &RegisterRule::reg);
+    return found == registers.end() ? nullptr : &*found;
+  }
+  /// Where the return address is, for the first two kinds. `base` is the value of cfa_register.
+  uint64_t return_slot(uint64_t base) const { return plus(base, int64_t{cfa_offset} + return_offset); }
   friend bool operator==(const Rule&, const Rule&) = default;
-};
-
-/// Tens of thousands of addresses share a few hundred rules, so each is stored once and stays in the CPU's cache.
-class RuleSet {
- public:
-  explicit RuleSet(const Architecture& architecture) : architecture_(architecture) {}
-
-  const Architecture& architecture() const { return architecture_; }
-
-  /// Gives a general rule the fastest kind that it allows. The result lasts as long as the set.
-  const Rule* intern(Rule rule);
-
-  const Rule* none() { return intern({.kind = Rule::Kind::kNone}); }
-  const Rule* outermost() { return intern({.kind = Rule::Kind::kOutermost}); }
-  /// The step along a frame record.
-  const Rule* frame_pointer();
-
- private:
-  struct Hash {
-    size_t operator()(const Rule& rule) const;
-  };
-
-  const Architecture& architecture_;
-  std::unordered_set<Rule, Hash> rules_;
-};
-
-/// What is known about one pc.
-struct Site {
-  /// If the pc is a return address: how it can have got onto the stack.
-  enum class Arrival : uint8_t {
-    kCall,     ///< A call or the kernel's signal delivery put it there.
-    kPlanted,  ///< It is a function's first byte, as the makers of fibers put at the top of a new stack.
-    kUnknown,
-  };
-
-  const Rule* rule = nullptr;
-  Arrival arrival = Arrival::kCall;
-  bool audited = false;
-  bool is_landing = false;  ///< See exception_landing.h.
 };
 
 }  // namespace prof

@@ -62,7 +62,6 @@ class Cursor {
   }
 
  private:
-  static uint64_t plus(uint64_t address, int32_t offset) { return address + static_cast<uint64_t>(int64_t{offset}); }
   /// An epilogue's CFI still names the slots that it has popped; their registers are already restored.
   bool is_popped(uint64_t slot, uint64_t sp) const { return sp - slot - 1 < architecture_.popped_reach; }
 

@@ -3,7 +3,7 @@
 
 #include "core/base/address.h"
 #include "core/base/clock.h"
-#include "core/machine/rule.h"
+#include "core/unwind/rules/rule_set.h"
 
 namespace prof {
 

@@ -6,7 +6,7 @@ void PlainSteps::remember(const Frame& frame, const Site& site) {
   constexpr size_t kMostRules = 1 << 15;
   const Rule& rule = *site.rule;
   if (!frame.is_return_address || site.arrival != Site::Arrival::kCall || site.is_landing || rule.interrupts ||
-      frame.mapping->to_elf(frame.pc).value >> kAddressBits != 0 || rules_.size() == kMostRules) {
+      frame.elf_pc().value >> kAddressBits != 0 || rules_.size() == kMostRules) {
     return;
   }
   Entry entry{.key = frame.pc.value + key_offset(*frame.mapping),

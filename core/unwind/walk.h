@@ -20,6 +20,8 @@ struct WalkTarget {
   JitUnwindInfo* jit = nullptr;
   /// The sample's pc, and the return addresses that the kernel found along the frame pointer. May be empty.
   Bytes chain;
+
+  FrameConventions conventions() const { return jit == nullptr ? FrameConventions{} : jit->conventions_of(image); }
 };
 
 struct Frame {
@@ -33,6 +35,7 @@ struct Frame {
   bool is_generated() const { return mapping == nullptr || mapping->module == nullptr; }
   /// Within the instruction that the frame is executing.
   ProcessAddress address() const { return is_return_address ? pc - 1 : pc; }
+  ElfAddress elf_pc() const { return mapping->to_elf(pc); }
 };
 
 struct Walk {
@@ -43,6 +46,11 @@ struct Walk {
   WalkEnd end = WalkEnd::kWhole;
   Stitch stitch = Stitch::kNone;
   uint32_t seam = 0;  ///< If stitched, how many frames came from the sample itself.
+
+  /// Whether it would have gone on if it had had more of the stack.
+  bool lacks_memory() const {
+    return end == WalkEnd::kSnapshotEnded || end == WalkEnd::kStackUnreadable || end == WalkEnd::kOtherStack;
+  }
 };
 
 }  // namespace prof

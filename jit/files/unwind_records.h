@@ -6,7 +6,7 @@
 #include <map>
 
 #include "core/base/byte_reader.h"
-#include "core/machine/rule.h"
+#include "core/unwind/rules/rule_set.h"
 #include "jit/code_map.h"
 
 namespace prof {

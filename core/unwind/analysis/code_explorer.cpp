@@ -6,25 +6,25 @@
 
 namespace prof {
 
-Reach explore(const Architecture& architecture, CodeReader code, uint64_t start,
-              absl::FunctionRef<bool(uint64_t address, const Instruction&)> visit) {
+bool explore(const Architecture& architecture, CodeReader code, uint64_t start,
+             absl::FunctionRef<bool(uint64_t address, const Instruction&)> visit) {
   using Flow = Instruction::Flow;
   constexpr size_t kMostInstructions = 3000;
-  Reach reach = Reach::kEverything;
+  bool saw_all = true;
   absl::flat_hash_set<uint64_t> seen;
   for (std::deque<uint64_t> pending{start}; !pending.empty(); pending.pop_front()) {
     const uint64_t address = pending.front();
     if (!seen.insert(address).second) continue;
-    if (seen.size() > kMostInstructions) return Reach::kPart;
+    if (seen.size() > kMostInstructions) return false;
     const Bytes bytes = code(address);
     const std::optional<Instruction> instruction = architecture.decode(bytes, address);
-    if (bytes.empty()) reach = Reach::kPart;
+    if (bytes.empty()) saw_all = false;
     if (!instruction || !visit(address, *instruction)) continue;
-    if (instruction->flow == Flow::kComputedJump) reach = Reach::kPart;
+    if (instruction->flow == Flow::kComputedJump) saw_all = false;
     if (instruction->flow == Flow::kBranch || instruction->flow == Flow::kJump) pending.push_back(instruction->target);
     if (instruction->goes_on()) pending.push_back(address + instruction->length);
   }
-  return reach;
+  return saw_all;
 }
 
 }  // namespace prof

@@ -41,8 +41,7 @@ std::optional<uint64_t> prologue_before(const Architecture& architecture, CodeRe
   return std::nullopt;
 }
 
-}  // namespace
-
+/// Whether a prologue that makes a frame record lies shortly before `pc`, and leads to it with that record in force.
 bool has_prologue_before(const Architecture& architecture, CodeReader code, uint64_t pc) {
   constexpr uint64_t kLongestWayBack = 16 << 10;
   constexpr int kMostPrologues = 4;  // Each branch of a function may have its own.
@@ -60,6 +59,16 @@ bool has_prologue_before(const Architecture& architecture, CodeReader code, uint
     });
   }
   return is_reached;
+}
+
+}  // namespace
+
+std::optional<Rule> rule_from_prologue(const Architecture& architecture, CodeReader code, uint64_t return_address) {
+  if (!architecture.has_link_register() || !has_prologue_before(architecture, code, return_address))
+    return std::nullopt;
+  Rule rule = frame_record_rule(architecture);
+  rule.origin = Rule::Origin::kInstructions;
+  return rule;
 }
 
 FrameEvidence examine_frame(const Architecture& architecture, CodeReader code, ExitSearch search, RuleSet& rules) {

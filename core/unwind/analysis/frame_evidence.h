@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/unwind/analysis/exit_analysis.h"
+#include "core/unwind/rules/rule_set.h"
 
 namespace prof {
 
@@ -16,7 +17,8 @@ struct FrameEvidence {
 
 FrameEvidence examine_frame(const Architecture& architecture, CodeReader code, ExitSearch search, RuleSet& rules);
 
-/// Whether a prologue that makes a frame record lies shortly before `pc`, and leads to it with that record in force.
-bool has_prologue_before(const Architecture& architecture, CodeReader code, uint64_t pc);
+/// The step along a frame record, if a prologue that makes one lies shortly before `return_address` and leads to it.
+/// Only on a CPU with a link register, whose instructions all have one size, is that cheap enough to ask of any frame.
+std::optional<Rule> rule_from_prologue(const Architecture& architecture, CodeReader code, uint64_t return_address);
 
 }  // namespace prof

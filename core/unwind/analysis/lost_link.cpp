@@ -21,7 +21,7 @@ std::optional<Rule> plain_rule(FileRules& file, ElfAddress return_address) {
 
 ProcessAddress LostLink::past_stub(const WalkTarget& target, ProcessAddress address) {
   const Mapping* mapping = target.space.find(address);
-  const FileRules* file = rules_of_(mapping);
+  const FileRules* file = code_.file_rules(mapping);
   const std::optional<ElfAddress> slot = file == nullptr ? std::nullopt : file->stub_slot(mapping->to_elf(address));
   if (slot && target.memory)
     target.memory(mapping->to_process(*slot), {reinterpret_cast<uint8_t*>(&address.value), sizeof address.value});
@@ -31,12 +31,12 @@ ProcessAddress LostLink::past_stub(const WalkTarget& target, ProcessAddress addr
 std::optional<LostLink::Caller> LostLink::function_returning_to(const WalkTarget& target, ProcessAddress return_address,
                                                                 int32_t height, const Frame& leaf) {
   const Mapping* mapping = target.space.find(return_address - 1);
-  const uint64_t called = rules_of_(mapping)->call_before(mapping->to_elf(return_address)).value_or(0);
+  const uint64_t called = code_.file_rules(mapping)->call_before(mapping->to_elf(return_address)).value_or(0);
   const ProcessAddress start = called == 0 ? ProcessAddress{} : past_stub(target, mapping->to_process({called}));
   mapping = target.space.find(start);
-  FileRules* file = rules_of_(mapping);
+  FileRules* file = code_.file_rules(mapping);
   const std::optional<ElfRange> function = file == nullptr ? std::nullopt : file->function_at(mapping->to_elf(start));
-  const std::optional<ElfRange> sleeper = rules_of_(leaf.mapping)->function_at(leaf.mapping->to_elf(leaf.pc));
+  const std::optional<ElfRange> sleeper = code_.file_rules(leaf.mapping)->function_at(leaf.elf_pc());
   if (!function || !sleeper) return std::nullopt;
 
   std::optional<Caller> caller;
@@ -46,8 +46,8 @@ std::optional<LostLink::Caller> LostLink::function_returning_to(const WalkTarget
     std::optional<Rule> rule = plain_rule(*file, after);
     if (!rule || rule->cfa_offset + rule->return_offset != height) continue;
     if (caller && caller->rule->cfa_offset != rule->cfa_offset) return std::nullopt;
-    rule->cfa_register = rules_.architecture().stack_pointer;
-    caller = {caller ? start : mapping->to_process(after), !caller, rules_.intern(std::move(*rule)),
+    rule->cfa_register = code_.architecture().stack_pointer;
+    caller = {caller ? start : mapping->to_process(after), !caller, code_.rule_set().intern(std::move(*rule)),
               exits.goes_anywhere || !exits.targets.empty()};
   }
   return caller;
@@ -56,27 +56,23 @@ std::optional<LostLink::Caller> LostLink::function_returning_to(const WalkTarget
 // After a tail call the frame is another function's, and may have another size. The size is right if the saved frame
 // pointer is where the next frame has its record.
 bool LostLink::fits_under(const WalkTarget& target, const Cursor& cursor, const Rule& rule, uint64_t sp) {
-  const auto at = [](uint64_t base, int32_t offset) { return base + static_cast<uint64_t>(int64_t{offset}); };
-  const uint64_t cfa = at(sp, rule.cfa_offset);
-  const ProcessAddress return_address = cursor.code_address_at(at(cfa, rule.return_offset));
+  const uint64_t cfa = plus(sp, rule.cfa_offset);
+  const ProcessAddress return_address = cursor.code_address_at(plus(cfa, rule.return_offset));
   const Mapping* mapping = target.space.find(return_address - 1);
-  const std::optional<Rule> next = plain_rule(*rules_of_(mapping), mapping->to_elf(return_address));
+  const std::optional<Rule> next = plain_rule(*code_.file_rules(mapping), mapping->to_elf(return_address));
   return next && rule.fp_offset != 0 &&
-         cursor.code_address_at(at(cfa, rule.fp_offset)).value == at(cfa, next->cfa_offset + next->fp_offset);
+         cursor.code_address_at(plus(cfa, rule.fp_offset)).value == plus(cfa, next->cfa_offset + next->fp_offset);
 }
 
 std::optional<LostLink::Caller> LostLink::caller_of(const WalkTarget& target, const Cursor& cursor, const Frame& leaf,
                                                     uint64_t cfa) {
   constexpr int32_t kReach = 1024;
-  constexpr size_t kMostKept = 20'000;
-  if (known_.size() > kMostKept) known_.clear();
   for (int32_t height = 0; height < kReach; height += 8) {
-    const ProcessAddress word = cursor.code_address_at(cfa + static_cast<uint64_t>(height));
-    if (rules_of_(target.space.find(word - 1)) == nullptr) continue;
-    const auto [known, is_new] =
-        known_.try_emplace({target.image, leaf.pc.value, word.value, static_cast<uint64_t>(height)});
-    std::optional<Caller>& caller = known->second;
-    if (is_new) caller = function_returning_to(target, word, height, leaf);
+    const ProcessAddress word = cursor.code_address_at(plus(cfa, height));
+    if (code_.file_rules(target.space.find(word - 1)) == nullptr) continue;
+    const std::optional<Caller>& caller =
+        known_.get({target.image, leaf.pc.value, word.value, static_cast<uint64_t>(height)},
+                   [&] { return function_returning_to(target, word, height, leaf); });
     if (caller && (!caller->makes_tail_calls || fits_under(target, cursor, *caller->rule, cfa))) return caller;
   }
   return std::nullopt;

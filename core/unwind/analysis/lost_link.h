@@ -2,11 +2,11 @@
 // and pc, and not the link register that holds its return address.
 #pragma once
 
+#include "core/base/bounded_cache.h"
 #include "core/unwind/cursor.h"
+#include "core/unwind/rules/code_rules.h"
 
 namespace prof {
-
-class FileRules;
 
 /// The caller's own return address is on the stack, and the call that it follows names the caller. That function counts
 /// only if it calls the sleeper's, and keeps its return address at just that place. One thread at a time may use it.
@@ -19,10 +19,8 @@ class LostLink {
     const Rule* rule = nullptr;
     bool makes_tail_calls = false;
   };
-  /// Null if the mapping is, or has no file.
-  using RulesOf = std::function<FileRules*(const Mapping*)>;
 
-  LostLink(RuleSet& rules, RulesOf rules_of) : rules_(rules), rules_of_(std::move(rules_of)) {}
+  explicit LostLink(CodeRules& code) : code_(code) {}
 
   /// `cfa` is that of `leaf`, which is in a file.
   std::optional<Caller> caller_of(const WalkTarget& target, const Cursor& cursor, const Frame& leaf, uint64_t cfa);
@@ -33,10 +31,9 @@ class LostLink {
   bool fits_under(const WalkTarget& target, const Cursor& cursor, const Rule& rule, uint64_t sp);
   ProcessAddress past_stub(const WalkTarget& target, ProcessAddress address);
 
-  RuleSet& rules_;
-  RulesOf rules_of_;
+  CodeRules& code_;
   /// By process image, the leaf's pc, the return address and its height on the stack.
-  absl::flat_hash_map<std::array<uint64_t, 4>, std::optional<Caller>> known_;
+  BoundedCache<std::array<uint64_t, 4>, std::optional<Caller>> known_{20'000};
 };
 
 }  // namespace prof

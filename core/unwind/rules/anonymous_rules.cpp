@@ -1,20 +1,11 @@
 #include "core/unwind/rules/anonymous_rules.h"
 
-#include "core/unwind/analysis/exit_analysis.h"
-#include "core/unwind/analysis/link_register.h"
+#include "core/unwind/analysis/frame_evidence.h"
 
 namespace prof {
-namespace {
-
-/// A page serves the samples of this much time before it is read again.
-constexpr Nanoseconds kPageLife = 10 * kMillisecond;
-constexpr size_t kMostPages = 4096;
-constexpr size_t kMostSites = 100'000;
-
-}  // namespace
 
 Bytes AnonymousRules::read(ProcessAddress address, Window& window, const MemoryReader& memory, Nanoseconds time) {
-  if (pages_.size() > kMostPages) pages_.clear();
+  constexpr Nanoseconds kPageLife = 10 * kMillisecond;  // A page serves samples for this long, then is read again.
   size_t filled = 0;
   while (filled < window.size()) {
     const uint64_t offset = (address.value + filled) % kPageSize;
@@ -46,7 +37,6 @@ bool AnonymousRules::may_follow_call(ProcessAddress address, const MemoryReader&
 Site AnonymousRules::site(ProcessAddress pc, bool is_return_address, const MemoryReader& memory, Nanoseconds time) {
   Window around{};
   read(pc - std::min(kLongestCall, pc.value % kPageSize), around, memory, time);
-  if (sites_.size() > kMostSites) sites_.clear();
   Known& known = sites_[pc.value << 1 | uint64_t{is_return_address}];
   if (known.site.rule != nullptr && known.around == around) return known.site;
 

@@ -1,13 +1,12 @@
 // Rules for code that is in no file, worked out from the bytes of the running process.
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
-
 #include <functional>
 
 #include "core/base/address.h"
+#include "core/base/bounded_cache.h"
 #include "core/base/clock.h"
-#include "core/machine/architecture.h"
+#include "core/unwind/rules/rule_set.h"
 
 namespace prof {
 
@@ -20,7 +19,7 @@ class AnonymousRules {
  public:
   using Window = std::array<uint8_t, 32>;
 
-  AnonymousRules(const Architecture& architecture, RuleSet& rules) : architecture_(architecture), rules_(rules) {}
+  explicit AnonymousRules(RuleSet& rules) : architecture_(rules.architecture()), rules_(rules) {}
 
   Site site(ProcessAddress pc, bool is_return_address, const MemoryReader& memory, Nanoseconds time);
 
@@ -46,8 +45,8 @@ class AnonymousRules {
 
   const Architecture& architecture_;
   RuleSet& rules_;
-  absl::flat_hash_map<uint64_t, Page> pages_;
-  absl::flat_hash_map<uint64_t, Known> sites_;
+  BoundedCache<uint64_t, Page> pages_{4096};
+  BoundedCache<uint64_t, Known> sites_{100'000};
 };
 
 }  // namespace prof

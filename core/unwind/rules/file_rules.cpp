@@ -4,8 +4,7 @@
 #include <ranges>
 #include <set>
 
-#include "core/unwind/analysis/exit_analysis.h"
-#include "core/unwind/analysis/link_register.h"
+#include "core/unwind/analysis/frame_evidence.h"
 #include "core/unwind/rules/exception_landing.h"
 #include "core/unwind/rules/go_rules.h"
 
@@ -183,12 +182,8 @@ std::optional<int32_t> FileRules::frame_pointer_height(ElfAddress pc, bool is_re
 }
 
 const EntryAnalysis& FileRules::analysis_of(const FunctionBounds& function) {
-  constexpr uint64_t kMostKeptBytes = 256 << 10;  // Of code; its analysis is some fifty times as large.
-  if (const auto known = analyses_.find(function.range.start); known != analyses_.end()) return known->second;
-  if (analysed_bytes_ > kMostKeptBytes) drop_analyses();
-  analysed_bytes_ += std::min(function.range.size(), kMostKeptBytes / 2);
-  return analyses_.try_emplace(function.range.start, architecture_, code(), function.range, function.is_stated)
-      .first->second;
+  const auto analyse = [&] { return EntryAnalysis(architecture_, code(), function.range, function.is_stated); };
+  return analyses_.get(function.range.start.value, analyse, std::min(function.range.size(), kMostAnalysedBytes / 2));
 }
 
 // The dynamic loader's entry code has no CFI, no size and no cleared frame pointer.

@@ -6,9 +6,11 @@
 
 #include <map>
 
+#include "core/base/bounded_cache.h"
 #include "core/unwind/analysis/entry_analysis.h"
 #include "core/unwind/rules/cfi_faults.h"
 #include "core/unwind/rules/function_finder.h"
+#include "core/unwind/rules/rule_set.h"
 
 namespace prof {
 
@@ -50,12 +52,11 @@ class FileRules {
   bool may_lead_to(ElfAddress return_address, std::optional<ElfAddress> callee);
 
   /// The rules that came from them stay.
-  void drop_analyses() {
-    analyses_.clear();
-    analysed_bytes_ = 0;
-  }
+  void drop_analyses() { analyses_.clear(); }
 
  private:
+  static constexpr uint64_t kMostAnalysedBytes = 256 << 10;  ///< Of code; its analysis is some fifty times as large.
+
   static uint64_t key(ElfAddress pc, bool is_return_address) { return pc.value << 1 | uint64_t{is_return_address}; }
 
   Site compile(ElfAddress pc, bool is_return_address);
@@ -83,8 +84,7 @@ class FileRules {
   absl::flat_hash_map<uint64_t, Site> sites_;
   /// CFI rows by their end, each with the lowest address that has been asked about: libdw's own start may be too low.
   absl::btree_map<ElfAddress, std::pair<ElfAddress, const Rule*>> rows_;
-  std::map<ElfAddress, EntryAnalysis> analyses_;
-  uint64_t analysed_bytes_ = 0;
+  BoundedCache<uint64_t, EntryAnalysis> analyses_{kMostAnalysedBytes};  ///< By a function's start.
   /// By a function's start, how far it is known to leave the stack pointer alone.
   absl::flat_hash_map<uint64_t, uint64_t> frameless_until_;
   absl::flat_hash_map<uint64_t, CfiFault> faults_;  ///< By a function's start.

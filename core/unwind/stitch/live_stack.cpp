@@ -14,8 +14,7 @@ CutWalk::CutWalk(const Registers& sampled, const StackMemory& memory, const Walk
   };
   for (size_t index = frames - std::min(frames, kAnchoredFrames + 1); index + 1 < frames; ++index) {
     const Frame& frame = walk.frames[index];
-    if (frame.rule->return_offset != 0)
-      anchor(walk.frames[index + 1].sp + static_cast<uint64_t>(int64_t{frame.rule->return_offset}));
+    if (frame.rule->return_offset != 0) anchor(plus(walk.frames[index + 1].sp, frame.rule->return_offset));
     for (uint64_t offset = 0; frame.rule->interrupts && offset < kSavedContextSize; offset += sizeof(uint64_t))
       anchor(frame.sp + offset);
   }

@@ -49,16 +49,11 @@ Join join_at(const WalkTarget& target, const Walk& walk) {
   const Frame& seam = walk.frames.back();
   Join join{.cut = walk.end, .inner = hash_of(walk.frames)};
   join.file = seam.is_generated() ? ~uint64_t{target.image} : seam.mapping->module->id;
-  join.address = seam.is_generated() ? seam.pc.value : seam.mapping->to_elf(seam.pc).value;
+  join.address = seam.is_generated() ? seam.pc.value : seam.elf_pc().value;
   return join;
 }
 
 }  // namespace
-
-bool Stitcher::is_cut(const Walk& walk) {
-  return walk.end == WalkEnd::kSnapshotEnded || walk.end == WalkEnd::kStackUnreadable ||
-         walk.end == WalkEnd::kOtherStack;
-}
 
 // Samples that come in one batch are read within microseconds, and such reads would agree whatever the thread does. So
 // only the first of them counts as a sighting.

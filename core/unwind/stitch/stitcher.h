@@ -24,7 +24,7 @@ class Stitcher {
 
   explicit Stitcher(Unwinder& unwinder) : live_(unwinder) {}
 
-  static bool is_cut(const Walk& walk);
+  static bool is_cut(const Walk& walk) { return walk.lacks_memory(); }
 
   /// Takes every walk, and may complete one that is cut. That stands only for as long as statistics() supports it.
   std::optional<Join> take(const Sample& sample, Walk& walk);

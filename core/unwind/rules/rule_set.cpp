@@ -1,8 +1,4 @@
-#include "core/machine/rule.h"
-
-#include <algorithm>
-
-#include "core/machine/architecture.h"
+#include "core/unwind/rules/rule_set.h"
 
 namespace prof {
 namespace {
@@ -28,11 +24,6 @@ void classify(Rule& rule, const Architecture& architecture) {
 
 }  // namespace
 
-const RegisterRule* Rule::find(Register reg) const {
-  const auto found = std::ranges::find(registers, reg, &RegisterRule::reg);
-  return found == registers.end() ? nullptr : &*found;
-}
-
 size_t RuleSet::Hash::operator()(const Rule& rule) const {
   size_t hash = static_cast<size_t>(rule.kind);
   const auto mix = [&](uint64_t value) { hash = (hash ^ value) * 0x9e3779b97f4a7c15; };
@@ -49,7 +40,5 @@ const Rule* RuleSet::intern(Rule rule) {
   if (rule.kind == Rule::Kind::kGeneral) classify(rule, architecture_);
   return &*rules_.insert(std::move(rule)).first;
 }
-
-const Rule* RuleSet::frame_pointer() { return intern(frame_record_rule(architecture_)); }
 
 }  // namespace prof
