@@ -35,6 +35,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(libdw REQUIRED IMPORTED_TARGET libdw libelf)
 pkg_check_modules(libdeflate REQUIRED IMPORTED_TARGET libdeflate)
+pkg_check_modules(libutf8proc REQUIRED IMPORTED_TARGET libutf8proc)
 pkg_check_modules(re2 REQUIRED re2)
 pkg_check_modules(libzstd REQUIRED IMPORTED_TARGET libzstd)
 pkg_check_modules(libdebuginfod REQUIRED libdebuginfod)  # Its header only: the library is loaded on request.
@@ -70,7 +71,8 @@ function(prof_library folder)
 endfunction()
 
 # The table of layers. `.ci/layers` reads the first line of each entry.
-prof_library(core/base LINKS fmt::fmt PkgConfig::libdeflate Threads::Threads absl::flat_hash_map absl::function_ref)
+prof_library(core/base LINKS fmt::fmt PkgConfig::libdeflate PkgConfig::libutf8proc Threads::Threads absl::flat_hash_map
+             absl::function_ref)
 prof_library(core/binary USES core/base LINKS PkgConfig::libdw PkgConfig::libzstd)
 prof_library(core/process USES core/binary)
 prof_library(core/machine USES core/process LINKS ${ZYDIS_LIBRARY})

@@ -41,16 +41,13 @@ std::optional<uint64_t> parse_hex(std::string_view word) {
 }
 
 std::optional<std::string_view> TextLines::next_of_any_kind() {
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   if (rest_.empty()) return std::nullopt;
   const auto length =
       static_cast<size_t>(std::ranges::find_if(rest_, [](char c) { return c == '\n' || c == '\r'; }) - rest_.begin());
-  line_ = rest_.substr(0, length);
+  line_ = without_byte_order_mark(rest_.substr(0, length));  // Any line may have one, where files were joined.
   rest_.remove_prefix(length);
   rest_.remove_prefix(rest_.starts_with("\r\n") ? 2 : std::min<size_t>(rest_.size(), 1));
   ++number_;
-  while (line_.starts_with(kByteOrderMark))
-    line_.remove_prefix(kByteOrderMark.size());  // Also where files were joined.
   is_indented_by_tab_ = line_.starts_with('\t');
   return line_ = line_ == "\x1a" ? "" : trimmed(line_);
 }

@@ -1,5 +1,7 @@
 #include "core/base/text.h"
 
+#include <utf8proc.h>
+
 namespace prof {
 namespace {
 
@@ -7,20 +9,12 @@ constexpr std::string_view kBlanks = " \t\r\n";
 
 /// The length of the printable UTF-8 character that starts `text`, or 0.
 size_t printable_length(std::string_view text) {
-  const auto lead = static_cast<uint8_t>(text[0]);
-  if (lead < 0x80) return lead >= 0x20 && lead != 0x7f ? 1 : 0;
-  const size_t length = 2 + size_t{lead >= 0xe0} + size_t{lead >= 0xf0};
-  if (lead < 0xc2 || lead > 0xf4 || text.size() < length) return 0;
-  uint32_t code = lead & (0x7fU >> length);
-  for (const char byte : text.substr(1, length - 1)) {
-    if ((byte & 0xc0) != 0x80) return 0;
-    code = code << 6 | (static_cast<uint32_t>(byte) & 0x3f);
-  }
-  const bool overlong = (length == 3 && code < 0x800) || (length == 4 && code < 0x10000);
-  const bool surrogate = code >= 0xd800 && code <= 0xdfff;
-  // C1 controls drive terminals; the two ranges hold the line separators and the bidirectional overrides.
-  const bool control = code < 0xa0 || (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
-  return overlong || surrogate || control || code > 0x10ffff ? 0 : length;
+  int32_t code = 0;
+  const ssize_t length = utf8proc_iterate(as_bytes(text).data(), std::ssize(text), &code);
+  // Controls drive terminals; the two ranges hold the line separators and the bidirectional overrides.
+  const bool is_control = utf8proc_category(code) == UTF8PROC_CATEGORY_CC || (code >= 0x2028 && code <= 0x202e) ||
+                          (code >= 0x2066 && code <= 0x2069);
+  return length < 0 || is_control ? 0 : static_cast<size_t>(length);
 }
 
 }  // namespace
@@ -35,6 +29,11 @@ std::string_view trimmed(std::string_view text) {
   const size_t first = text.find_first_not_of(kBlanks);
   if (first == std::string_view::npos) return {};
   return text.substr(first, text.find_last_not_of(kBlanks) + 1 - first);
+}
+
+std::string_view without_byte_order_mark(std::string_view text) {
+  while (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  return text;
 }
 
 std::string_view take_word(std::string_view& text) {

@@ -16,6 +16,9 @@ std::string_view take_until(std::string_view& text, char separator);
 /// Without blanks and line ends at either end.
 std::string_view trimmed(std::string_view text);
 
+/// Without the UTF-8 byte order marks at its start.
+std::string_view without_byte_order_mark(std::string_view text);
+
 /// Removes and returns the first blank-separated word.
 std::string_view take_word(std::string_view& text);
 

@@ -44,8 +44,7 @@ SourceFile read_source(std::string_view path, const std::vector<std::string>& fo
     source.problem = "the file is newer than the profile, so its lines may have moved";
   }
   const std::string content = read_all(file.get(), kLargestSource).value_or("");
-  for (std::string_view rest = std::string_view(content).substr(content.starts_with("\xef\xbb\xbf") ? 3 : 0);
-       !rest.empty();) {
+  for (std::string_view rest = without_byte_order_mark(content); !rest.empty();) {
     std::string& line = source.lines.emplace_back();
     for (const char c : take_until(rest, '\n')) {
       if (c != '\r') line.append(c == '\t' ? 4 - line.size() % 4 : 1, c == '\t' ? ' ' : c);

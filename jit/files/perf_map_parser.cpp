@@ -21,10 +21,8 @@ size_t hash_of(const Code& code) { return absl::HashOf(code.range.start.value, c
 }  // namespace
 
 bool PerfMapParser::take_line(std::string_view line, Nanoseconds since, CodeMap& map) {
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   line = line.substr(0, kLongestLine);
-  if (line_number_++ == 0 && line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
-  line = trimmed(line);
+  line = trimmed(line_number_++ == 0 ? without_byte_order_mark(line) : line);
   if (line.empty() || line.starts_with('#')) return true;
   const std::optional<uint64_t> start = take_hex(line);
   const std::optional<uint64_t> size = take_hex(line);

@@ -1,6 +1,7 @@
 #include "core/profile/view/display_text.h"
 
 #include <fmt/core.h>
+#include <utf8proc.h>
 
 #include <algorithm>
 
@@ -24,16 +25,19 @@ std::string amount_text(int64_t amount, const ValueType& type) {
 
 namespace {
 
-/// The start of each character, with the columns before it; and last the end.
+/// The start of each character, with the columns before it; and last the end. A combining mark is part of the character
+/// before it, and a byte that is not UTF-8 takes a column.
 std::vector<std::pair<size_t, size_t>> characters_of(std::string_view text) {
   std::vector<std::pair<size_t, size_t>> starts;
   size_t columns = 0;
-  for (size_t index = 0; index < text.size(); ++index) {
-    const auto lead = static_cast<uint8_t>(text[index]);
-    if ((lead & 0xc0) == 0x80) continue;
-    starts.emplace_back(index, columns);
-    // East Asian scripts and pictures take two columns. Some others in these ranges take one, and then a line is short.
-    columns += (lead >= 0xe3 && lead <= 0xed) || lead >= 0xef ? 2 : 1;
+  for (size_t index = 0; index < text.size();) {
+    int32_t code = 0;
+    const ssize_t length =
+        utf8proc_iterate(reinterpret_cast<const uint8_t*>(&text[index]), std::ssize(text.substr(index)), &code);
+    const auto width = static_cast<size_t>(length < 0 ? 1 : utf8proc_charwidth(code));
+    if (width > 0 || index == 0) starts.emplace_back(index, columns);
+    columns += width;
+    index += length < 0 ? 1 : static_cast<size_t>(length);
   }
   starts.emplace_back(text.size(), columns);
   return starts;
