@@ -1,4 +1,4 @@
-// The seam behind which CPUs differ. Each has one of these, in its own folder.
+// All that differs between CPUs. Each has one of these, in its own folder.
 #pragma once
 
 #include <algorithm>

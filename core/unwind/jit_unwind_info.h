@@ -1,4 +1,4 @@
-// The seam through which the unwinder learns what a runtime has said about its generated code.
+// How the unwinder learns what a runtime has said about its generated code.
 #pragma once
 
 #include "core/base/address.h"

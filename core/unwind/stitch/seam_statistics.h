@@ -1,11 +1,11 @@
-// How often the callers beyond a snapshot's end change unseen, and so which stitched stacks may be shown.
+// How often the callers beyond a snapshot's end change unseen, and so which stitched stacks may be shown. A *seam* is
+// the place in a stack where stitched callers begin. Seams are counted by their *site*: the code of the frame before.
 #pragma once
-
-#include <absl/container/flat_hash_map.h>
 
 #include <array>
 #include <optional>
 
+#include "core/base/bounded_cache.h"
 #include "core/base/walk_end.h"
 
 namespace prof {
@@ -17,7 +17,7 @@ struct Join {
     kChain,    ///< The read found the callers that the kernel did, along the frame pointer, at the sample.
     kAsleep,   ///< After the read, the thread was asleep with the sample's very stack.
     kBracket,  ///< The reads just before and just after the sample both found them.
-    kHabit,    ///< One of two such reads found them, or a late one did, and the sample's frames go with no others.
+    kHistory,  ///< One of two such reads found them, or a late one did, and the sample's frames go with no others.
   };
 
   Grounds grounds = Grounds::kBracket;
@@ -38,8 +38,8 @@ class SeamStatistics {
   void add_change(const Join& join, bool ends_outlier);
 
   /// Whether the frames of `join` have been seen under its callers so often that they would also have been seen under
-  /// `rival`, if they ever ran there. With no rival, that is asked of all the seam's other callers together.
-  bool is_habit(const Join& join, std::optional<uint64_t> rival) const;
+  /// `rival`, if they ever ran there. With no rival, that is asked of all the site's other callers together.
+  bool has_history(const Join& join, std::optional<uint64_t> rival) const;
 
   /// On all that has been seen so far.
   bool supports(const Join& join) const;
@@ -47,6 +47,8 @@ class SeamStatistics {
   uint64_t revision() const { return revision_; }
 
  private:
+  static constexpr size_t kMostEntries = 100'000;
+
   struct Counts {
     int64_t brackets = 0;
     int64_t outliers = 0;
@@ -56,8 +58,9 @@ class SeamStatistics {
     /// All that a verdict can depend on.
     std::array<bool, 5> standing() const;
   };
-  struct Habit {
-    uint64_t outer = 0;
+  /// Of the brackets that have something in common.
+  struct History {
+    uint64_t outer = 0;  ///< The callers in the first.
     int64_t brackets = 0;
     bool has_varied = false;
   };
@@ -65,13 +68,13 @@ class SeamStatistics {
   template <class Change>
   void update(const Join& join, Change change);
   int64_t brackets_under(const Join& join, uint64_t outer) const;
-  Counts at_seam(const Join& join) const;
-  int64_t brackets_of_habit(const Join& join) const;
+  Counts at_site(const Join& join) const;
+  int64_t brackets_in_history(const Join& join) const;
 
   absl::flat_hash_map<uint64_t, Counts> files_;
-  absl::flat_hash_map<std::pair<uint64_t, uint64_t>, Counts> seams_;  ///< By file and address.
-  absl::flat_hash_map<std::array<uint64_t, 3>, int64_t> chains_;      ///< Brackets, by those and the outer frames.
-  absl::flat_hash_map<uint64_t, Habit> habits_;                       ///< By the inner frames.
+  absl::flat_hash_map<std::pair<uint64_t, uint64_t>, Counts> sites_;  ///< By file and address.
+  /// By {file, address, outer} and by {inner}. The two are weighed against each other, so they are dropped together.
+  BoundedCache<std::array<uint64_t, 3>, History> histories_{kMostEntries};
   uint64_t revision_ = 0;
 };
 

@@ -18,10 +18,10 @@ uint64_t hash_of(std::span<const Frame> frames) {
   return hash;
 }
 
-/// The frames beyond `seam`; none if that is not among `frames`.
-std::span<const Frame> callers_in(std::span<const Frame> frames, const Frame& seam) {
+/// The frames beyond `last`; none if that is not among `frames`.
+std::span<const Frame> callers_in(std::span<const Frame> frames, const Frame& last) {
   const auto found = std::ranges::find_if(frames, [&](const Frame& frame) {
-    return frame.sp == seam.sp && (frame.pc == seam.pc || !frame.is_return_address || !seam.is_return_address);
+    return frame.sp == last.sp && (frame.pc == last.pc || !frame.is_return_address || !last.is_return_address);
   });
   return found == frames.end() ? std::span<const Frame>{} : std::span(found + 1, frames.end());
 }
@@ -46,10 +46,10 @@ bool is_in_chain(Bytes chain, std::span<const Frame> callers) {
 }
 
 Join join_at(const WalkTarget& target, const Walk& walk) {
-  const Frame& seam = walk.frames.back();
+  const Frame& last = walk.frames.back();
   Join join{.cut = walk.end, .inner = hash_of(walk.frames)};
-  join.file = seam.is_generated() ? ~uint64_t{target.image} : seam.mapping->module->id;
-  join.address = seam.is_generated() ? seam.pc.value : seam.elf_pc().value;
+  join.file = last.is_generated() ? ~uint64_t{target.image} : last.mapping->module->id;
+  join.address = last.is_generated() ? last.pc.value : last.elf_pc().value;
   return join;
 }
 
@@ -68,24 +68,25 @@ bool Stitcher::read(const Sample& sample, Watch& watch, size_t first_kept) {
   newest.time = now();
   newest.is_prompt = age <= kPrompt;
 
-  const Frame& seam = extended_.frames[watch.cut.frames - 1];
+  const Frame& last = extended_.frames[watch.cut.frames - 1];
   const auto callers = std::span(extended_.frames).subspan(watch.cut.frames);
-  if (const auto before = callers_in(middle.frames, seam); !before.empty() && !agree(callers, before)) {
+  if (const auto before = callers_in(middle.frames, last); !before.empty() && !agree(callers, before)) {
     statistics_.add_change(watch.join,
-                           newest.is_prompt && middle.is_prompt && agree(callers, callers_in(oldest.frames, seam)));
+                           newest.is_prompt && middle.is_prompt && agree(callers, callers_in(oldest.frames, last)));
   }
   return true;
 }
 
 // The callers changed between the two reads, or had time to. The sample's own frames may still tell which it had.
-std::optional<Join> Stitcher::join_by_habit(const Sample& sample, Join join, size_t seam,
-                                            std::span<const Frame> earlier) {
-  join.grounds = Join::Grounds::kHabit;
+std::optional<Join> Stitcher::join_by_history(const Sample& sample, Join join, size_t seam,
+                                              std::span<const Frame> earlier) {
+  join.grounds = Join::Grounds::kHistory;
   const uint64_t later_hash = join.outer;
   const uint64_t earlier_hash = hash_of(earlier);
-  if (statistics_.is_habit(join, earlier_hash == later_hash ? std::nullopt : std::optional(earlier_hash))) return join;
+  if (statistics_.has_history(join, earlier_hash == later_hash ? std::nullopt : std::optional(earlier_hash)))
+    return join;
   join.outer = earlier_hash;
-  if (earlier_hash == later_hash || !statistics_.is_habit(join, later_hash)) return std::nullopt;
+  if (earlier_hash == later_hash || !statistics_.has_history(join, later_hash)) return std::nullopt;
   extended_.frames.resize(seam);
   for (Frame caller : earlier) {
     caller.mapping = sample.target.space.find(caller.address());
@@ -117,11 +118,11 @@ std::optional<Join> Stitcher::stitch(const Sample& sample, Watch& watch, Walk& w
   } else if (earlier.empty() || age > kLate) {
     return std::nullopt;
   } else if (!is_bracket) {
-    join = join_by_habit(sample, *join, seam, earlier);
+    join = join_by_history(sample, *join, seam, earlier);
     if (!join) return std::nullopt;
   }
   std::swap(walk, extended_);
-  walk.stitch = join->grounds == Join::Grounds::kHabit ? Stitch::kHistory : Stitch::kLive;
+  walk.stitch = join->grounds == Join::Grounds::kHistory ? Stitch::kHistory : Stitch::kLive;
   walk.seam = static_cast<uint32_t>(seam);
   return join;
 }

@@ -52,7 +52,7 @@ class Stitcher {
   };
 
   std::optional<Join> stitch(const Sample& sample, Watch& watch, Walk& walk);
-  std::optional<Join> join_by_habit(const Sample& sample, Join join, size_t seam, std::span<const Frame> earlier);
+  std::optional<Join> join_by_history(const Sample& sample, Join join, size_t seam, std::span<const Frame> earlier);
   bool read(const Sample& sample, Watch& watch, size_t first_kept);
 
   LiveStack live_;

@@ -60,14 +60,14 @@ TEST_F(Seams, FramesTellTheirCallersOnlyIfTheRivalHasHadTheChanceToShowThem) {
   add_brackets(first, 100);
   statistics.add_change(first, false);
   add_brackets(second, 3);
-  EXPECT_FALSE(statistics.is_habit(first, second.outer));
+  EXPECT_FALSE(statistics.has_history(first, second.outer));
   add_brackets(second, 50);
-  EXPECT_TRUE(statistics.is_habit(first, second.outer));
-  EXPECT_TRUE(statistics.supports(on(Grounds::kHabit, first)));
+  EXPECT_TRUE(statistics.has_history(first, second.outer));
+  EXPECT_TRUE(statistics.supports(on(Grounds::kHistory, first)));
 
   const uint64_t revision = statistics.revision();
   statistics.add_bracket({.file = 1, .address = 10, .inner = first.inner, .outer = second.outer});
-  EXPECT_FALSE(statistics.supports(on(Grounds::kHabit, first)));
+  EXPECT_FALSE(statistics.supports(on(Grounds::kHistory, first)));
   EXPECT_NE(statistics.revision(), revision);
 }
 
