@@ -5,9 +5,11 @@
 
 #include <random>
 
+#include "core/base/bounded_cache.h"
 #include "core/base/cache_folder.h"
 #include "core/base/mapped_region.h"
 #include "core/base/text.h"
+#include "core/profile/view/display_text.h"
 #include "tests/support/sandbox.h"
 
 namespace prof::test {
@@ -38,10 +40,29 @@ TEST(ByteReader, VariableLengthNumbersAndStringsMustEnd) {
   EXPECT_FALSE(text.ok());
 }
 
+TEST(BoundedCache, KeepsValuesUntilANewOneFindsTheirCostOverTheLimit) {
+  BoundedCache<int, int> cache(10);
+  cache[1] = 100;
+  const auto make = [] { return 200; };
+  EXPECT_EQ(cache.get(2, make, 10), 200);
+  EXPECT_EQ(cache.get(1, make), 100);
+  EXPECT_EQ(cache[3], 0);
+  EXPECT_EQ(cache.find(1), nullptr);
+  cache[4] = 400;  // The cost has started afresh.
+  EXPECT_EQ(cache.size(), 2);
+}
+
 TEST(Printable, KeepsTextAndEscapesWhatCouldDriveATerminal) {
   EXPECT_EQ(printable("größe::<λ>🦀"), "größe::<λ>🦀");
   EXPECT_EQ(printable("a\n\x1b[0m\x7f"), R"(a\x0a\x1b[0m\x7f)");
   EXPECT_EQ(printable("\xc2\x9b \xc0\xaf \xed\xa0\x80 \xe2\x82"), R"(\xc2\x9b \xc0\xaf \xed\xa0\x80 \xe2\x82)");
+  EXPECT_EQ(printable("\xe2\x80\xa8 \xf4\x90\x80\x80"), R"(\xe2\x80\xa8 \xf4\x90\x80\x80)");
+}
+
+TEST(Width, IsInColumnsAndACombiningMarkStaysWithItsLetter) {
+  EXPECT_EQ(width_of("a漢🦀"), 5);
+  EXPECT_EQ(width_of("ｱe\u0301\xff"), 3);
+  EXPECT_EQ(fitted("abe\u0301----e\u0301xyz", 9), "abe\u0301...xyz");
 }
 
 TEST(Printable, IsIdempotentOnRandomBytes) {
