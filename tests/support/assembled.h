@@ -24,6 +24,7 @@ class Assembled {
 
   uint64_t at(const std::string& label) const { return labels_.at(label); }
   const ElfFile& file() const { return *module_.elf; }
+  const AddressSpace& space() const { return space_; }
 
   /// `stack` lies at kTop. Gives the callers' labels that start with "in_", without that, and then how the walk ended.
   std::string walk_from(const Registers& registers, const std::vector<uint64_t>& stack);

@@ -58,14 +58,14 @@ Join join_at(const WalkTarget& target, const Walk& walk) {
 // Samples that come in one batch are read within microseconds, and such reads would agree whatever the thread does. So
 // only the first of them counts as a sighting.
 bool Stitcher::read(const Sample& sample, Watch& watch, size_t first_kept) {
-  const Nanoseconds age = now() - sample.target.time;
+  const Nanoseconds age = now_() - sample.target.time;
   if (!live_.walk(sample.target, watch.cut, extended_)) return false;
   if (watch.sightings.front().time > sample.target.time) return true;
 
   std::ranges::rotate(watch.sightings, watch.sightings.end() - 1);
   auto& [newest, middle, oldest] = watch.sightings;
   newest.frames.assign(extended_.frames.begin() + static_cast<ptrdiff_t>(first_kept), extended_.frames.end());
-  newest.time = now();
+  newest.time = now_();
   newest.is_prompt = age <= kPrompt;
 
   const Frame& last = extended_.frames[watch.cut.frames - 1];
@@ -97,7 +97,7 @@ std::optional<Join> Stitcher::join_by_history(const Sample& sample, Join join, s
 }
 
 std::optional<Join> Stitcher::stitch(const Sample& sample, Watch& watch, Walk& walk) {
-  const Nanoseconds age = now() - sample.target.time;
+  const Nanoseconds age = now_() - sample.target.time;
   const auto is_asleep = [&] { return sample.is_still_asleep && sample.is_still_asleep(); };
   if ((age > kLate && !is_asleep()) || !read(sample, watch, 0)) return std::nullopt;
   const size_t seam = walk.frames.size();
@@ -159,7 +159,7 @@ std::optional<Join> Stitcher::take(const Sample& sample, Walk& walk) {
   for (Watch& watch : watches) {
     if (is_wanted && &watch == &watches.front()) continue;
     ++watch.samples_since;
-    if (watch.sightings.front().time <= time && now() - time <= kLate) read(sample, watch, watch.cut.frames - 1);
+    if (watch.sightings.front().time <= time && now_() - time <= kLate) read(sample, watch, watch.cut.frames - 1);
   }
   watches.remove_if(
       [](const Watch& watch) { return watch.sightings.front().frames.empty() || watch.samples_since >= kIdleSamples; });

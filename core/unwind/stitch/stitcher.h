@@ -22,7 +22,9 @@ class Stitcher {
     std::function<bool()> is_still_asleep;
   };
 
-  explicit Stitcher(Unwinder& unwinder) : live_(unwinder) {}
+  explicit Stitcher(Unwinder& unwinder) : Stitcher(unwinder, [] { return now(); }) {}
+  /// `clock` is the one that the samples are stamped by.
+  Stitcher(Unwinder& unwinder, std::function<Nanoseconds()> clock) : live_(unwinder), now_(std::move(clock)) {}
 
   static bool is_cut(const Walk& walk) { return walk.lacks_memory(); }
 
@@ -56,6 +58,7 @@ class Stitcher {
   bool read(const Sample& sample, Watch& watch, size_t first_kept);
 
   LiveStack live_;
+  std::function<Nanoseconds()> now_;
   SeamStatistics statistics_;
   absl::flat_hash_map<int32_t, Thread> threads_;
   Walk extended_;
