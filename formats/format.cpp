@@ -8,6 +8,15 @@
 #include "formats/pprof/pprof.h"
 
 namespace prof {
+namespace {
+
+std::string list_formats(std::string_view (*describe)(const Format&)) {
+  std::string list;
+  for (const Format& format : formats()) list.append(list.empty() ? "" : ", ").append(describe(format));
+  return list;
+}
+
+}  // namespace
 
 std::span<const Format> formats() {
   static constexpr std::array<std::string_view, 2> kPprof = {".pb.gz", ".pprof"};
@@ -27,6 +36,14 @@ std::span<const Format> formats() {
       {"speedscope", kSpeedscope, true, write_speedscope},
   });
   return kFormats;
+}
+
+std::string format_names() {
+  return list_formats([](const Format& format) { return format.name; });
+}
+
+std::string format_extensions() {
+  return list_formats([](const Format& format) { return format.extensions.front(); });
 }
 
 const Format* format_named(std::string_view name) {

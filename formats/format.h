@@ -19,6 +19,10 @@ struct Format {
 
 std::span<const Format> formats();
 
+// For messages.
+std::string format_names();
+std::string format_extensions();
+
 // Each gives null if there is no such format.
 const Format* format_named(std::string_view name);
 const Format* format_of_path(std::string_view path);

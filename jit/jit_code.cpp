@@ -15,6 +15,15 @@ Nanoseconds earliest_write(Nanoseconds born) {
   return born == 0 || born > now() ? INT64_MIN / 2 : born - kClockSlack - (now(CLOCK_BOOTTIME) - now());
 }
 
+void describe(const Code& code, ProcessAddress address, GeneratedCode& described) {
+  described.name = code.name;
+  if (code.lines == nullptr) return;
+  const auto after = std::ranges::upper_bound(*code.lines, address - code.range.start, {}, &CodeLine::offset);
+  if (after == code.lines->begin()) return;
+  described.file = std::prev(after)->file;
+  described.line = std::prev(after)->number;
+}
+
 }  // namespace
 
 JitCode::Image& JitCode::start(const Process& process, Nanoseconds born) {
@@ -24,8 +33,8 @@ JitCode::Image& JitCode::start(const Process& process, Nanoseconds born) {
 }
 
 JitCode::Image& JitCode::image_of(const Process& process) {
-  if (!images_.contains(process.image)) on_found(process);
-  return images_[process.image];
+  const auto known = images_.find(process.image);
+  return known != images_.end() ? known->second : start(process, is_live() ? start_time_of(process.pid) : 0);
 }
 
 JitFiles& JitCode::watch(Image& image) {
@@ -33,9 +42,9 @@ JitFiles& JitCode::watch(Image& image) {
     image.contents = std::make_unique<Contents>();
     CodeMap& map = image.contents->map;
     if (!is_live()) map.distrust_times(Code::Source::kMap);
-    if (tense_ == Tense::kPastOnOtherClock) map.distrust_times(Code::Source::kDump);
+    if (has_other_clock()) map.distrust_times(Code::Source::kDump);
     image.files = std::make_unique<JitFiles>(
-        is_live() ? ProcessView::of(image.pid, image.inherited_view.get()) : ProcessView::of_past(image.pid, ended_),
+        past_ ? ProcessView::of_past(image.pid, past_->ended) : ProcessView::of(image.pid, image.inherited_view.get()),
         is_live() ? image.born : earliest_write(image.born), map, image.contents->unwinding, cycles_, warnings_);
     image.files->poll();
     image.had_map = image.files->has_map();
@@ -64,10 +73,8 @@ void JitCode::note_stubs(Image& image, const MappedFile& mapped) {
   }
 }
 
-void JitCode::on_found(const Process& process) {
-  if (!is_live()) return void(start(process, 0));
-  Image& image = start(process, start_time_of(process.pid));
-  const std::vector<MappedFile> mappings = executable_mappings(process.pid);
+void JitCode::on_listed(const Process& process, std::span<const MappedFile> mappings) {
+  Image& image = image_of(process);
   for (const MappedFile& mapped : mappings) recognise(image, without_deleted_mark(mapped.path));
   for (const MappedFile& mapped : mappings) {
     note_stubs(image, mapped);
@@ -230,7 +237,7 @@ FrameConventions JitCode::conventions_of(uint32_t image) const {
 }
 
 const Rule* JitCode::rule_at(uint32_t image, ProcessAddress address, Nanoseconds time, RuleSet& rules) {
-  if (tense_ == Tense::kPastOnOtherClock) return nullptr;  // They might be those of other code at that address.
+  if (has_other_clock()) return nullptr;  // They might be those of other code at that address.
   for (auto found = images_.find(image); found != images_.end();) {
     const Image& holder = found->second;
     if (const Rule* rule = holder.contents ? holder.contents->unwinding.rule_at(address, time, rules) : nullptr)
@@ -259,9 +266,28 @@ std::vector<CodeTimeline> JitCode::timelines(uint32_t image, std::span<const Pro
   return timelines;
 }
 
-const Runtime* JitCode::runtime_of(uint32_t image) const {
-  const auto found = images_.find(image);
-  return found == images_.end() ? nullptr : found->second.runtime;
+absl::flat_hash_map<uint32_t, CodeHistory> JitCode::histories_of(std::span<const RawFrame> frames) const {
+  std::map<uint32_t, std::map<ProcessAddress, uint32_t>> by_image;
+  for (uint32_t index = 0; index < frames.size(); ++index) {
+    if (frames[index].kind == RawFrame::Kind::kAnonymous)
+      by_image[frames[index].owner][{frames[index].address}] = index;
+  }
+  absl::flat_hash_map<uint32_t, CodeHistory> histories;
+  for (const auto& [id, indexes] : by_image) {
+    const auto image = images_.find(id);
+    std::vector<ProcessAddress> addresses;
+    for (const auto& [address, index] : indexes) addresses.push_back(address);
+    const std::vector<CodeTimeline> all = timelines(id, addresses);
+    auto timeline = all.begin();
+    for (const auto& [address, index] : indexes) {
+      CodeHistory& history = histories[index];
+      for (const auto& [since, code] : *timeline++) {
+        history.push_back({since, image == images_.end() ? nullptr : image->second.runtime});
+        if (code != nullptr) describe(*code, address, history.back());
+      }
+    }
+  }
+  return histories;
 }
 
 std::string JitCode::environments() const {

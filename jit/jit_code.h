@@ -1,30 +1,35 @@
 // The generated code of every process in a recording.
 #pragma once
 
-#include "core/unwind/jit_watcher.h"
+#include "core/process/process_table.h"
+#include "core/profile/cut.h"
 #include "jit/runtimes/map_requests.h"
 #include "jit/runtimes/switches.h"
 
 namespace prof {
 
-/// The unwinding thread owns it until finish(), except while the recorder is paused.
-class JitCode final : public JitWatcher {
+/// A recording that is over. Its processes are neither looked at nor asked, and their files are left alone.
+struct PastRecording {
+  bool is_monotonic = false;  ///< Its times are on the clock that jitdumps use.
+  Nanoseconds ended = 0;      ///< Since the Unix epoch; 0 if that is not known.
+};
+
+/// One thread at a time may use it.
+class JitCode final : public JitUnwindInfo {
  public:
-  /// When the processes run. Those of the past are neither looked at nor asked, and their files are left alone.
-  enum class Tense : uint8_t { kPresent, kPast, kPastOnOtherClock };
-
   /// The references must outlive it.
-  /// `ended` is when a past recording did, since the Unix epoch, or 0 if that is not known.
-  JitCode(JitSwitches& switches, Warnings& warnings, Tense tense = Tense::kPresent, Nanoseconds ended = 0)
-      : switches_(switches), warnings_(warnings), tense_(tense), ended_(ended) {}
+  JitCode(JitSwitches& switches, Warnings& warnings, std::optional<PastRecording> past = std::nullopt)
+      : switches_(switches), warnings_(warnings), past_(past) {}
 
-  void on_found(const Process& process) override;
-  void on_fork(const Process& child, const Process& parent, Nanoseconds time) override;
-  void on_exec(const Process& process, Nanoseconds time) override;
-  void on_mapping(const Process& process, const MapEvent& mapping) override;
-  void on_sample(const Process& process, bool has_generated_code) override;
-  void on_exit(int32_t pid) override;
-  void poll() override;
+  /// A process's mappings have been read from /proc, since there are no records of them or some were lost.
+  void on_listed(const Process& process, std::span<const MappedFile> mappings);
+  void on_fork(const Process& child, const Process& parent, Nanoseconds time);
+  void on_exec(const Process& process, Nanoseconds time);
+  void on_mapping(const Process& process, const MapEvent& mapping);
+  void on_sample(const Process& process, bool has_generated_code);
+  void on_exit(int32_t pid);
+  /// Call it before each batch of events.
+  void poll();
   FrameConventions conventions_of(uint32_t image) const override;
   const Rule* rule_at(uint32_t image, ProcessAddress address, Nanoseconds time, RuleSet& rules) override;
 
@@ -32,15 +37,13 @@ class JitCode final : public JitWatcher {
   void read_files();
   /// For the runtimes that write their map only on request.
   void ask_again_by(Nanoseconds time);
-  /// Drops what only samples from before `time` could need. Earlier timelines are then void.
+  /// Drops what only samples from before `time` could need.
   void release_before(Nanoseconds time, const ProcessTable& processes);
   /// Reads the files of the processes that are still running a last time.
   void finish();
 
-  /// One for each of `addresses`, which are sorted.
-  std::vector<CodeTimeline> timelines(uint32_t image, std::span<const ProcessAddress> addresses) const;
-  /// Null if it is none that prof knows.
-  const Runtime* runtime_of(uint32_t image) const;
+  /// For each of `frames` that is in no file, by its index.
+  absl::flat_hash_map<uint32_t, CodeHistory> histories_of(std::span<const RawFrame> frames) const;
   /// For each runtime that took a fair share of the samples and named nothing, how to get names from it.
   std::vector<std::string> hints() const;
   /// Of the latest process of each runtime, end to end.
@@ -73,7 +76,10 @@ class JitCode final : public JitWatcher {
     std::optional<Nanoseconds> ended;  ///< When prof learnt of it.
   };
 
-  bool is_live() const { return tense_ == Tense::kPresent; }
+  bool is_live() const { return !past_; }
+  bool has_other_clock() const { return past_ && !past_->is_monotonic; }
+  /// One for each of `addresses`, which are sorted.
+  std::vector<CodeTimeline> timelines(uint32_t image, std::span<const ProcessAddress> addresses) const;
   Image& start(const Process& process, Nanoseconds born);
   Image& image_of(const Process& process);
   JitFiles& watch(Image& image);
@@ -86,8 +92,7 @@ class JitCode final : public JitWatcher {
 
   JitSwitches& switches_;
   Warnings& warnings_;
-  Tense tense_;
-  Nanoseconds ended_;
+  std::optional<PastRecording> past_;
   const Nanoseconds started_ = is_live() ? now() : 0;
   CycleClock cycles_;
   std::map<uint32_t, Image> images_;

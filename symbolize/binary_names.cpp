@@ -89,7 +89,8 @@ SourceFrames BinaryNames::go_frames_at(ElfAddress address) const {
   if (!function || function->name.empty()) return {};
   SourceFrames frames;
   for (const GoTable::Frame& frame : table->frames_at(*function, address)) {
-    frames.push_back({std::string(frame.name), std::string(frame.name), std::string(frame.file), frame.line});
+    frames.push_back(
+        {std::string(frame.name), std::string(frame.name), std::string(frame.file), frame.line, frame.start_line});
   }
   if (!options_.inlines) frames.erase(frames.begin(), frames.end() - 1);
   return frames;

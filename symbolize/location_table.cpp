@@ -18,8 +18,8 @@ std::vector<Line> LocationTable::lines_of(const SourceFrames& frames) {
     }
     const auto [known, is_new] = functions_.try_emplace({frame.name, frame.system_name, frame.file});
     if (is_new) {
-      known->second = append(profile_.functions,
-                             Function{printable(frame.name), printable(frame.system_name), printable(frame.file)});
+      known->second = append(profile_.functions, Function{printable(frame.name), printable(frame.system_name),
+                                                          printable(frame.file), frame.start_line});
     }
     lines.push_back({known->second, frame.line});
   }
@@ -28,33 +28,30 @@ std::vector<Line> LocationTable::lines_of(const SourceFrames& frames) {
 
 uint32_t LocationTable::label(std::string_view label) {
   const auto [known, is_new] = labels_.try_emplace(std::string(label));
-  if (is_new) known->second = append(profile_.locations, Location{.lines = lines_of({{.name = std::string(label)}})});
+  if (is_new) known->second = profile_.add_label(label);
   return known->second;
 }
 
-void LocationTable::join_split_functions(Sample& sample) {
+uint32_t LocationTable::call(uint32_t parent, uint32_t location) {
   while (is_part_.size() < profile_.functions.size()) {
     is_part_.push_back(profile_.functions[is_part_.size()].system_name.find(".part.") != std::string::npos);
   }
-  while (is_in_part_.size() < profile_.locations.size())
-    is_in_part_.push_back(is_part_[profile_.locations[is_in_part_.size()].lines.back().function]);
-  std::vector<uint32_t>& stack = sample.locations;
-  for (size_t caller = stack.size(); caller-- > 1;) {
-    if (!is_in_part_[stack[caller - 1]]) continue;
-    const uint32_t part = profile_.locations[stack[caller - 1]].lines.back().function;
-    Location location = profile_.locations[stack[caller]];
-    const uint32_t head = location.lines.front().function;
-    if (is_part_[head] || profile_.functions[head].name != profile_.functions[part].name) continue;
-    if (location.lines.size() == 1) {
-      stack.erase(stack.begin() + static_cast<ptrdiff_t>(caller));
-      if (caller < sample.seam) --sample.seam;
-      continue;
-    }
-    const auto [known, is_new] = without_innermost_.try_emplace(stack[caller]);
-    location.lines.erase(location.lines.begin());
-    if (is_new) known->second = append(profile_.locations, std::move(location));
-    stack[caller] = known->second;
+  StackTable& stacks = profile_.stacks;
+  const uint32_t part = profile_.locations[location].lines.back().function;
+  if (!is_part_[part] || parent == StackTable::kEmpty) return stacks.child(parent, location);
+  const StackTable::Node caller = stacks[parent];
+  Location rest = profile_.locations[caller.frame];
+  const uint32_t head = rest.lines.front().function;
+  if (is_part_[head] || profile_.functions[head].name != profile_.functions[part].name)
+    return stacks.child(parent, location);
+  rest.lines.erase(rest.lines.begin());
+  parent = caller.parent;
+  if (!rest.lines.empty()) {
+    const auto [known, is_new] = without_innermost_.try_emplace(caller.frame);
+    if (is_new) known->second = append(profile_.locations, std::move(rest));
+    parent = stacks.child(parent, known->second);
   }
+  return stacks.child(caller.is_seam != 0 ? stacks.as_seam(parent) : parent, location);
 }
 
 }  // namespace prof

@@ -16,17 +16,16 @@ class LocationTable {
   /// The one location that stands for `label`.
   uint32_t label(std::string_view label);
 
-  /// GCC splits a function into a head and a .part that the head calls. Shown as two frames of one name they would
-  /// look like recursion, so the head is taken out of the sample.
-  void join_split_functions(Sample& sample);
+  /// The stack in which `parent` has called `location`. GCC splits a function into a head and a .part that the head
+  /// calls. Shown as two frames of one name they would look like recursion, so the head is left out.
+  uint32_t call(uint32_t parent, uint32_t location);
 
  private:
   Profile& profile_;
   absl::flat_hash_map<std::tuple<std::string, std::string, std::string>, uint32_t> functions_;
   absl::flat_hash_map<std::string, uint32_t> labels_;
   absl::flat_hash_map<uint32_t, uint32_t> without_innermost_;
-  std::vector<bool> is_part_;     ///< By function.
-  std::vector<bool> is_in_part_;  ///< By location.
+  std::vector<bool> is_part_;  ///< By function.
 };
 
 }  // namespace prof

@@ -46,8 +46,8 @@ void name_mapped_addresses(Profile& profile, const NamingOptions& options, Warni
   }
   // A CPU profile's leaves were interrupted, and follow no call.
   std::vector<bool> is_return(profile.locations.size(), profile.period_type.name != "cpu");
-  for (const Sample& sample : profile.samples) {
-    for (size_t depth = 1; depth < sample.locations.size(); ++depth) is_return[sample.locations[depth]] = true;
+  for (uint32_t stack = 1; stack < profile.stacks.size(); ++stack) {
+    if (profile.stacks[stack].first_child != StackTable::kEmpty) is_return[profile.stacks[stack].frame] = true;
   }
   DebugFiles debug_files(options, warnings);
   LocationTable table(profile);

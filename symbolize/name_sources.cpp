@@ -1,51 +1,8 @@
 #include "symbolize/name_sources.h"
 
 #include <fmt/core.h>
-#include <pthread.h>
 
 namespace prof {
-
-void NameSources::load_soon(const Module* module) {
-  const std::lock_guard lock(mutex_);
-  // A download shows progress and can be interrupted, so it is left to the main thread.
-  if (stopped_ || (module != nullptr && options_.debuginfod)) return;
-  queued_.push_back(module);
-  changed_.notify_one();
-  try {
-    if (!loader_.joinable()) loader_ = std::thread([this] { load_queued(); });
-  } catch (const std::system_error&) {
-    stopped_ = true;  // With no thread to be had, everything is loaded when it is needed.
-  }
-}
-
-void NameSources::load_queued() {
-  pthread_setname_np(pthread_self(), "prof-loader");
-  // A batch thread never preempts the target. An idle one could not be given its priority back by an ordinary user,
-  // and would hold up the answer on a busy machine.
-  const sched_param priority{};
-  pthread_setschedparam(pthread_self(), SCHED_BATCH, &priority);
-  for (std::unique_lock lock(mutex_);; lock.lock()) {
-    changed_.wait(lock, [&] { return stopped_ || !queued_.empty(); });
-    if (stopped_) return;
-    const Module* module = queued_.front();
-    queued_.pop_front();
-    lock.unlock();
-    try {
-      module == nullptr ? void(kernel()) : void(load(*module));
-    } catch (const std::exception&) {
-      return;  // It will be tried again, and reported, by the thread that needs it.
-    }
-  }
-}
-
-void NameSources::stop_loading() {
-  {
-    const std::lock_guard lock(mutex_);
-    stopped_ = true;
-    changed_.notify_one();
-  }
-  if (loader_.joinable()) loader_.join();
-}
 
 BinaryNames& NameSources::load(const Module& module) {
   // With no file, the addresses are file offsets, which a debug file cannot name.
@@ -74,13 +31,6 @@ BinaryNames& NameSources::of(const Module& module) {
   }
   return names;
 }
-
-void NameSources::forget(const Module& module) {
-  stop_loading();
-  binaries_.erase(module.id);
-}
-
-KernelSymbols& NameSources::kernel() { return kernel_ ? *kernel_ : kernel_.emplace(options_.kernel); }
 
 std::string_view NameSources::kernel_symbol_at(uint64_t address) {
   const std::string_view symbol = kernel().find(address);

@@ -40,6 +40,7 @@ struct SourceFrame {
   std::string system_name;  ///< Empty if `name` is only a stand-in such as libfoo.so+0x1a40.
   std::string file;
   uint32_t line = 0;
+  uint32_t start_line = 0;  ///< The function's.
 };
 
 /// Innermost first. The last is the real function.

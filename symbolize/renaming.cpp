@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/base/text.h"
+#include "core/profile/transform/rewrite.h"
 #include "symbolize/binary_names.h"
 #include "symbolize/location_table.h"
 
@@ -53,7 +54,9 @@ void name_again(Profile& profile, const NamingOptions& options, Warnings& warnin
       if (!frames.back().system_name.empty() && says_more) profile.locations[location].lines = table.lines_of(frames);
     }
   }
-  for (Sample& sample : profile.samples) table.join_split_functions(sample);
+  rewrite_frames(profile, [&](StackTable& /*stacks*/, uint32_t parent, uint32_t location) {
+    return table.call(parent, location);
+  });
 }
 
 }  // namespace prof

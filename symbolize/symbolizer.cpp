@@ -2,7 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
+#include <ranges>
+
 #include "core/base/text.h"
+#include "core/profile/transform/allocator_frames.h"
 #include "symbolize/demangle/demangle.h"
 #include "symbolize/generated_names.h"
 #include "symbolize/location_table.h"
@@ -25,47 +29,57 @@ Binary binary_of(const Module& module) {
   return binary;
 }
 
-/// Builds one profile.
+/// Takes the part of `values` that goes with the first of a row's samples, which have `part` of its count and weight.
+std::vector<int64_t> take_share(std::vector<int64_t>& values, std::array<int64_t, 2> part,
+                                std::array<int64_t, 2> whole) {
+  std::vector<int64_t> share;
+  for (int64_t& value : values) {
+    const size_t measure = share.empty() || whole[1] == 0 ? 0 : 1;
+    share.push_back(part[measure] == whole[measure]
+                        ? value
+                        : std::llround(static_cast<long double>(value) * part[measure] / whole[measure]));
+    value -= share.back();
+  }
+  return share;
+}
+
+/// Turns one cut's profile into a named one, in place.
 class Naming {
  public:
-  Naming(const Symbolizer::Subject& subject, const NamingOptions& options, NameSources& sources)
-      : recording_(subject.recording),
-        values_(subject.values),
-        options_(options),
-        sources_(sources),
-        generated_(recording_, subject.generated, profile_, table_),
-        location_of_frame_(recording_.frames().size(), kNoIndex) {}
+  Naming(Cut& cut, const NamingOptions& options, NameSources& sources)
+      : cut_(cut), options_(options), sources_(sources) {}
 
-  Profile run(const ModuleTable& modules) && {
-    std::map<uint32_t, std::vector<uint32_t>> by_module;  // By id, so the first program that ran comes first.
+  void run() && {
+    std::map<uint32_t, std::vector<uint32_t>> by_module;
     std::vector<uint32_t> in_kernel;
-    for (uint32_t index = 0; index < recording_.frames().size(); ++index) {
-      const RawFrame& frame = recording_.frames()[index];
+    for (uint32_t index = 0; index < cut_.frames.size(); ++index) {
+      const RawFrame& frame = cut_.frames[index];
       if (frame.kind == RawFrame::Kind::kFile) by_module[frame.owner].push_back(index);
       if (frame.kind == RawFrame::Kind::kKernel) in_kernel.push_back(index);
+      if (frame.kind == RawFrame::Kind::kWaiting) location_of_frame_[index] = table_.label(kWaitingLabel);
     }
-    for (auto& [id, frames] : by_module) {
-      // Neighbours share their function, and often their names.
-      std::ranges::sort(frames, {}, [&](uint32_t frame) { return recording_.frames()[frame].address; });
-      name_module(modules.at(id), frames);
+    if (cut_.program != nullptr) {  // pprof takes the first mapping for the main binary.
+      name_module(*cut_.program, by_module[cut_.program->id]);
+      by_module.erase(cut_.program->id);
     }
+    for (auto& [id, frames] : by_module) name_module(*cut_.modules.at(id), frames);
     if (!in_kernel.empty()) name_kernel(in_kernel);
-
-    for (const Thread& thread : recording_.threads()) {
-      profile_.threads.push_back({thread.pid, thread.tid, printable(thread.process_name), printable(thread.name)});
-    }
-    profile_.samples.reserve(recording_.tallies().size());
-    for (uint32_t tally = 0; tally < recording_.tallies().size(); ++tally) add_tally(tally);
-    return std::move(profile_);
+    for (Thread& thread : profile_.threads)
+      thread = {thread.pid, thread.tid, printable(thread.process_name), printable(thread.name)};
+    name_samples();
   }
 
  private:
   void add_location(uint32_t frame, uint32_t binary, const SourceFrames& names) {
     location_of_frame_[frame] =
-        append(profile_.locations, Location{binary, recording_.frames()[frame].address, table_.lines_of(names)});
+        append(profile_.locations, Location{binary, cut_.frames[frame].address, table_.lines_of(names)});
   }
 
-  void name_module(const Module& module, const std::vector<uint32_t>& frames) {
+  void name_module(const Module& module, std::vector<uint32_t>& frames) {
+    const uint32_t binary = append(profile_.binaries, binary_of(module));
+    if (frames.empty()) return;
+    // Neighbours share their function, and often their names.
+    std::ranges::sort(frames, {}, [&](uint32_t frame) { return cut_.frames[frame].address; });
     const auto report = [&](size_t done) {
       use_source_ = use_source_ && (!options_.on_progress ||
                                     options_.on_progress(fmt::format("naming {}: {} of {} addresses",
@@ -73,11 +87,10 @@ class Naming {
     };
     report(0);
     BinaryNames& names = sources_.of(module);
-    const uint32_t binary = append(profile_.binaries, binary_of(module));
     profile_.binaries[binary].has_symbols = names.has_symbols();
     for (size_t done = 0; done < frames.size(); ++done) {
       if (done % 64 == 63) report(done);
-      const ElfAddress address{recording_.frames()[frames[done]].address};
+      const ElfAddress address{cut_.frames[frames[done]].address};
       if (done > 0 && address < names.same_until()) {
         location_of_frame_[frames[done]] = location_of_frame_[frames[done - 1]];
       } else {
@@ -90,68 +103,91 @@ class Naming {
     const uint32_t binary = append(
         profile_.binaries, Binary{.path = std::string(kKernelPath), .start = uint64_t{1} << 63, .limit = UINT64_MAX});
     for (const uint32_t frame : frames) {
-      const std::string symbol(sources_.kernel_symbol_at(recording_.frames()[frame].address));
+      const std::string symbol(sources_.kernel_symbol_at(cut_.frames[frame].address));
       profile_.binaries[binary].has_symbols |= !symbol.empty();
       add_location(frame, binary, {{symbol.empty() ? std::string(kKernelPath) : short_name(symbol), symbol}});
     }
   }
 
-  /// One tally becomes several samples if the code at one of its addresses changed between them.
-  void add_tally(uint32_t index) {
-    const Recording::Tally& tally = recording_.tallies()[index];
-    std::vector<int64_t> rest = values_ != nullptr ? (*values_)[index] : std::vector{tally.count, tally.weight};
-    if (tally.count == 0 && tally.weight == 0) return;  // It only marked where a thread was about to wait.
-    std::vector<Nanoseconds> times(recording_.times_of(index).begin(), recording_.times_of(index).end());
-    if (times.empty()) return add_sample(tally.key, std::move(rest), 0);
-    std::ranges::sort(times);
-    for (auto first = times.begin(); first != times.end();) {
+  uint32_t root_for(WalkEnd end) {
+    if (end == WalkEnd::kWhole) return StackTable::kEmpty;
+    return profile_.stacks.child(StackTable::kEmpty, table_.label(is_walk(end)            ? kIncompleteLabel
+                                                                  : end == WalkEnd::kLost ? kLostLabel
+                                                                                          : kUnsampledLabel));
+  }
+
+  uint32_t call(uint32_t parent, uint32_t frame, Nanoseconds time) {
+    const uint32_t location = location_of_frame_[frame];
+    return table_.call(parent, location != kNoIndex ? location : generated_.location_of(frame, time));
+  }
+
+  void name_samples() {
+    const std::vector<uint8_t> varies = raw_.fold(uint8_t{0}, [&](uint8_t callers_vary, uint32_t frame) -> uint8_t {
+      return callers_vary != 0 || generated_.next_change(frame, INT64_MIN) != INT64_MAX ? 1 : 0;
+    });
+    std::vector<Sample> samples = std::exchange(profile_.samples, {});
+    std::vector<SampleLog::Entry> entries = profile_.log->take_entries();
+    std::map<uint32_t, std::vector<SampleLog::Entry*>> varying;
+    for (SampleLog::Entry& entry : entries) {
+      if (varies[samples[entry.row].stack] != 0) varying[entry.row].push_back(&entry);
+    }
+    StackRewriter rewriter(raw_, profile_.stacks);
+    std::vector<uint32_t> rows(samples.size(), kNoIndex);
+    for (uint32_t row = 0; row < samples.size(); ++row) {
+      Sample& sample = samples[row];
+      // One without values has only marked where a thread was about to wait.
+      if (varying.contains(row) || std::ranges::count(sample.values, 0) == std::ssize(sample.values)) continue;
+      sample.stack = rewriter.rewrite(
+          sample.stack, [&](uint32_t parent, uint32_t node) { return call(parent, raw_[node].frame, 0); },
+          root_for(sample.end));
+      rows[row] = index_.add(profile_.samples, std::move(sample));
+    }
+    for (SampleLog::Entry& entry : entries) entry.row = rows[entry.row];
+    for (auto& [row, its] : varying) split(std::move(samples[row]), its);
+    for (const SampleLog::Entry& entry : entries) {
+      if (entry.row != kNoIndex) profile_.log->add(entry, entry.row);
+    }
+    profile_.log->shift(-cut_.start);
+  }
+
+  /// A row becomes several if the code at one of its addresses changed between its samples.
+  void split(Sample rest, std::vector<SampleLog::Entry*>& entries) {
+    std::ranges::stable_sort(entries, {}, &SampleLog::Entry::time);
+    std::vector<StackTable::Node> path;
+    for (uint32_t node = rest.stack; node != StackTable::kEmpty; node = raw_[node].parent) path.push_back(raw_[node]);
+    const auto sum = [](auto first, auto last) {
+      std::array<int64_t, 2> sums{};
+      for (; first != last; ++first) sums = {sums[0] + (*first)->count, sums[1] + (*first)->weight};
+      return sums;
+    };
+    std::array<int64_t, 2> left = sum(entries.begin(), entries.end());
+    for (auto first = entries.begin(); first != entries.end();) {
       Nanoseconds change = INT64_MAX;
-      for (uint32_t node = tally.key.leaf; node != Recording::kRoot; node = recording_.nodes()[node].parent) {
-        const uint32_t frame = recording_.nodes()[node].frame;
-        if (location_of_frame_[frame] == kNoIndex) change = std::min(change, generated_.next_change(frame, *first));
+      uint32_t stack = root_for(rest.end);
+      for (const StackTable::Node& node : path | std::views::reverse) {
+        change = std::min(change, generated_.next_change(node.frame, (*first)->time));
+        stack = call(stack, node.frame, (*first)->time);
+        if (node.is_seam != 0) stack = profile_.stacks.as_seam(stack);
       }
-      const auto last = std::lower_bound(std::next(first), times.end(), change);
-      std::vector<int64_t> share;
-      for (int64_t& value : rest) {
-        const int64_t left = times.end() - first;
-        share.push_back(value / left * (last - first) + value % left * (last - first) / left);
-        value -= share.back();
-      }
-      add_sample(tally.key, std::move(share), *first);
-      first = last;
+      const auto last = std::ranges::lower_bound(std::next(first), entries.end(), change, {}, &SampleLog::Entry::time);
+      const std::array<int64_t, 2> part = sum(first, last);
+      const uint32_t row = index_.add(profile_.samples,
+                                      {stack, take_share(rest.values, part, left), rest.thread, rest.end, rest.stitch});
+      left = {left[0] - part[0], left[1] - part[1]};
+      for (; first != last; ++first) (*first)->row = row;
     }
   }
 
-  void add_sample(const Recording::Key& key, std::vector<int64_t> values, Nanoseconds time) {
-    Sample sample{.values = std::move(values),
-                  .thread = key.thread,
-                  .end = key.end,
-                  .stitch = key.stitch,
-                  .seam = key.seam + uint32_t{key.is_waiting && key.seam > 0}};
-    stack_.clear();
-    if (key.is_waiting) stack_.push_back(table_.label(kWaitingLabel));
-    for (uint32_t node = key.leaf; node != Recording::kRoot; node = recording_.nodes()[node].parent) {
-      const uint32_t frame = recording_.nodes()[node].frame;
-      stack_.push_back(location_of_frame_[frame] != kNoIndex ? location_of_frame_[frame]
-                                                             : generated_.location_of(frame, time));
-    }
-    if (key.end == WalkEnd::kLost) stack_.push_back(table_.label(kLostLabel));
-    if (key.end == WalkEnd::kUnsampled) stack_.push_back(table_.label(kUnsampledLabel));
-    if (is_incomplete(key.end)) stack_.push_back(table_.label(kIncompleteLabel));
-    sample.locations = stack_;
-    table_.join_split_functions(sample);
-    profile_.samples.push_back(std::move(sample));
-  }
-
-  const Recording& recording_;
-  const std::vector<std::vector<int64_t>>* values_;
+  Cut& cut_;
   const NamingOptions& options_;
   NameSources& sources_;
-  Profile profile_;
+  Profile& profile_ = cut_.profile;
+  const StackTable raw_ = std::exchange(profile_.stacks, {});
   LocationTable table_{profile_};
-  GeneratedNames generated_;
-  std::vector<uint32_t> location_of_frame_;  ///< kNoIndex for an anonymous frame.
-  std::vector<uint32_t> stack_;
+  GeneratedNames generated_{cut_, table_};
+  SampleIndex index_;
+  std::vector<uint32_t> location_of_frame_ =
+      std::vector(cut_.frames.size(), kNoIndex);  ///< kNoIndex for an anonymous frame.
   bool use_source_ = true;
 };
 
@@ -162,16 +198,22 @@ Symbolizer::Symbolizer(NamingOptions options, Warnings& warnings)
 
 Symbolizer::~Symbolizer() = default;
 
-void Symbolizer::prepare(const Module* module) { sources_->load_soon(module); }
+void Symbolizer::prepare(const Module* module) {
+  if (module == nullptr) {
+    sources_->kernel();
+  } else if (!options_.debuginfod) {
+    sources_->load(*module);
+  }
+}
 
-void Symbolizer::forget(const Module& module) { sources_->forget(module); }
-
-Profile Symbolizer::name(const Subject& subject) {
-  Naming naming(subject, options_, *sources_);
-  if (subject.on_generated_read) subject.on_generated_read();
-  if (options_.on_progress) options_.on_progress("loading debug information");
-  sources_->stop_loading();
-  return std::move(naming).run(subject.modules);
+Profile Symbolizer::name(Cut cut) {
+  for (const std::shared_ptr<const Module>& module : cut.released) sources_->forget(*module);
+  Naming(cut, options_, *sources_).run();
+  if (cut.profile.facts.heap) {
+    cut.profile.log.reset();  // It had only the times that naming needs.
+    drop_allocator_frames(cut.profile);
+  }
+  return std::move(cut.profile);
 }
 
 void use_full_names(Profile& profile) {

@@ -1,18 +1,17 @@
-// From a Recording's raw frames to a Profile's named ones.
+// From a Cut's raw frames to a Profile's named ones.
 #pragma once
 
 #include <memory>
 
 #include "core/base/warnings.h"
-#include "core/binary/module_table.h"
-#include "core/profile/recording.h"
+#include "core/profile/cut.h"
 #include "symbolize/naming.h"
 
 namespace prof {
 
-class JitCode;
 class NameSources;
 
+/// One thread at a time may use it.
 class Symbolizer {
  public:
   Symbolizer(NamingOptions options, Warnings& warnings);
@@ -20,24 +19,10 @@ class Symbolizer {
   Symbolizer& operator=(const Symbolizer&) = delete;
   ~Symbolizer();
 
-  /// Starts loading a module's names in the background; null stands for the kernel. Any thread may call it.
+  /// Loads a module's names ahead of need, unless that would take a download. Null stands for the kernel.
   void prepare(const Module* module);
-  /// Before the module goes.
-  void forget(const Module& module);
-
-  struct Subject {
-    const Recording& recording;
-    const ModuleTable& modules;
-    const JitCode& generated;
-    /// By tally. If null, each sample gets two values: its count and its weight.
-    const std::vector<std::vector<int64_t>>* values = nullptr;
-    /// Called once `generated` may change again, which is before the slow part.
-    std::function<void()> on_generated_read;
-  };
-
-  /// Names each distinct address once. Saying what the values are is left to the caller, like the rest of the profile's
-  /// header.
-  Profile name(const Subject& subject);
+  /// Names each distinct address once, and lets go of the modules that the cut has released.
+  Profile name(Cut cut);
 
  private:
   NamingOptions options_;

@@ -3,6 +3,7 @@
 
 #include "cli/commands/commands.h"
 #include "cli/commands/inputs.h"
+#include "cli/options/output_options.h"
 #include "cli/options/report_options.h"
 #include "core/base/text.h"
 #include "core/profile/view/display_text.h"
@@ -74,7 +75,7 @@ Finding measure_named(const Profile& profile) {
 
 int run_check(Arguments arguments, Console& console) {
   std::vector<std::string> paths;
-  OutputOptions options;
+  OutputPlan options;
   std::vector<Expectation> expectations;
   CommandLine line("check", std::string(kSynopsis));
   line.operands(paths, false);
@@ -86,7 +87,7 @@ int run_check(Arguments arguments, Console& console) {
   line.option("--min-named", "PERCENT", "the least share of named frames", [&](const std::string& text) {
     expectations.push_back({"named frames", parse_percent("--min-named", text), 100, measure_named});
   });
-  options.declare_for_stored(line);
+  declare_for_stored(line, options);
   line.flag("-q,--quiet", "print only the expectations that fail", [&] { console.be_quiet(); });
   if (!line.parse(arguments)) return 0;
   if (expectations.empty()) throw UsageError("there is nothing to check", "give --share, --min-whole or --min-named");

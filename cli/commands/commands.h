@@ -20,9 +20,4 @@ int run_dump(Arguments arguments, Console& console);
 int run_doctor(Arguments arguments, Console& console);
 int run_top(Arguments arguments, Console& console);
 
-struct RecordOptions;
-/// For the commands that may wrap another, and then fail with statuses of their own.
-int parse_and_run(bool (RecordOptions::*parse)(Arguments), int (*run)(const RecordOptions&, Console&),
-                  Arguments arguments, Console& console);
-
 }  // namespace prof

@@ -3,7 +3,9 @@
 
 #include "cli/commands/commands.h"
 #include "cli/commands/inputs.h"
+#include "cli/options/output_options.h"
 #include "cli/options/report_options.h"
+#include "cli/terminal/closing.h"
 #include "core/base/text.h"
 
 namespace prof {
@@ -27,7 +29,7 @@ Filters filters_for(const Profile& side, const Profile& other, Filters filters) 
 
 int run_diff(Arguments arguments, Console& console) {
   std::vector<std::string> paths;
-  OutputOptions options;
+  OutputPlan options;
   TableOptions table;
   std::optional<bool> is_absolute;
   CommandLine line("diff", std::string(kSynopsis));
@@ -35,8 +37,8 @@ int run_diff(Arguments arguments, Console& console) {
   line.flag("--absolute", "compare amounts (the default for live memory)", [&] { is_absolute = true; });
   line.flag("--share", "compare shares of each total (the default for all else)", [&] { is_absolute = false; });
   table.declare(line);
-  options.declare_for_stored(line);
-  options.declare_files(line);
+  declare_for_stored(line, options);
+  declare_files(line, options);
   line.flag("-q,--quiet", "with -o, print only errors and warnings", [&] { console.be_quiet(); });
   if (!line.parse(arguments)) return 0;
   if (paths.size() != 2)

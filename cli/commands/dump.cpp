@@ -6,7 +6,6 @@
 #include "core/process/procfs.h"
 #include "core/record/thread_dump.h"
 #include "formats/report/thread_list.h"
-#include "jit/jit_code.h"
 #include "symbolize/symbolizer.h"
 
 namespace prof {
@@ -22,7 +21,7 @@ Show the name, the state and the stack of every thread of a running or hung proc
 int run_dump(Arguments arguments, Console& console) {
   std::vector<std::string> operands;
   std::vector<int32_t> given;
-  OutputOptions options;
+  OutputPlan options;
   bool is_json = false;
   bool may_stop = true;
   CommandLine line("dump", std::string(kSynopsis));
@@ -31,7 +30,7 @@ int run_dump(Arguments arguments, Console& console) {
               [&](const std::string& text) { parse_pids("-p", text, given); });
   line.flag("--no-stop", "never stop a thread, at the price of poorer stacks", [&] { may_stop = false; });
   line.flag("--json", "print JSON", [&] { is_json = true; });
-  options.declare_names(line);
+  declare_names(line, options);
   if (!line.parse(arguments)) return 0;
   for (const std::string& operand : operands) parse_pids("the pid", operand, given);
   if (given.empty()) throw UsageError("there is nothing to dump", "give -p PID");
@@ -42,16 +41,14 @@ int run_dump(Arguments arguments, Console& console) {
   raise_descriptor_limit();
   Warnings warnings;
   ModuleTable modules;
+  const Plan plan;
   JitSwitches switches({}, {});
-  JitCode jit(switches, warnings);
-  Collector collector(host_architecture(), modules, jit, {});
-  const std::map<int32_t, char> states = dump_threads(pids, may_stop, collector, warnings);
-  jit.finish();
-  collector.retry_deferred();
-  Profile profile = Symbolizer(options.naming, warnings).name({collector.recording(), modules, jit});
+  Pipeline pipeline(plan, modules, switches, warnings);
+  const std::map<int32_t, char> states = dump_threads(pids, may_stop, pipeline, warnings);
+  Profile profile = Symbolizer(options.naming, warnings).name(pipeline.cut({}));
   options.apply_to(profile, warnings);
   OutputFile("-").write(list_threads_of(profile, states, is_json));
-  for (const std::string& hint : jit.hints()) warnings.add(hint);
+  for (const std::string& hint : profile.facts.hints) warnings.add(hint);
   console.show(warnings);
   return 0;
 }

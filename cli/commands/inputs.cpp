@@ -8,6 +8,7 @@
 #include <csignal>
 
 #include "cli/commands/perf_input.h"
+#include "core/base/error.h"
 #include "core/base/limits.h"
 #include "core/profile/transform/allocator_frames.h"
 #include "core/profile/transform/merge.h"
@@ -91,12 +92,12 @@ Profile read_input(const std::string& path, std::string_view value, const Naming
 
 }  // namespace
 
-Profile load_profiles(const std::vector<std::string>& paths, const OutputOptions& options, Console& console,
+Profile load_profiles(const std::vector<std::string>& paths, const OutputPlan& options, Console& console,
                       std::optional<NamingOptions> only) {
   // A reader that has seen enough is dealt with where the write fails.
   signal(SIGPIPE, SIG_IGN);
   Warnings warnings;
-  Profile sum;
+  ProfileSum sum;
   NamingOptions naming = std::move(only).value_or(options.naming);
   naming.on_progress = [&](const std::string& activity) {
     console.status(activity);
@@ -115,17 +116,16 @@ Profile load_profiles(const std::vector<std::string>& paths, const OutputOptions
     for (const std::string& text :
          profile.facts.event.empty() ? std::exchange(profile.facts.warnings, {}) : std::vector<std::string>{})
       warnings.add(path + ": " + text);
-    if (&path == &paths.front()) {
-      sum = std::move(profile);
-      sum.value_index(options.view.value);
-    } else {
-      about("merge", path, [&] { merge(sum, std::move(profile), options.view.value); });
-    }
+    if (&path == &paths.front()) profile.value_index(options.view.value);
+    profile.source = shown_name(path);
+    options.filters.window.check(profile);
+    about("merge", path, [&] { sum.add(std::move(profile), options.view.value); });
   }
-  sum.source = paths.size() == 1 ? paths.front() : fmt::format("{} and {} more", paths.front(), paths.size() - 1);
-  options.apply_to(sum, warnings);
+  Profile whole = std::move(sum).result();
+  whole.source = paths.size() == 1 ? paths.front() : fmt::format("{} and {} more", paths.front(), paths.size() - 1);
+  options.apply_to(whole, warnings);
   console.show(warnings);
-  return sum;
+  return whole;
 }
 
 }  // namespace prof

@@ -1,13 +1,14 @@
 // Reading stored profiles, for the commands that show or judge them.
 #pragma once
 
-#include "cli/options/output_options.h"
+#include "cli/terminal/console.h"
+#include "core/deliver/outputs.h"
 
 namespace prof {
 
 /// Reads, names, merges and filters the files; "-" is standard input. Throws Error.
 /// `only` says which names are needed, if not all that `options` ask for.
-Profile load_profiles(const std::vector<std::string>& paths, const OutputOptions& options, Console& console,
+Profile load_profiles(const std::vector<std::string>& paths, const OutputPlan& options, Console& console,
                       std::optional<NamingOptions> only = std::nullopt);
 
 }  // namespace prof

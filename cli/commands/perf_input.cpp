@@ -5,9 +5,8 @@
 
 #include "core/base/error.h"
 #include "core/profile/view/statistics.h"
-#include "core/record/collector.h"
+#include "core/record/pipeline.h"
 #include "core/source/perf_data/replay.h"
-#include "jit/jit_code.h"
 #include "symbolize/symbolizer.h"
 
 namespace prof {
@@ -58,20 +57,22 @@ Profile read_perf_data(RecordReader reader, const std::string& name, std::string
   ModuleTable modules;
   Replay replay(reader, modules, value);
   const PerfDataHeader& header = reader.header();
-  JitSwitches switches({.is_off = true}, {});
-  JitCode jit(switches, warnings, header.is_monotonic() ? JitCode::Tense::kPast : JitCode::Tense::kPastOnOtherClock,
-              header.file_times.last);
-  Collector collector(architecture_of(header.cpu()), modules, jit, {.stitch = false, .is_live = false});
-  replay.run([&](std::span<const Event> events) { collector.take(events); });
-  jit.finish();
+  const Plan plan{.past = PastRecording{header.is_monotonic(), header.file_times.last},
+                  .architecture = &architecture_of(header.cpu()),
+                  .stitches = false,
+                  .jit = {.is_off = true}};
+  JitSwitches switches(plan.jit, {});
+  Pipeline pipeline(plan, modules, switches, warnings);
+  replay.run([&](std::span<const Event> events) { pipeline.take(events); });
+  Cut cut = pipeline.cut({});
   warn_of_gaps(reader, replay, name, warnings);
 
   const Replay::Findings& findings = replay.findings();
   naming.kernel = {findings.kernel_build_id, findings.kernel_anchor, findings.kernel_anchor_address,
                    perfs_copy_of(findings.kernel_build_id, "kallsyms"), header.may_be_of_this_boot()};
-  Profile profile = Symbolizer(std::move(naming), warnings).name({collector.recording(), modules, jit});
+  cut.start = findings.first_sample;
+  Profile profile = Symbolizer(std::move(naming), warnings).name(std::move(cut));
   describe(profile, header, replay);
-  profile.facts.hints = jit.hints();
   return profile;
 }
 

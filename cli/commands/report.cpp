@@ -1,7 +1,9 @@
 // `prof report`: shows stored profiles, or converts them.
 #include "cli/commands/commands.h"
 #include "cli/commands/inputs.h"
+#include "cli/options/output_options.h"
 #include "cli/options/report_options.h"
+#include "cli/terminal/closing.h"
 #include "formats/summary/summary.h"
 
 namespace prof {
@@ -27,7 +29,7 @@ struct Request {
   }
 };
 
-std::string report_text(const Profile& profile, const OutputOptions& options, const Request& request) {
+std::string report_text(const Profile& profile, const OutputPlan& options, const Request& request) {
   constexpr double kSmallestBranch = 0.5;
   const ReportShape shape = request.table.with_rows(request.source ? 5 : 30);
   if (request.source) return source_report(profile, options.view, shape, *request.source, request.source_dirs);
@@ -47,7 +49,7 @@ std::string report_text(const Profile& profile, const OutputOptions& options, co
 
 int run_report(Arguments arguments, Console& console) {
   std::vector<std::string> paths;
-  OutputOptions options;
+  OutputPlan options;
   Request request;
   CommandLine line("report", std::string(kSynopsis));
   line.operands(paths, false);
@@ -59,8 +61,8 @@ int run_report(Arguments arguments, Console& console) {
   line.option("--source-dir", "DIR", "look for source files in DIR first; repeatable",
               [&](const std::string& folder) { request.source_dirs.push_back(folder); });
   request.table.declare(line);
-  options.declare_for_stored(line);
-  options.declare_files(line);
+  declare_for_stored(line, options);
+  declare_files(line, options);
   line.flag("-q,--quiet", "print only errors and warnings besides the report", [&] { console.be_quiet(); });
   if (!line.parse(arguments)) return 0;
   if (request.kinds() > 1)

@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "cli/commands/commands.h"
+#include "cli/commands/wrapping.h"
 #include "cli/terminal/closing.h"
 #include "cli/terminal/live_view.h"
-#include "core/base/limits.h"
 
 namespace prof {
 namespace {
@@ -47,43 +47,46 @@ std::string end_of(Target& target) {
 }
 
 int top(const RecordOptions& options, Console& console) {
-  Outputs outputs(options.output, true);
-  if (outputs.uses_stdout()) throw UsageError("the view and -o - both want standard output", "give -o a file");
-  JitSwitches switches(options.jit, profiled_command(options));
-  Command::Options command = command_of(options, switches);
+  Destinations destinations(options.delivery, {});
+  if (destinations.outputs().uses_stdout())
+    throw UsageError("the view and -o - both want standard output", "give -o a file");
+  JitSwitches switches = switches_for(options.plan);
+  Command::Options command = command_of(options.plan, switches);
   HeldOutput held(command);
-  Target target = target_of(options, command);
-  bool delivered = true;
-  try {
-    NamingOptions naming = outputs.naming();
-    naming.lines = true;
-    Session session(options, target, switches, nullptr, naming, console);
-    LiveView view(options, session, outputs);
-    session.run({.is_done = [&] { return view.step(); }});
-    view.close();
-    held.pass_on();
-    const bool has_ended = !view.was_left() && target.has_exited();
-    if (has_ended) console.say(end_of(target));
-    // The view has gone from a terminal, so its place is taken by the summary of -o, or else by a last table.
-    const bool has_timed_out = !view.was_left() && options.timing.duration && isatty(STDOUT_FILENO) != 0;
-    if (options.output.paths.empty() && (has_ended || has_timed_out)) view.print_whole();
-    // Without -o, only the key writes a file.
-    if (!options.output.paths.empty())
-      delivered = deliver(session.sampled_profile(), outputs, nullptr, console).failures.empty();
-  } catch (const std::exception& failure) {
-    if (!target.has_started()) throw;
-    console.error(explain(failure));
-    delivered = false;
-  }
-  if (!target.is_command()) return delivered ? 0 : kFailed;
-  if (!target.has_exited()) console.say("the command is still running; Ctrl-C ends it");
-  const auto has_exited = [&] {
-    const bool is_over = target.has_exited();
-    held.pass_on();
-    return is_over;
+  Target target = target_of(options.plan, command);
+  const auto record = [&] {
+    Warnings warnings;
+    std::optional<LiveView> view;
+    std::string ending;  // Empty unless the target has ended.
+    const auto close_view = [&] {
+      view->close();
+      held.pass_on();
+      if (!view->was_left() && !ending.empty()) console.say(ending);
+    };
+    const auto show = [&](Occasion occasion, const Profile& profile, const Outputs::Outcome& outcome) {
+      if (occasion == Occasion::kRecent) view->take_second(profile);
+      if (occasion == Occasion::kSave) view->note_save(outcome);
+      if (occasion != Occasion::kEnd) return;
+      console.show(warnings);
+      summarise(occasion, profile, outcome, false, console);
+      // The view has gone from a terminal, so its place is taken by the summary of -o, or else by a last table.
+      const bool has_timed_out = options.delivery.timing.duration && isatty(STDOUT_FILENO) != 0;
+      if (!options.delivery.writes_the_end && outcome.failures.empty() && !view->was_left() &&
+          (!ending.empty() || has_timed_out))
+        view->print(profile);
+    };
+    Session session(
+        options.plan, target, switches, nullptr, destinations, warnings,
+        {show, std::bind_front(&Console::status, &console), [&] { view->step(); }, close_view, 25 * kMillisecond});
+    console.show(warnings);
+    view.emplace(options.delivery.output.view, options.live_shape, std::bind_front(&Session::wish, &session));
+    session.run();
+    if (target.has_exited()) ending = end_of(target);
+    const bool has_succeeded = session.finish();
+    if (target.is_command() && !target.has_exited()) console.say("the command is still running; Ctrl-C ends it");
+    return has_succeeded;
   };
-  target.wait(has_exited, std::nullopt, 50 * kMillisecond);
-  return delivered ? target.status().value_or(kWrapperFailed) : kWrapperFailed;
+  return record_and_wait(target, console, record, [&] { held.pass_on(); });
 }
 
 }  // namespace

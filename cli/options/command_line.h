@@ -17,12 +17,6 @@ class App;
 
 namespace prof {
 
-/// The command line itself is wrong.
-class UsageError : public Error {
- public:
-  using Error::Error;
-};
-
 using Arguments = std::span<const std::string>;
 
 class CommandLine {
@@ -55,12 +49,14 @@ class CommandLine {
 // Each throws UsageError, naming `option`, if `text` is not what it should be.
 int64_t parse_count(const std::string& option, const std::string& text, int64_t least, int64_t most);
 /// "10s", "1.5m", "250ms", "2h", or a bare number of seconds.
-Nanoseconds parse_duration(const std::string& option, const std::string& text);
+Nanoseconds parse_duration(const std::string& option, const std::string& text, Nanoseconds least = kMillisecond);
 /// From 0 to 100, with or without a percent sign.
 double parse_percent(const std::string& option, const std::string& text);
 /// Adds those of a list with commas.
 void parse_pids(const std::string& option, std::string_view list, std::vector<int32_t>& pids);
 Pattern parse_pattern(const std::string& text);
+/// A program and its arguments, split at blanks outside quotes. Nothing is expanded.
+std::vector<std::string> parse_command(const std::string& option, std::string text);
 /// "4096", "16K" or "1MiB".
 int64_t parse_size(const std::string& option, const std::string& text, int64_t least, int64_t most);
 

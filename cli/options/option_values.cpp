@@ -1,10 +1,16 @@
-// Numbers, durations and sizes as they are written on the command line.
+// Numbers, durations, sizes and commands as they are written on the command line.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
+
+// libiberty.h would otherwise declare basename() in a way that conflicts with glibc's.
+#define HAVE_DECL_BASENAME 1
+#include <libiberty/libiberty.h>
 
 #include "cli/options/command_line.h"
 #include "core/base/text.h"
+#include "core/process/helper_program.h"
 
 namespace prof {
 namespace {
@@ -33,12 +39,13 @@ int64_t parse_count(const std::string& option, const std::string& text, int64_t 
                 fmt::format("give a whole number from {} to {}", least, most));
 }
 
-Nanoseconds parse_duration(const std::string& option, const std::string& text) {
+Nanoseconds parse_duration(const std::string& option, const std::string& text, Nanoseconds least) {
   constexpr Nanoseconds kHour = 3600 * kSecond;
   const auto value =
       with_unit(text, {{"ms", kMillisecond}, {"", kSecond}, {"s", kSecond}, {"m", 60 * kSecond}, {"h", kHour}});
-  return within(value, kMillisecond, kHour * 24 * 365, fmt::format("{} '{}'", option, text),
-                "give a duration from 1 ms to a year, such as 500ms, 10s, 2m or 1h");
+  return within(
+      value, least, kHour * 24 * 365, fmt::format("{} '{}'", option, text),
+      fmt::format("give a duration from {} ms to a year, such as 500ms, 10s, 2m or 1h", least / kMillisecond));
 }
 
 double parse_percent(const std::string& option, const std::string& text) {
@@ -59,6 +66,21 @@ Pattern parse_pattern(const std::string& text) {
   } catch (const std::invalid_argument& error) {
     throw UsageError(error.what(), "put a backslash before each of ()[]{}.*+?| that stands for itself");
   }
+}
+
+std::vector<std::string> parse_command(const std::string& option, std::string text) {
+  constexpr char kBackslash = '\1';  // It stands for itself here, and buildargv would take it for an escape.
+  if (std::string program = find_program(text); !program.empty()) return {program};
+  std::ranges::replace(text, '\\', kBackslash);
+  const std::unique_ptr<char*, decltype(&freeargv)> split(buildargv(text.c_str()), freeargv);
+  std::vector<std::string> words(split.get(), split.get() + countargv(split.get()));
+  for (std::string& word : words) std::ranges::replace(word, kBackslash, '\\');
+  const std::string name = words.empty() ? "" : words.front();
+  const std::string program = find_program(name);
+  if (program.empty())
+    throw UsageError(fmt::format("{} cannot run '{}'", option, name), "give a program in PATH, or its path");
+  words.front() = program;
+  return words;
 }
 
 int64_t parse_size(const std::string& option, const std::string& text, int64_t least, int64_t most) {

@@ -11,7 +11,7 @@ namespace prof {
 /// The columns of the terminal at `fd`; SIZE_MAX if it is not a terminal.
 size_t terminal_width(int fd);
 
-/// Every text is made printable first. The main thread owns it.
+/// Every text is made printable first. One thread at a time may use it.
 class Console {
  public:
   Console() = default;

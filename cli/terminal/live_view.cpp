@@ -11,30 +11,32 @@
 
 namespace prof {
 
-LiveView::LiveView(const RecordOptions& options, Session& session, Outputs& outputs)
-    : options_(options),
-      session_(session),
-      outputs_(outputs),
+LiveView::LiveView(View view, ReportShape shape, std::function<void(Occasion)> wish)
+    : view_(std::move(view)),
+      wish_(std::move(wish)),
       screen_(isatty(STDOUT_FILENO) != 0 ? std::make_unique<FullScreen>() : nullptr),
-      shape_(options.live_shape) {}
+      shape_(shape) {}
 
-void LiveView::take_second() {
+void LiveView::take_second(const Profile& second) {
   constexpr size_t kSecondsShown = 5;
-  next_second_ = std::max(next_second_ + kSecond, now());
-  seconds_.push_back(session_.recent_profile());
+  if (is_closed_ || second.value_types.empty()) return;
+  seconds_.push_back(second);
   if (seconds_.size() > kSecondsShown) seconds_.pop_front();
   if (is_paused_) return;
-  shown_ = seconds_.front();
-  for (size_t index = 1; index < seconds_.size(); ++index) merge(shown_, seconds_[index], {});
+  ProfileSum sum;
+  for (const Profile& each : seconds_) sum.add(each, {});
+  shown_ = std::move(sum).result();
+  if (screen_) return draw();
+  if (!write_all(STDOUT_FILENO, text_of(shown_) + '\n')) wish_(Occasion::kEnd);
 }
 
-void LiveView::save() {
-  const Outputs::Outcome outcome = outputs_.write(session_.sampled_profile());
+void LiveView::note_save(const Outputs::Outcome& outcome) {
   notice_ = outcome.failures.empty() ? fmt::format("saved all of it to {}", fmt::join(outcome.written, ", "))
                                      : outcome.failures.front();
+  if (screen_) draw();
 }
 
-std::string LiveView::text() const {
+std::string LiveView::text_of(const Profile& profile) const {
   constexpr size_t kHeadingRows = 5;
   ReportShape shape = shape_;
   shape.screen = standard_screen();
@@ -42,8 +44,8 @@ std::string LiveView::text() const {
   const auto line = [&](const std::string& content, Ink ink) {
     return inked(fitted(printable(content), shape.screen.width), ink, shape.screen) + '\n';
   };
-  if (shown_.value_types.empty()) return line("sampling...", Ink::kFaint);
-  std::string text = line(title_of(shown_), Ink::kBold) + line(headline(shown_, quality_of(shown_)), Ink::kPlain);
+  if (profile.value_types.empty()) return line("sampling...", Ink::kFaint);
+  std::string text = line(title_of(profile), Ink::kBold) + line(headline(profile, quality_of(profile)), Ink::kPlain);
   if (screen_) {
     text += line(fmt::format("s sort by {}   b group   p {}   w save   q quit", shape.sorts_by_total ? "self" : "total",
                              is_paused_ ? "resume" : "pause"),
@@ -51,32 +53,33 @@ std::string LiveView::text() const {
     text += line(is_paused_ ? "paused, but still recording. " + notice_ : notice_, Ink::kYellow);
   }
   shape.counts_the_rest = false;
-  return text + flat_report(shown_, options_.output.view, shape);
+  return text + flat_report(profile, view_, shape);
 }
 
-void LiveView::print_whole() {
-  shown_ = session_.sampled_profile();
-  write_all(STDOUT_FILENO, text());
+void LiveView::draw() { screen_->show(drawn_ = text_of(shown_)); }
+
+void LiveView::close() {
+  screen_.reset();
+  is_closed_ = true;
 }
 
-bool LiveView::step() {
-  const bool is_due = now() >= next_second_;
-  if (is_due) take_second();
-  if (!screen_) return is_due && !write_all(STDOUT_FILENO, text() + '\n');
-  bool has_changed = is_due || drawn_.empty();
+void LiveView::print(const Profile& whole) const { write_all(STDOUT_FILENO, text_of(whole)); }
+
+void LiveView::step() {
+  if (!screen_ || was_left_) return;
+  bool has_changed = drawn_.empty();
   while (const std::optional<char> key = screen_->next_key()) {
     has_changed = true;
     notice_.clear();
-    if (key == 'q') return was_left_ = true;
+    was_left_ = key == 'q';
+    if (was_left_) return wish_(Occasion::kEnd);
     if (key == 's') shape_.sorts_by_total = !shape_.sorts_by_total;
     if (key == 'b')
       shape_.grouping = static_cast<Grouping>((static_cast<size_t>(shape_.grouping) + 1) % kGroupingNames.size());
     if (key == 'p' || key == ' ') is_paused_ = !is_paused_;
-    if (key == 'w') save();
+    if (key == 'w') wish_(Occasion::kSave);
   }
-  if (has_changed) drawn_ = text();
-  screen_->show(drawn_);
-  return false;
+  has_changed ? draw() : screen_->show(drawn_);
 }
 
 }  // namespace prof

@@ -3,39 +3,41 @@
 
 #include <deque>
 
-#include "cli/commands/session.h"
 #include "cli/terminal/full_screen.h"
+#include "core/deliver/outputs.h"
+#include "core/profile/cut.h"
+#include "formats/report/reports.h"
 
 namespace prof {
 
 class LiveView {
  public:
-  /// Without a terminal it prints a table each second. The arguments must outlive it.
-  LiveView(const RecordOptions& options, Session& session, Outputs& outputs);
+  /// Without a terminal it prints a table each second. `wish` gets kSave and kEnd, when the user asks for those.
+  LiveView(View view, ReportShape shape, std::function<void(Occasion)> wish);
 
-  /// Call it often. Returns whether the user wants to leave.
-  bool step();
+  /// Call it often.
+  void step();
+  void take_second(const Profile& second);
+  void note_save(const Outputs::Outcome& outcome);
   /// Gives the terminal back.
-  void close() { screen_.reset(); }
-  /// Once it is closed and the recording is over: prints the table of all of it.
-  void print_whole();
+  void close();
+  /// Once it is closed.
+  void print(const Profile& whole) const;
   bool was_left() const { return was_left_; }
 
  private:
-  void take_second();
-  void save();
-  std::string text() const;
+  std::string text_of(const Profile& profile) const;
+  void draw();
 
-  const RecordOptions& options_;
-  Session& session_;
-  Outputs& outputs_;
+  View view_;
+  std::function<void(Occasion)> wish_;
   std::unique_ptr<FullScreen> screen_;
   ReportShape shape_;
   std::deque<Profile> seconds_;
   Profile shown_;
   std::string notice_;
   std::string drawn_;
-  Nanoseconds next_second_ = now() + kSecond;
+  bool is_closed_ = false;
   bool is_paused_ = false;
   bool was_left_ = false;
 };

@@ -19,6 +19,12 @@ class Error : public std::runtime_error {
   size_t cause_size_;
 };
 
+/// The command line itself is wrong.
+class UsageError : public Error {
+ public:
+  using Error::Error;
+};
+
 /// The text of an errno value, in lower case so that it fits in a sentence.
 std::string errno_text(int code);
 

@@ -9,7 +9,15 @@ constexpr uint32_t kMagicFrom118 = 0xfffffff0;
 constexpr uint32_t kMagicFrom120 = 0xfffffff1;
 
 /// Offsets in a function's record.
-enum : size_t { kName = 4, kFrameSizes = 16, kFiles = 20, kLines = 24, kProgramCount = 28, kUnit = 32 };
+enum : size_t {
+  kName = 4,
+  kFrameSizes = 16,
+  kFiles = 20,
+  kLines = 24,
+  kProgramCount = 28,
+  kUnit = 32,
+  kStartLine = 36
+};
 /// Which of a function's extra programs, and which of its extra data, describe inlining.
 enum : uint32_t { kInlineIndexProgram = 2, kInlineTreeData = 3 };
 enum : uint8_t { kTopFrameFlag = 1, kWritesSpFlag = 2, kAssemblyFlag = 4 };
@@ -108,9 +116,11 @@ std::vector<GoTable::Frame> GoTable::frames_at(const Function& function, ElfAddr
     const ElfAddress call_site = function.range.start + call.u32();
     if (!call.ok() || name.empty() || !function.range.contains(call_site)) break;
     frames.push_back(frame_at(name, function, address));
+    if (!is_before_1_20_) frames.back().start_line = call.u32();
     address = call_site;
   }
   frames.push_back(frame_at(function.name, function, address));
+  if (!is_before_1_20_) frames.back().start_line = u32_at(function.record, kStartLine);
   return frames;
 }
 

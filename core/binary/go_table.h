@@ -28,6 +28,7 @@ class GoTable {
     std::string_view name;
     std::string_view file;
     uint32_t line = 0;
+    uint32_t start_line = 0;  ///< 0 before Go 1.20.
   };
 
   /// Empty if the file is not a Go program, or its table is too old or damaged.

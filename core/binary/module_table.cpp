@@ -223,14 +223,14 @@ const Module* ModuleTable::add(const std::string& key, Module module) {
 }
 
 std::vector<std::unique_ptr<Module>> ModuleTable::release(Nanoseconds time,
-                                                          const std::function<bool(uint32_t id)>& in_use,
+                                                          const std::function<bool(const Module&)>& in_use,
                                                           std::span<const int32_t> running) {
   const std::lock_guard lock(mutex_);
   containers_.release(time, running);
   data_files_.clear();
   std::vector<std::unique_ptr<Module>> released;
   for (auto& [id, entry] : modules_) {
-    if (entry.opened >= time || in_use(id)) continue;
+    if (entry.opened >= time || in_use(*entry.module)) continue;
     copied_bytes_ -= entry.copied_bytes;
     released.push_back(std::move(entry.module));
   }

@@ -39,7 +39,7 @@ class ModuleTable {
 
   /// Gives up the modules that have not been opened since `time` and are not `in_use`, and likewise the containers that
   /// none of `running` is in.
-  std::vector<std::unique_ptr<Module>> release(Nanoseconds time, const std::function<bool(uint32_t id)>& in_use,
+  std::vector<std::unique_ptr<Module>> release(Nanoseconds time, const std::function<bool(const Module&)>& in_use,
                                                std::span<const int32_t> running);
 
  private:

@@ -21,12 +21,13 @@ void Timetable::start(Nanoseconds time) {
   start_.reset();
   if (timing_.duration) end_ = time + *timing_.duration;
   if (timing_.every) period_ = unless_near_end(time + *timing_.every, *timing_.every);
+  if (timing_.refresh) refresh_ = time + *timing_.refresh;
   if (timing_.checkpoint) checkpoint_ = unless_near_end(time + *timing_.checkpoint, *timing_.checkpoint);
 }
 
 std::optional<Nanoseconds> Timetable::next() const {
   std::optional<Nanoseconds> first;
-  for (const std::optional<Nanoseconds>& time : {start_, checkpoint_, period_, end_}) {
+  for (const std::optional<Nanoseconds>& time : {start_, refresh_, checkpoint_, period_, end_}) {
     if (time) first = std::min(*time, first.value_or(*time));
   }
   return first;
@@ -43,6 +44,10 @@ Timetable::Due Timetable::take_due(Nanoseconds time) {
     const Nanoseconds every = *timing_.every;
     period_ = unless_near_end(*period_ + ((time - *period_ + every / 2) / every + 1) * every, every);
     return Due::kPeriod;
+  }
+  if (refresh_ && timing_.refresh && *refresh_ <= time) {
+    refresh_ = std::max(*refresh_ + *timing_.refresh, time + 1);
+    return Due::kRefresh;
   }
   if (!checkpoint_ || *checkpoint_ > time) return Due::kNothing;
   checkpoint_.reset();

@@ -15,12 +15,13 @@ struct Timing {
   std::optional<Nanoseconds> duration;  ///< From the end of the delay.
   std::optional<Nanoseconds> every;
   std::optional<Nanoseconds> checkpoint;
+  std::optional<Nanoseconds> refresh;  ///< Of a live view.
 };
 
 /// It reads no clock.
 class Timetable {
  public:
-  enum class Due : uint8_t { kNothing, kStart, kCheckpoint, kPeriod, kEnd };
+  enum class Due : uint8_t { kNothing, kStart, kRefresh, kCheckpoint, kPeriod, kEnd };
 
   Timetable(const Timing& timing, Nanoseconds time);
 
@@ -41,6 +42,7 @@ class Timetable {
 
   Timing timing_;
   std::optional<Nanoseconds> start_;
+  std::optional<Nanoseconds> refresh_;
   std::optional<Nanoseconds> checkpoint_;
   std::optional<Nanoseconds> period_;
   std::optional<Nanoseconds> end_;

@@ -88,13 +88,8 @@ void HeapSource::pass_on(const HeapRing::Message& message, Sink& sink) {
       warnings_.add(
           "prof was slow to answer a program's start, so its own allocator may not be in the profile; run it again");
   } else if (has_stack) {
-    sink.take({record.time, SampleEvent{.pid = record.pid,
-                                        .tid = record.tid,
-                                        .abi = SampleEvent::Abi::k64Bit,
-                                        .stack_is_full = record.is_cut != 0,
-                                        .registers = message.registers,
-                                        .stack = message.stack,
-                                        .block = block}});
+    const Snapshot snapshot{.registers = message.registers, .stack = message.stack, .is_full = record.is_cut != 0};
+    sink.take({record.time, AllocationEvent{record.pid, record.tid, block, snapshot}});
   } else {
     sink.take({record.time, ReleaseEvent{record.pid, block, record.kind == Kind::kTemporaryRelease}});
   }
@@ -143,6 +138,10 @@ void HeapSource::gather(Sink& sink, void (EventSource::*read)(Sink&)) {
 void HeapSource::drain(Sink& sink) {
   is_held_back_ = !sink.has_room();
   if (!is_held_back_) gather(sink, &EventSource::drain);
+}
+
+void HeapSource::flush(Sink& sink) {
+  if (is_held_back_) gather(sink, &EventSource::drain);
 }
 
 void HeapSource::finish(Sink& sink) {

@@ -25,6 +25,7 @@ class HeapSource final : public EventSource {
   void wait(Nanoseconds timeout) override;
   void wake() override { ring_.wake(); }
   void drain(Sink& sink) override;
+  void flush(Sink& sink) override;
   void finish(Sink& sink) override;
 
   /// Where /proc is polled: whether all the processes that have been heard from have ended. Any thread may call this.

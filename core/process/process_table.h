@@ -2,28 +2,23 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
 
-#include "core/source/events.h"
+#include "core/process/process_events.h"
 
 namespace prof {
 
 struct Process {
-  struct Thread {
-    std::string name;
-    /// Free for the table's user. It is cleared when the thread or its process gets a new name.
-    std::optional<uint32_t> label;
-    std::optional<uint32_t> latest;  ///< Also free: what its latest sample was counted as.
-  };
-
   int32_t pid = 0;
   /// Tells apart the programs that run under one pid, before and after an exec or a reuse of the number.
   uint32_t image = 0;
   std::string name;
   AddressSpace space;
-  std::map<int32_t, Thread> threads;
+  const Module* program = nullptr;         ///< The first file that it mapped.
+  std::map<int32_t, std::string> threads;  ///< Their names.
   /// Since its exec it has not been seen in its new code, so its registers may be those of the old program.
   bool in_exec = false;
   /// Records were lost, so its mappings are to be read again.
@@ -34,16 +29,19 @@ struct Process {
 /// One thread at a time may use it. Events must come in time order.
 class ProcessTable {
  public:
-  /// Unless `is_live`, the events are all that is known, and /proc is not asked.
-  explicit ProcessTable(ModuleTable& modules, bool is_live = true) : modules_(modules), is_live_(is_live) {}
+  /// Gets what /proc has listed of a process that was there before the recording, or whose records may have been lost.
+  using OnListed = std::function<void(const Process&, std::span<const MappedFile>)>;
+
+  /// Without `on_listed`, the events are all that is known, and /proc is not asked.
+  explicit ProcessTable(ModuleTable& modules, OnListed on_listed = {})
+      : modules_(modules), on_listed_(std::move(on_listed)) {}
 
   /// A process that no event has announced is read from /proc.
   Process& get(int32_t pid);
   /// Reads only its name for now, in case it is gone by the time it is asked for.
   void note_name(int32_t pid);
-  Process::Thread& thread(Process& process, int32_t tid);
+  const std::string& name_of_thread(Process& process, int32_t tid);
   const std::map<int32_t, Process>& all() const { return processes_; }
-  std::map<int32_t, Process>& all() { return processes_; }
 
   void apply(const MapEvent& event);
   void apply(const ForkEvent& event);
@@ -59,11 +57,12 @@ class ProcessTable {
   std::vector<int32_t> vanished();
 
  private:
+  bool is_live() const { return on_listed_ != nullptr; }
   Process& start_image(int32_t pid);
   void read_from_proc(Process& process);
 
   ModuleTable& modules_;
-  bool is_live_;
+  OnListed on_listed_;
   std::map<int32_t, Process> processes_;
   uint32_t images_ = 0;
   std::map<int32_t, std::string> exited_;  ///< By tid.

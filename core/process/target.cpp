@@ -14,8 +14,6 @@
 namespace prof {
 namespace {
 
-bool asks_to_end(int number) { return number == SIGINT || number == SIGQUIT || number == SIGTERM || number == SIGHUP; }
-
 bool is_gone(int32_t pid, const Descriptor& handle) {
   pollfd exited{handle.get(), POLLIN, 0};
   if (handle) return poll(&exited, 1, 0) == 1;
@@ -23,6 +21,10 @@ bool is_gone(int32_t pid, const Descriptor& handle) {
 }
 
 }  // namespace
+
+bool asks_to_end(int signal_number) {
+  return signal_number == SIGINT || signal_number == SIGQUIT || signal_number == SIGTERM || signal_number == SIGHUP;
+}
 
 Target::Target(const Command::Options& command, std::optional<Scope> scope)
     : command_(std::in_place, command), pids_{command_->pid()}, scope_(std::move(scope)) {
@@ -63,16 +65,6 @@ bool Target::has_exited() {
   return scope_ ? scope_->is_removed() : running_.empty();
 }
 
-std::optional<int> Target::next_signal() {
-  for (signalfd_siginfo info{}; read(signals_.get(), &info, sizeof info) == sizeof info;) {
-    const auto number = static_cast<int>(info.ssi_signo);
-    if (asks_to_end(number)) return number;
-    const std::function<void()>& respond = responses_[number];
-    if (respond && (number != SIGUSR2 || !witness_ || !witness_->also_received(number))) respond();
-  }
-  return std::nullopt;
-}
-
 void Target::pass_on(int signal_number) {
   const bool is_key = signal_number == SIGINT || signal_number == SIGQUIT;
   const bool has_it_already =
@@ -80,22 +72,24 @@ void Target::pass_on(int signal_number) {
   if (!has_it_already) kill(pids_[0], signal_number);
 }
 
-Target::End Target::wait(const std::function<bool()>& is_done, std::optional<Nanoseconds> deadline, Nanoseconds tick) {
-  while (true) {
-    while (const std::optional<int> number = next_signal()) {
-      if (!command_ || has_exited()) return End::kSignal;
-      pass_on(*number);
+int Target::wait(Nanoseconds deadline) {
+  std::vector<pollfd> watched{{signals_.get(), POLLIN, 0}};
+  for (const auto& [pid, handle] : running_) watched.push_back({handle.get(), POLLIN, 0});
+  const timespec timeout = to_timespec(std::max<Nanoseconds>(deadline - now(), 0));
+  ppoll(watched.data(), watched.size(), &timeout, nullptr);
+  const bool takes_signals = !has_exited() && command_;
+  for (signalfd_siginfo info{}; read(signals_.get(), &info, sizeof info) == sizeof info;) {
+    const auto number = static_cast<int>(info.ssi_signo);
+    if (asks_to_end(number) && takes_signals) {
+      pass_on(number);
+    } else if (asks_to_end(number) || number == SIGUSR1 ||
+               (number == SIGUSR2 && (!witness_ || !witness_->also_received(number)))) {
+      return number;
     }
-    if (is_done()) return End::kDone;
-    const Nanoseconds left = deadline ? *deadline - now() : tick;
-    if (left <= 0) return End::kDeadline;
-    std::vector<pollfd> watched{{signals_.get(), POLLIN, 0}};
-    for (const auto& [pid, handle] : running_) watched.push_back({handle.get(), POLLIN, 0});
-    const timespec timeout = to_timespec(std::min(left, tick));
-    ppoll(watched.data(), watched.size(), &timeout, nullptr);
   }
+  return 0;
 }
 
-bool Target::is_interrupted() { return (!command_ || has_exited()) && next_signal() == SIGINT; }
+void Target::wake() { kill(getpid(), SIGCHLD); }
 
 }  // namespace prof

@@ -1,8 +1,6 @@
 // What is being recorded, a wrapped command, running processes or a cgroup, and the signals that concern it.
 #pragma once
 
-#include <functional>
-#include <map>
 #include <optional>
 
 #include "core/base/clock.h"
@@ -11,6 +9,8 @@
 #include "core/process/scope.h"
 
 namespace prof {
+
+bool asks_to_end(int signal_number);
 
 /// Make it before any thread: from then on the signals that would end prof are held for wait().
 class Target {
@@ -27,26 +27,22 @@ class Target {
   void start();
   /// Whether a command has been let run.
   bool has_started() const { return has_started_; }
-  /// `respond` is called within wait() for each SIGUSR1 or SIGUSR2. A SIGUSR2 to the command's whole group is not
-  /// meant for prof.
-  void on_signal(int number, std::function<void()> respond) { responses_[number] = std::move(respond); }
 
-  enum class End : uint8_t { kDone, kDeadline, kSignal };
-  /// Waits until `is_done`, which is asked whenever something happens and at least every `tick`. While a command runs,
-  /// signals are passed on to it; otherwise they end the wait.
-  End wait(const std::function<bool()>& is_done, std::optional<Nanoseconds> deadline, Nanoseconds tick);
+  /// Returns when something may have happened, and at `deadline` at the latest, with a signal that is meant for prof or
+  /// else 0. While a command runs, those that ask for an end are passed on to it, and a SIGUSR2 to its group is its
+  /// own.
+  int wait(Nanoseconds deadline);
+  /// Ends a wait(). Any thread may call this.
+  static void wake();
 
   bool has_exited();
   /// Of the command, once it has exited.
   std::optional<int> status() { return command_ ? command_->status() : std::nullopt; }
   /// Likewise. See Command.
   Nanoseconds run_delay() const { return command_ ? command_->run_delay() : 0; }
-  /// Whether Ctrl-C has been pressed, with no command left to take it.
-  bool is_interrupted();
 
  private:
   void hold_signals();
-  std::optional<int> next_signal();
   void pass_on(int signal_number);
 
   std::optional<Command> command_;
@@ -55,7 +51,6 @@ class Target {
   std::vector<std::pair<int32_t, Descriptor>> running_;  ///< With a pidfd, where the kernel has them.
   Descriptor signals_;
   std::optional<Scope> scope_;
-  std::map<int, std::function<void()>> responses_;
   bool has_started_ = false;
 };
 

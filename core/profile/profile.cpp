@@ -36,6 +36,45 @@ size_t Profile::value_index(std::string_view name) const {
   throw Error("this profile has no value '" + std::string(name) + "'", "give --value one of: " + known);
 }
 
+uint32_t Profile::outermost_of(const Sample& sample) const {
+  uint32_t outermost = kNoIndex;
+  for (const uint32_t location : locations_of(sample)) outermost = location;
+  return outermost;
+}
+
+std::vector<double> Profile::uses_of_locations() const {
+  std::vector<double> totals(stacks.size());
+  for (const Sample& sample : samples) totals[sample.stack] += static_cast<double>(sample.values.front());
+  std::vector<double> uses(locations.size());
+  for (auto stack = static_cast<uint32_t>(stacks.size() - 1); stack != StackTable::kEmpty; --stack) {
+    uses[stacks[stack].frame] += totals[stack];
+    totals[stacks[stack].parent] += totals[stack];
+  }
+  return uses;
+}
+
+uint32_t Profile::add_label(std::string_view label) {
+  return append(locations, Location{.lines = {{append(functions, Function{.name = std::string(label)})}}});
+}
+
+bool Profile::keep_samples(const std::vector<bool>& is_kept) {
+  if (std::ranges::count(is_kept, false) == 0) return false;
+  std::vector<uint32_t> rows;
+  for (std::vector<Sample> old = std::exchange(samples, {}); Sample & sample : old)
+    rows.push_back(is_kept[rows.size()] ? append(samples, std::move(sample)) : kNoIndex);
+  if (log) log->renumber(rows);
+  return true;
+}
+
+uint32_t SampleIndex::add(std::vector<Sample>& samples, Sample sample) {
+  const auto [known, is_new] =
+      known_.try_emplace({sample.stack, sample.thread, sample.labels, sample.end, sample.stitch});
+  if (is_new) return known->second = append(samples, std::move(sample));
+  std::vector<int64_t>& sum = samples[known->second].values;
+  std::ranges::transform(sum, sample.values, sum.begin(), std::plus{});
+  return known->second;
+}
+
 bool Profile::is_remark(const Location& location) const {
   if (location.binary != kNoIndex) return false;
   const std::string& name = functions[location.lines.back().function].name;

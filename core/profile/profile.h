@@ -1,4 +1,5 @@
-// A named profile, shaped like pprof. Every output is written from this, and every input is read into it.
+// The one model. Every recording and every input becomes this, every transform rewrites it, and every output is written
+// from it.
 #pragma once
 
 #include <cstdint>
@@ -12,6 +13,8 @@
 #include "core/base/clock.h"
 #include "core/base/walk_end.h"
 #include "core/profile/heap_facts.h"
+#include "core/profile/sample_log.h"
+#include "core/profile/stack_table.h"
 
 namespace prof {
 
@@ -39,6 +42,14 @@ template <class T>
 uint32_t append(std::vector<T>& table, T item) {
   table.push_back(std::move(item));
   return static_cast<uint32_t>(table.size() - 1);
+}
+
+/// The index of `item` in a table that has each item once. `indexes` is for this function alone.
+template <class T>
+uint32_t intern(std::vector<T>& table, absl::flat_hash_map<T, uint32_t>& indexes, T item) {
+  const auto [known, is_new] = indexes.try_emplace(item);
+  if (is_new) known->second = append(table, std::move(item));
+  return known->second;
 }
 
 struct ValueType {
@@ -71,6 +82,7 @@ struct Function {
   /// The symbol as the compiler or runtime wrote it. Empty for a label, and for code that has no name.
   std::string system_name;
   std::string file;
+  uint32_t start_line = 0;  ///< 0 if unknown.
 };
 
 struct Line {
@@ -96,6 +108,12 @@ struct Thread {
   int32_t tid = 0;
   std::string process_name;
   std::string name;
+
+  friend bool operator==(const Thread&, const Thread&) = default;
+  template <class H>
+  friend H AbslHashValue(H hash, const Thread& thread) {
+    return H::combine(std::move(hash), thread.pid, thread.tid, thread.process_name, thread.name);
+  }
 };
 
 /// A mark on a sample, by the user or by another producer. It has a text or a number.
@@ -106,14 +124,24 @@ struct Label {
   std::string unit;
 };
 
+/// The sum of the samples that have all of this in common. The log tells them apart.
 struct Sample {
-  std::vector<uint32_t> locations;  ///< Leaf first, with the labels such as [incomplete] among them.
-  std::vector<int64_t> values;      ///< One for each of the profile's value types.
+  uint32_t stack = StackTable::kEmpty;
+  std::vector<int64_t> values;  ///< One for each of the profile's value types.
   uint32_t thread = 0;
   WalkEnd end = WalkEnd::kWhole;
   Stitch stitch = Stitch::kNone;
-  uint32_t seam = 0;           ///< For a stitched stack, how many locations came from the sample itself.
   uint32_t labels = kNoIndex;  ///< Those that it has besides the run's, in the profile's `label_sets`.
+};
+
+/// Keeps a list of samples free of repeats.
+class SampleIndex {
+ public:
+  /// Adds `sample` to the one that is like it, or to the list. Returns its index.
+  uint32_t add(std::vector<Sample>& samples, Sample sample);
+
+ private:
+  absl::flat_hash_map<std::tuple<uint32_t, uint32_t, uint32_t, WalkEnd, Stitch>, uint32_t> known_;
 };
 
 /// The sampler of a profile that was made from a perf.data.
@@ -159,7 +187,20 @@ struct Profile {
   std::vector<Location> locations;
   std::vector<Thread> threads;
   std::vector<std::vector<Label>> label_sets;
+  StackTable stacks;  ///< Of locations, with the labels such as [incomplete] among them.
   std::vector<Sample> samples;
+  std::optional<SampleLog> log;  ///< Its times count from the start. Empty if they are not known.
+
+  /// The locations of a sample, from its leaf.
+  StackTable::Frames locations_of(const Sample& sample) const { return stacks.frames(sample.stack); }
+  /// The last of those; kNoIndex if there is none.
+  uint32_t outermost_of(const Sample& sample) const;
+  /// By location, the sum of the first value over all the frames that are at it.
+  std::vector<double> uses_of_locations() const;
+  /// A new location that stands for `label`.
+  uint32_t add_label(std::string_view label);
+  /// Drops the samples whose index is false in `is_kept`, and their times. Returns whether there were any.
+  bool keep_samples(const std::vector<bool>& is_kept);
 
   /// The index of the value called `name`; of the default one if `name` is empty. Throws Error if there is none.
   size_t value_index(std::string_view name) const;

@@ -1,27 +1,9 @@
 #include "core/record/event_queue.h"
 
 namespace prof {
-namespace {
-
-constexpr size_t kBlockSize = 256 << 10;
-
-constexpr size_t kLargeBatch = 1 << 20;
-
-/// Whether dealing with the event means looking at the live process.
-bool is_urgent(const Event& event) {
-  if (const auto* sample = std::get_if<SampleEvent>(&event.what)) {
-    if (sample->block) return false;
-    // A thread's snapshot often runs on into whatever lies above its stack, so being full tells little there.
-    return (sample->stack_is_full && sample->tid == sample->pid) ||
-           (sample->stack.empty() && sample->callers.empty() && !sample->registers.empty());
-  }
-  const auto* map = std::get_if<MapEvent>(&event.what);
-  return map != nullptr ? map->mapping.elf() == nullptr : std::holds_alternative<LossEvent>(event.what);
-}
-
-}  // namespace
 
 Bytes EventQueue::keep(Bytes bytes) {
+  constexpr size_t kBlockSize = 256 << 10;
   if (bytes.empty()) return {};
   auto& blocks = queued_.blocks;
   while (current_block_ < blocks.size() &&
@@ -35,59 +17,44 @@ Bytes EventQueue::keep(Bytes bytes) {
   return Bytes(block).last(bytes.size());
 }
 
-void EventQueue::take(Event&& event) {
+void EventQueue::add(Event&& event) {
   const std::lock_guard lock(mutex_);
-  is_urgent_ |= is_urgent(event);
-  if (auto* sample = std::get_if<SampleEvent>(&event.what)) {
-    if (queued_.bytes > limits_.keep_samples && !sample->block) {
-      const auto [place, is_new] = losses_.try_emplace(sample->tid, queued_.events.size());
-      if (is_new) queued_.events.push_back({event.time, LossEvent{sample->pid, sample->tid}});
-      auto& loss = std::get<LossEvent>(queued_.events[place->second].what);
-      loss.count += sample->count;
-      loss.weight += sample->weight;
-      return;
-    }
-    sample->stack_dropped = queued_.bytes > limits_.keep_stacks;
-    sample->stack = sample->stack_dropped ? Bytes{} : keep(sample->stack);
-    sample->registers = keep(sample->registers);
-    sample->kernel_frames = keep(sample->kernel_frames);
-    sample->chain = keep(sample->chain);
-    sample->callers = keep(sample->callers);
-  } else {
-    last_change_ = event.time;
-    // From here on the id may be another program's.
-    if (const auto* name = std::get_if<NameEvent>(&event.what)) losses_.erase(name->tid);
-    if (const auto* birth = std::get_if<ForkEvent>(&event.what)) losses_.erase(birth->tid);
+  if (const auto* sample = std::get_if<SampleEvent>(&event.what);
+      sample != nullptr && queued_.bytes > limits_.keep_samples) {
+    const auto [place, is_new] = losses_.try_emplace(sample->tid, queued_.events.size());
+    if (is_new) queued_.events.push_back({event.time, LossEvent{sample->pid, sample->tid}});
+    auto& loss = std::get<LossEvent>(queued_.events[place->second].what);
+    loss.count += sample->count;
+    loss.weight += sample->weight;
+    return;
   }
+  // From here on the id may be another program's.
+  if (const auto* name = std::get_if<NameEvent>(&event.what)) losses_.erase(name->tid);
+  if (const auto* birth = std::get_if<ForkEvent>(&event.what)) losses_.erase(birth->tid);
+  if (Snapshot* snapshot = snapshot_of(event); snapshot != nullptr && queued_.bytes > limits_.keep_stacks) {
+    snapshot->stack = {};
+    snapshot->is_dropped = true;
+  }
+  for_each_span(event, [&](Bytes& part) { part = keep(part); });
   queued_.bytes += sizeof event;
   queued_.events.push_back(std::move(event));
 }
 
-bool EventQueue::has_room() {
+void EventQueue::add(CutRequest request) {
   const std::lock_guard lock(mutex_);
-  return queued_.bytes < limits_.keep_stacks / 8;
+  queued_.requests.emplace_back(queued_.events.size(), std::move(request));
+  losses_.clear();
 }
 
-void EventQueue::mark(Nanoseconds time) {
+size_t EventQueue::bytes() {
   const std::lock_guard lock(mutex_);
-  queued_.mark = time;
-  is_published_ = true;
-  ready_.notify_one();
+  return queued_.bytes;
 }
 
-bool EventQueue::publish(bool at_once) {
+void EventQueue::publish() {
   std::unique_lock lock(mutex_);
-  if (queued_.events.empty() || (!at_once && !is_urgent_ && queued_.bytes < kLargeBatch)) return false;
   is_published_ = true;
   lock.unlock();
-  ready_.notify_one();
-  return true;
-}
-
-void EventQueue::nudge() {
-  const std::lock_guard lock(mutex_);
-  if (!queued_.events.empty()) return;
-  is_published_ = true;
   ready_.notify_one();
 }
 
@@ -101,17 +68,17 @@ bool EventQueue::pop(EventBatch& batch) {
   constexpr size_t kBlocksKept = 16;
   batch.events.clear();
   batch.bytes = 0;
-  batch.mark = 0;
+  batch.requests.clear();
   batch.blocks.resize(std::min(batch.blocks.size(), kBlocksKept));
   for (std::vector<uint8_t>& block : batch.blocks) block.clear();
 
   std::unique_lock lock(mutex_);
   ready_.wait(lock, [&] { return closed_ || is_published_; });
-  is_published_ = is_urgent_ = false;
+  is_published_ = false;
   std::swap(batch, queued_);
   losses_.clear();
   current_block_ = 0;
-  return !closed_ || !batch.events.empty() || batch.mark != 0;
+  return !closed_ || !batch.events.empty() || !batch.requests.empty();
 }
 
 }  // namespace prof

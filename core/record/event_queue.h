@@ -7,6 +7,7 @@
 #include <mutex>
 #include <vector>
 
+#include "core/record/cut_request.h"
 #include "core/source/events.h"
 
 namespace prof {
@@ -17,12 +18,12 @@ struct EventBatch {
   /// Never grown past their first capacity, so that spans into them stay good.
   std::vector<std::vector<uint8_t>> blocks;
   size_t bytes = 0;
-  Nanoseconds mark = 0;  ///< If not 0, everything up to this time has been delivered with it.
+  std::vector<std::pair<size_t, CutRequest>> requests;  ///< Each comes after that many of the events.
 };
 
 /// The producer never waits. When the consumer falls behind, samples first lose their stacks and then become losses;
 /// no other event is ever dropped.
-class EventQueue final : public EventSource::Sink {
+class EventQueue {
  public:
   struct Limits {
     size_t keep_stacks = 32 << 20;  ///< Queued bytes.
@@ -32,23 +33,18 @@ class EventQueue final : public EventSource::Sink {
   explicit EventQueue(Limits limits) : limits_(limits) {}
 
   // For the producer.
-  void take(Event&& event) override;
-  bool has_room() override;
-  /// Publishes, even if there is nothing to say but the mark.
-  void mark(Nanoseconds time);
-  /// Wakes the consumer if there is much to do, or something that cannot wait, or if `at_once`. Returns whether it did.
-  /// A few large batches cost far less than many small ones, each of which starts with cold caches.
-  bool publish(bool at_once);
-  /// Wakes the consumer if nothing is queued, and gives it an empty batch.
-  void nudge();
+  void add(Event&& event);
+  void add(CutRequest request);
+  size_t bytes();
+  /// False while a source that can wait should.
+  bool has_room() { return bytes() < limits_.keep_stacks / 8; }
+  /// Wakes the consumer, even for an empty batch.
+  void publish();
   void close();
 
   /// For the consumer: waits, and swaps everything queued with `batch`, whose storage is then reused.
   /// False once the queue is closed and empty.
   bool pop(EventBatch& batch);
-
-  /// The time of the latest event that was no sample. For the thread that calls take().
-  Nanoseconds last_change() const { return last_change_; }
 
  private:
   Bytes keep(Bytes bytes);
@@ -60,8 +56,6 @@ class EventQueue final : public EventSource::Sink {
   /// By tid, where in the queue its dropped samples are being added up.
   absl::flat_hash_map<int32_t, size_t> losses_;
   size_t current_block_ = 0;
-  Nanoseconds last_change_ = now();
-  bool is_urgent_ = false;
   bool is_published_ = false;
   bool closed_ = false;
 };

@@ -5,113 +5,104 @@
 namespace prof {
 namespace {
 
-/// The rings wake the reader only as they fill. It also looks this often, so that the files of a short-lived process
-/// are opened while they exist.
-constexpr Nanoseconds kLongestWait = 20 * kMillisecond;
-/// Each look costs, so there are half as many once no process has done anything but run for this long.
-constexpr Nanoseconds kQuietSpell = 500 * kMillisecond;
-
-constexpr Nanoseconds kLongestBatch = 250 * kMillisecond;
-
 template <class Work>
-std::thread start(const char* name, std::exception_ptr& failure, Work work) {
-  return std::thread([name, &failure, work] {
-    pthread_setname_np(pthread_self(), name);
-    try {
-      work();
-    } catch (...) {
-      failure = std::current_exception();
-    }
-  });
+std::exception_ptr failure_of(Work work) {
+  try {
+    work();
+    return nullptr;
+  } catch (...) {
+    return std::current_exception();
+  }
 }
 
 }  // namespace
 
-Recorder::Recorder(EventSource& source, Collector& collector, Nanoseconds interval)
-    : source_(source), collector_(collector), interval_(interval) {
-  reader_ = start("prof-reader", reader_failure_, [this] { read(); });
+Recorder::Recorder(EventSource& source, Pacing& pacing, Stages stages)
+    : source_(source), pacing_(pacing), stages_(std::move(stages)) {
+  reader_ = std::thread([this] {
+    pthread_setname_np(pthread_self(), "prof-reader");
+    reader_failure_ = failure_of([this] { read(); });
+    queue_.close();
+  });
   try {
-    unwinder_ = start("prof-unwinder", collector_failure_, [this] { collect(); });
+    unwinder_ = std::thread([this] { conclude(); });
   } catch (...) {
-    join();
+    halt();
+    reader_.join();
     throw;
   }
 }
 
-Recorder::~Recorder() { join(); }
+Recorder::~Recorder() {
+  if (!has_last_) stop(std::nullopt);
+  unwinder_.join();
+}
 
-// While stacks are being completed from live memory, each sample is fetched as soon as it is due. A ring's own
-// wake-up mark cannot be changed once it is mapped, and one low enough for this would cost every recording dearly.
-Nanoseconds Recorder::time_to_next_look() const {
-  constexpr Nanoseconds kMargin = 30 * kMicrosecond;
-  const Nanoseconds since = now() - collector_.progress().needed_haste.load(std::memory_order_relaxed);
-  if (since < 0 || since > std::max(30 * kMillisecond, 10 * interval_)) return kLongestWait;
-  const Nanoseconds step = std::max(interval_, 500 * kMicrosecond);
-  return std::min(step - since % step + kMargin, kMillisecond + kMargin);
+void Recorder::request(CutRequest request) {
+  const std::lock_guard lock(mutex_);
+  requests_.push_back(std::move(request));
+  source_.wake();
+}
+
+void Recorder::stop(std::optional<CutRequest> last) {
+  has_last_ = true;
+  last_.set_value(std::move(last));
+  halt();
+}
+
+void Recorder::halt() {
+  is_stopping_ = true;
+  source_.wake();
+}
+
+void Recorder::take(Event&& event) {
+  pacing_.note(event);
+  queue_.add(std::move(event));
 }
 
 void Recorder::read() {
-  const Nanoseconds start = now();
-  for (Nanoseconds published = start; !stopping_;) {
-    const Nanoseconds wait = time_to_next_look();
-    source_.wait(wait == kLongestWait && now() - queue_.last_change() > kQuietSpell ? 2 * wait : wait);
-    const bool marks = queue_.has_room() && wants_mark_.exchange(false);
-    const Nanoseconds before = now();
-    source_.drain(queue_);
-    if (marks) {
-      source_.flush(queue_);
-      queue_.mark(before);
-    }
-    // The longer that no sample has needed the live process, the longer the next ones may be left to pile up.
-    const Nanoseconds needed_process = collector_.progress().needed_process.load(std::memory_order_relaxed);
-    const Nanoseconds calm = now() - std::max(start, needed_process);
-    const bool is_due = now() - published >= std::min(calm / 4, kLongestBatch) || time_to_next_look() != kLongestWait;
-    if (queue_.publish(is_due)) {
-      published = now();
-    } else if (now() - published >= kLongestWait && now() - needed_process < kSecond) {
-      queue_.nudge();  // A runtime may write its files just as it falls asleep, and they are sought with each batch.
-    }
+  for (bool is_last = false; !is_last;) {
+    if (!is_stopping_) source_.wait(pacing_.time_to_next_look(now()));
+    is_last = is_stopping_;
+    std::unique_lock lock(mutex_);
+    std::vector<CutRequest> requests = std::exchange(requests_, {});
+    lock.unlock();
+    // The kernel's count is read first, so that all the samples that it stands for come before the cut.
+    for (CutRequest& request : requests) stages_.measure(request);
+    source_.drain(*this);
+    if (!requests.empty()) source_.flush(*this);
+    for (CutRequest& request : requests) queue_.add(std::move(request));
+    if (!requests.empty() || pacing_.hands_over(now(), queue_.bytes())) queue_.publish();
   }
-  source_.finish(queue_);
+  source_.finish(*this);
 }
 
-void Recorder::collect() {
+void Recorder::unwind() {
   for (EventBatch batch; queue_.pop(batch);) {
-    const auto& needed_haste = collector_.progress().needed_haste;
-    const bool was_unhurried = time_to_next_look() == kLongestWait;
-    const Nanoseconds before = needed_haste;
-    {
-      const std::lock_guard lock(collecting_);
-      collector_.take(batch.events);
-      collected_until_ = std::max(collected_until_, batch.mark);
+    const bool was_in_step = pacing_.is_in_step(now());
+    size_t taken = 0;
+    for (const auto& [place, request] : batch.requests) {
+      stages_.take(std::span(batch.events).subspan(taken, place - taken));
+      stages_.cut(request);
+      taken = place;
     }
-    if (batch.mark != 0) caught_up_.notify_one();
-    if (was_unhurried && needed_haste != before) source_.wake();
+    stages_.take(std::span(batch.events).subspan(taken));
+    if (!was_in_step && pacing_.is_in_step(now())) source_.wake();
   }
 }
 
-std::unique_lock<std::mutex> Recorder::catch_up_and_pause() {
-  const Nanoseconds asked = now();
-  wants_mark_ = true;
-  source_.wake();
-  std::unique_lock lock(collecting_);
-  caught_up_.wait_for(lock, std::chrono::seconds(5),
-                      [&] { return collected_until_ >= asked; });  // A thread may have failed.
-  return lock;
-}
-
-void Recorder::join() {
-  stopping_ = true;
-  source_.wake();
-  if (reader_.joinable()) reader_.join();
-  queue_.close();
-  if (unwinder_.joinable()) unwinder_.join();
-}
-
-void Recorder::stop() {
-  join();
-  if (reader_failure_) std::rethrow_exception(reader_failure_);
-  if (collector_failure_) std::rethrow_exception(collector_failure_);
+void Recorder::conclude() {
+  pthread_setname_np(pthread_self(), "prof-unwinder");
+  const std::exception_ptr failure = failure_of([this] { unwind(); });
+  halt();
+  reader_.join();
+  stages_.on_end(failure_of([&] {
+    stages_.on_stopped(failure ? failure : reader_failure_);
+    if (std::optional<CutRequest> last = awaited_.get()) {
+      stages_.measure(*last);
+      stages_.cut(*last);
+    }
+  }));
 }
 
 }  // namespace prof

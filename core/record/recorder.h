@@ -1,50 +1,64 @@
 // The two threads of a recording: one that only drains the source, and one that unwinds.
 #pragma once
 
-#include <atomic>
 #include <exception>
+#include <functional>
+#include <future>
 #include <thread>
 
-#include "core/record/collector.h"
 #include "core/record/event_queue.h"
+#include "core/record/pacing.h"
 
 namespace prof {
 
-/// From construction until stop(), the source and the collector belong to its threads.
-class Recorder {
+/// If either thread fails, the recording stops, and what it has is still cut at the end.
+class Recorder final : EventSource::Sink {
  public:
-  /// `interval` is the usual time between two samples of a busy thread.
-  Recorder(EventSource& source, Collector& collector, Nanoseconds interval);
+  struct Stages {
+    /// On the reader's thread, or after it has ended.
+    std::function<void(CutRequest&)> measure;
+    // On the unwinding thread.
+    std::function<void(std::span<const Event>)> take;
+    std::function<void(const CutRequest&)> cut;
+    /// No more events will come. It gets what has stopped them, if that was not stop().
+    std::function<void(std::exception_ptr)> on_stopped;
+    /// The last call. It gets what has kept the last cut from being made, if anything.
+    std::function<void(std::exception_ptr)> on_end;
+  };
+
+  /// The source belongs to its threads from now on.
+  Recorder(EventSource& source, Pacing& pacing, Stages stages);
   Recorder(const Recorder&) = delete;
   Recorder& operator=(const Recorder&) = delete;
-  ~Recorder();
+  /// Without stop(), there is no last cut.
+  ~Recorder() override;
 
-  /// Ends the sampling and returns when every event has been collected. Rethrows what a thread failed with.
-  void stop();
+  // Neither waits. The cut is made once all that has happened so far has been taken.
+  void request(CutRequest request);
+  void stop(std::optional<CutRequest> last);
 
-  /// Waits until all that has happened so far has been collected. The collector is then the caller's for as long as the
-  /// lock is held, while events go on being queued.
-  std::unique_lock<std::mutex> catch_up_and_pause();
-  /// While that lock is held: the time up to which all has been collected.
-  Nanoseconds collected_until() const { return collected_until_; }
+  /// Whether it has been stopped, or has failed.
+  bool is_stopping() const { return is_stopping_; }
 
  private:
-  Nanoseconds time_to_next_look() const;
+  void take(Event&& event) override;
+  bool has_room() override { return queue_.has_room(); }
+  void halt();
   void read();
-  void collect();
-  void join();
+  void unwind();
+  void conclude();
 
   EventSource& source_;
-  Collector& collector_;
-  Nanoseconds interval_;
+  Pacing& pacing_;
+  Stages stages_;
   EventQueue queue_{EventQueue::Limits{}};
-  std::atomic<bool> stopping_ = false;
-  std::atomic<bool> wants_mark_ = false;
-  std::mutex collecting_;
-  std::condition_variable caught_up_;
-  Nanoseconds collected_until_ = 0;
+  std::mutex mutex_;
+  std::vector<CutRequest> requests_;  ///< Under the mutex.
+  std::promise<std::optional<CutRequest>> last_;
+  std::future<std::optional<CutRequest>> awaited_ = last_.get_future();
+  bool has_last_ = false;
+  std::atomic<bool> is_stopping_ = false;
   std::exception_ptr reader_failure_;
-  std::exception_ptr collector_failure_;
   std::thread reader_;
   std::thread unwinder_;
 };

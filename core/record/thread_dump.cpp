@@ -12,7 +12,7 @@ constexpr size_t kStackLimit = 8 << 20;
 
 class Dumper {
  public:
-  Dumper(Collector& collector, Warnings& warnings) : collector_(collector), warnings_(warnings) {
+  Dumper(Pipeline& pipeline, Warnings& warnings) : pipeline_(pipeline), warnings_(warnings) {
     try {
       libunwind_.emplace();
     } catch (const Error&) {
@@ -24,20 +24,20 @@ class Dumper {
     const bool is_read = state != 'R' && capture_blocked(pid, tid, kStackLimit, capture_);
     SampleEvent best = is_read ? capture_.as_sample(pid, tid) : SampleEvent{.pid = pid, .tid = tid};
     // A thread in an uninterruptible sleep would not stop until it woke.
-    if (may_stop && state != 'D' && state != 'Z' && (!is_read || collector_.try_walk(best).end != WalkEnd::kWhole) &&
+    if (may_stop && state != 'D' && state != 'Z' && (!is_read || pipeline_.try_walk(best).end != WalkEnd::kWhole) &&
         stop(pid, tid)) {
       const SampleEvent theirs = stopped_.as_sample(pid, tid);
-      best = theirs;
-      best.callers = {};
+      best.user = stopped_.snapshot();
       const auto merit = [&](const SampleEvent& sample) {
-        const Walk& walk = collector_.try_walk(sample);
+        const Walk& walk = pipeline_.try_walk(sample);
         return std::pair(walk.end == WalkEnd::kWhole, walk.frames.size());
       };
       // Where prof's own walk is whole, a longer one is only one that disagrees.
-      if (const auto ours = merit(best); !ours.first && !theirs.callers.empty() && merit(theirs) > ours) best = theirs;
+      if (const auto ours = merit(best); !ours.first && !stopped_.callers.empty() && merit(theirs) > ours)
+        best = theirs;
     }
     best.weight = 1;
-    collector_.take(std::array{Event{now(), best}});
+    pipeline_.take(std::array{Event{now(), best}});
   }
 
  private:
@@ -59,7 +59,7 @@ class Dumper {
     return is_captured;
   }
 
-  Collector& collector_;
+  Pipeline& pipeline_;
   Warnings& warnings_;
   Tracer tracer_;
   std::optional<LibunwindWalker> libunwind_;
@@ -69,13 +69,13 @@ class Dumper {
 
 }  // namespace
 
-std::map<int32_t, char> dump_threads(std::span<const int32_t> pids, bool may_stop, Collector& collector,
+std::map<int32_t, char> dump_threads(std::span<const int32_t> pids, bool may_stop, Pipeline& pipeline,
                                      Warnings& warnings) {
   std::map<int32_t, char> states;
-  Dumper dumper(collector, warnings);
+  Dumper dumper(pipeline, warnings);
   for (const int32_t pid : pids) {
     if (executable_mappings(pid).empty()) throw explain_ptrace_refusal(EPERM, pid);
-    collector.add_root(pid, true);
+    pipeline.add_root(pid, true);
     for (const int32_t tid : list_threads(pid)) {
       if (const std::optional<ThreadStatus> status = thread_status(pid, tid))
         dumper.dump(pid, tid, states[tid] = status->state, may_stop);

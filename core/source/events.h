@@ -1,47 +1,14 @@
-// What a source of samples reports, and the seam behind which sources differ.
+// What a source of samples reports, and the interface behind which sources differ.
 #pragma once
 
-#include <optional>
-#include <string>
 #include <variant>
-#include <vector>
 
 #include "core/base/byte_reader.h"
 #include "core/base/clock.h"
 #include "core/base/walk_end.h"
-#include "core/process/address_space.h"
+#include "core/process/process_events.h"
 
 namespace prof {
-
-struct MapEvent {
-  int32_t pid = 0;
-  Mapping mapping;
-  /// For a file that could not be opened as ELF: runtimes map their jitdump to show where it is.
-  std::shared_ptr<const MappedFile> marker;
-};
-
-/// A new thread, or a new process if `pid` differs from `parent_pid`.
-struct ForkEvent {
-  int32_t pid = 0;
-  int32_t tid = 0;
-  int32_t parent_pid = 0;
-  int32_t parent_tid = 0;
-};
-
-/// A thread has a new name, perhaps because its process has become another program.
-struct NameEvent {
-  int32_t pid = 0;
-  int32_t tid = 0;
-  std::string name;
-  bool is_exec = false;
-};
-
-struct ExitEvent {
-  static constexpr int32_t kAllThreads = 0;
-
-  int32_t pid = 0;
-  int32_t tid = 0;
-};
 
 /// Memory that a program has been given.
 struct Block {
@@ -51,30 +18,45 @@ struct Block {
   bool is_moved = false;  ///< It takes the place of the mapping that was released last.
 };
 
-/// The spans point into memory owned by whoever delivers the event.
-struct SampleEvent {
-  enum class Abi : uint8_t { kNone, k32Bit, k64Bit };
+/// A thread's registers in user mode, and its stack from the stack pointer up.
+struct Snapshot {
+  Bytes registers;             ///< 64-bit words, in perf_event's order for the machine.
+  uint64_t register_mask = 0;  ///< perf_event's. 0 stands for the one that prof asks for.
+  Bytes stack;
+  Bytes chain;  ///< As in a KernelChain. May be empty.
+  bool is_32_bit = false;
+  bool is_full = false;     ///< The stack is as long as was asked for, so it probably goes on.
+  bool is_dropped = false;  ///< The stack was left out because the consumer had fallen behind.
+};
 
+/// The program's pc, and then what the kernel found along the frame pointer.
+struct KernelChain {
+  Bytes addresses;
+  bool has_callers = true;  ///< If not, the kernel was not asked for them.
+};
+
+/// Another unwinder's walk: an address within each frame's instruction.
+struct ForeignWalk {
+  Bytes addresses;
+  WalkEnd end = WalkEnd::kWhole;
+};
+
+struct SampleEvent {
   int32_t pid = 0;
   int32_t tid = 0;
   int64_t weight = 0;
   int64_t count = 1;  ///< 0 if it only says where the thread is about to wait.
-  Abi abi = Abi::kNone;
   bool in_kernel = false;
-  /// The snapshot is as long as was asked for, so the stack probably goes on.
-  bool stack_is_full = false;
-  /// The stack was left out because the consumer had fallen behind.
-  bool stack_dropped = false;
-  bool has_only_chains = false;   ///< It was taken without registers and stack.
-  bool is_chain_missing = false;  ///< And without the program's callers either.
-  uint64_t register_mask = 0;     ///< perf_event's, for `registers`. 0 stands for the one that prof asks for.
-  Bytes chain;                    ///< The program's pc, and then what the kernel found along the frame pointer.
-  Bytes kernel_frames;            ///< 64-bit addresses, leaf first.
-  Bytes registers;                ///< The user-mode registers as 64-bit words, in perf_event's order for the machine.
-  Bytes stack;                    ///< From the stack pointer up.
-  Bytes callers;  ///< In place of a stack, another unwinder's walk: an address within each frame's instruction.
-  WalkEnd callers_end = WalkEnd::kWhole;
-  std::optional<Block> block;  ///< If the sample is of an allocation.
+  Bytes kernel_frames;  ///< 64-bit addresses, leaf first.
+  /// Nothing, for a thread that has no program.
+  std::variant<std::monostate, Snapshot, KernelChain, ForeignWalk> user;
+};
+
+struct AllocationEvent {
+  int32_t pid = 0;
+  int32_t tid = 0;
+  Block block;
+  Snapshot snapshot;
 };
 
 /// A thread has left a CPU, or has got one.
@@ -97,7 +79,8 @@ struct WaitEvent {
   /// that does so already.
   bool has_stack = false;
   uint8_t kind = kPreempted;
-  bool is_lost = false;  ///< Only its length is known.
+  bool is_lost = false;      ///< Only its length is known.
+  bool is_runnable = false;  ///< The thread needed only a CPU.
 };
 
 struct ReleaseEvent {
@@ -129,12 +112,34 @@ struct LossEvent {
   int64_t most = 0;  ///< What all of those can have weighed.
 };
 
+/// Its spans point into memory that is owned by whoever delivers it.
 struct Event {
   Nanoseconds time = 0;
-  std::variant<SampleEvent, MapEvent, ForkEvent, NameEvent, ExitEvent, LossEvent, ReleaseEvent, HeapLossEvent,
-               SwitchEvent, WaitEvent>
+  std::variant<SampleEvent, MapEvent, ForkEvent, NameEvent, ExitEvent, LossEvent, AllocationEvent, ReleaseEvent,
+               HeapLossEvent, SwitchEvent, WaitEvent>
       what;
 };
+
+/// Null if the event has none.
+template <class AnyEvent>
+auto* snapshot_of(AnyEvent& event) {
+  if (auto* allocation = std::get_if<AllocationEvent>(&event.what)) return &allocation->snapshot;
+  auto* sample = std::get_if<SampleEvent>(&event.what);
+  return sample == nullptr ? nullptr : std::get_if<Snapshot>(&sample->user);
+}
+
+/// Calls `visit` with each of the event's spans. Whoever keeps an event copies its bytes through this.
+template <class Visit>
+void for_each_span(Event& event, Visit visit) {
+  if (Snapshot* snapshot = snapshot_of(event)) {
+    for (Bytes* part : {&snapshot->registers, &snapshot->stack, &snapshot->chain}) visit(*part);
+  }
+  auto* sample = std::get_if<SampleEvent>(&event.what);
+  if (sample == nullptr) return;
+  visit(sample->kernel_frames);
+  if (auto* chain = std::get_if<KernelChain>(&sample->user)) visit(chain->addresses);
+  if (auto* walk = std::get_if<ForeignWalk>(&sample->user)) visit(walk->addresses);
+}
 
 /// Used by the reader thread alone, except where noted.
 class EventSource {

@@ -20,16 +20,21 @@ class Sampler : public EventSource {
   /// Samples whatever runs in `scope`. Its total is listed under pid 0. Throws Error, and has then changed nothing.
   virtual void watch(const Scope& scope) = 0;
 
-  // Any thread may call these.
-  /// Whether every thread that was sampled, or was started by one, has exited.
-  virtual bool all_exited() const = 0;
-  virtual int64_t frequency() const = 0;  ///< 0 if sampling by period.
-  virtual int64_t period() const = 0;
-  /// The usual time between two samples of a busy thread.
-  virtual Nanoseconds interval() const { return frequency() > 0 ? kSecond / frequency() : kMillisecond; }
-  virtual uint32_t stack_size() const = 0;
-  virtual bool samples_kernel() const = 0;
+  /// What it does, and can do.
+  struct Traits {
+    std::string_view name;
+    int64_t frequency = 0;     ///< 0 if sampling by period.
+    int64_t period = 0;        ///< What a sample weighs; 0 if that varies.
+    Nanoseconds interval = 0;  ///< The usual time between two samples of a busy thread.
+    uint32_t stack_size = 0;
+    bool samples_kernel = false;
+    bool ends_at_setuid = false;  ///< Without a record of that, if it is the command's own program.
+    bool times_wakeups = false;   ///< Its switches count the cost of a wake-up as waiting.
+  };
+  virtual Traits traits() const = 0;
 
+  /// Whether every thread that was sampled, or was started by one, has exited. Any thread may call this.
+  virtual bool all_exited() const = 0;
   /// The events counted so far in each followed process and its descendants, sampled or not.
   virtual std::map<int32_t, int64_t> totals() const = 0;
   /// Says that samples are not wanted for now, for a sampler that can then spare the target.

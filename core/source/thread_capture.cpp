@@ -21,7 +21,7 @@ Bytes bytes_of(const std::vector<uint64_t>& words) {
 std::optional<uint64_t> ThreadCapture::read_registers(int32_t tid) {
   std::optional<StoppedRegisters> stopped = read_stopped_registers(tid);
   if (!stopped) return std::nullopt;
-  abi = stopped->is_32_bit ? SampleEvent::Abi::k32Bit : SampleEvent::Abi::k64Bit;
+  is_32_bit = stopped->is_32_bit;
   register_mask = 0;
   registers = std::move(stopped->words);
   return stopped->stack_pointer;
@@ -32,16 +32,14 @@ void ThreadCapture::read_stack(int32_t tid, uint64_t stack_pointer, size_t limit
   stack_size_ = read_process_memory(tid, {stack_pointer}, room_);
 }
 
+Snapshot ThreadCapture::snapshot() const {
+  return {bytes_of(registers),        register_mask, Bytes(room_).first(stack_size_), {}, is_32_bit,
+          stack_size_ == room_.size()};
+}
+
 SampleEvent ThreadCapture::as_sample(int32_t pid, int32_t tid) const {
-  return {.pid = pid,
-          .tid = tid,
-          .abi = abi,
-          .stack_is_full = stack_size_ == room_.size(),
-          .register_mask = register_mask,
-          .registers = bytes_of(registers),
-          .stack = Bytes(room_).first(stack_size_),
-          .callers = bytes_of(callers),
-          .callers_end = callers_end};
+  if (callers.empty()) return {.pid = pid, .tid = tid, .user = snapshot()};
+  return {.pid = pid, .tid = tid, .user = ForeignWalk{bytes_of(callers), callers_end}};
 }
 
 std::optional<Nanoseconds> cpu_of_thread(int32_t pid, int32_t tid) {
@@ -61,7 +59,7 @@ bool capture_blocked(int32_t pid, int32_t tid, size_t stack_limit, ThreadCapture
     if (word.starts_with("0x")) words.push_back(parse_integer<uint64_t>(word.substr(2), 16).value_or(0));
   }
   if (words.size() < 2 || words.back() == 0) return false;
-  capture.abi = SampleEvent::Abi::k64Bit;
+  capture.is_32_bit = false;
   std::ranges::rotate(words, words.end() - 2);
   const std::span<const uint8_t> numbers = call_registers();
   std::map<uint8_t, uint64_t> values;

@@ -15,11 +15,13 @@ struct ThreadCapture {
   std::optional<uint64_t> read_registers(int32_t tid);
   /// Copies from `stack_pointer` up, to the limit or the first page that cannot be read.
   void read_stack(int32_t tid, uint64_t stack_pointer, size_t limit);
-  /// It points into this.
+  // These point into this.
+  Snapshot snapshot() const;
+  /// With the other unwinder's walk, if there is one.
   SampleEvent as_sample(int32_t pid, int32_t tid) const;
 
-  SampleEvent::Abi abi = SampleEvent::Abi::k64Bit;
-  uint64_t register_mask = 0;  ///< As in a SampleEvent.
+  bool is_32_bit = false;
+  uint64_t register_mask = 0;  ///< As in a Snapshot.
   std::vector<uint64_t> registers;
   std::vector<uint64_t> callers;  ///< If another unwinder has walked it: every pc, from the leaf.
   WalkEnd callers_end = WalkEnd::kWhole;
@@ -31,6 +33,11 @@ struct ThreadCapture {
   std::vector<uint8_t> room_;
   size_t stack_size_ = 0;
 };
+
+/// When to look at threads next: about a `period` after `time`, but never in step with a program's own timer.
+inline Nanoseconds wandering_tick(Nanoseconds time, Nanoseconds period) {
+  return time + period * 3 / 4 + time % (period / 2) * 7919 % (period / 2);
+}
 
 /// Exact for a thread that is not running. Empty if it has gone, or the kernel keeps no such statistics.
 std::optional<Nanoseconds> cpu_of_thread(int32_t pid, int32_t tid);

@@ -172,7 +172,7 @@ class Reader {
                          profile_.locations[stack_.back()].lines.size() < kMostInlined && inlined_lines_ < (1 << 26);
       joins ? stack_.back() = inlined_into(stack_.back(), frame.location) : stack_.emplace_back(frame.location);
     }
-    sample.locations.assign(stack_.rbegin(), stack_.rend());
+    for (const uint32_t location : stack_) sample.stack = profile_.stacks.child(sample.stack, location);
     fractions_.push_back(count.millionths);
     profile_.samples.push_back(std::move(sample));
   }

@@ -42,17 +42,18 @@ Profile read_gperftools_cpu(std::string_view bytes) {
     total += (static_cast<double>(count) + 1) * (static_cast<double>(microseconds) + 1) * kMicrosecond;
     if (total > 1e18) throw Error("it is a CPU profile of gperftools whose counts overflow", "copy it again");
     profile.period = static_cast<int64_t>(microseconds) * kMicrosecond;
-    Sample sample{.values = {static_cast<int64_t>(count), static_cast<int64_t>(count) * profile.period}};
+    std::vector<uint32_t> stack;
     for (uint64_t index = 0, leaf = 0; index < depth; ++index) {
       const uint64_t address = word();
       if (index == 0) leaf = address;
       if (count == 0 || (index == 1 && address == leaf)) continue;  // Some of its unwinders give the leaf again.
       const auto [known, is_new] = locations.try_emplace(index == 0 ? address : address - 1);
       if (is_new) known->second = append(profile.locations, Location{.address = known->first});
-      sample.locations.push_back(known->second);
+      stack.push_back(known->second);
     }
     if (count == 0) break;
-    profile.samples.push_back(std::move(sample));
+    profile.samples.push_back(
+        {profile.stacks.add(stack), {static_cast<int64_t>(count), static_cast<int64_t>(count) * profile.period}});
   }
   TextLines lines(bytes.substr(reader.offset()));
   read_mapping_list(lines, profile);

@@ -59,12 +59,13 @@ class Reader {
   }
 
   void add_stack(std::string_view addresses) {
-    Sample& sample = profile_.samples.emplace_back(Sample{.values = {0, 0, 0, 0}});
+    std::vector<uint32_t> stack;
     for (std::string_view word; !(word = take_word(addresses)).empty();) {
       const auto [known, is_new] = locations_.try_emplace(require(parse_hex(word)));
       if (is_new) known->second = append(profile_.locations, Location{.address = known->first - 1});
-      sample.locations.push_back(known->second);
+      stack.push_back(known->second);
     }
+    profile_.samples.push_back({profile_.stacks.add(stack), {0, 0, 0, 0}});
   }
 
   /// From "OBJECTS: BYTES [OBJECTS: BYTES]": live, then ever allocated.

@@ -95,7 +95,8 @@ class Reader {
   struct Event {
     std::string_view name;
     std::vector<Sample> samples;
-    absl::flat_hash_map<std::pair<uint32_t, std::vector<uint32_t>>, uint32_t> known;
+    SampleIndex known;
+    std::optional<SampleLog> log{std::in_place};
     double weight = 0;
   };
 
@@ -190,10 +191,10 @@ class Reader {
     std::vector<uint32_t> stack = stack_of(frames);
     const bool is_whole = has_chain && !is_cut;
     if (!is_whole) stack.push_back(incomplete_);
-    add(sample, std::move(stack), is_whole ? WalkEnd::kWhole : WalkEnd::kUnstated);
+    add(sample, profile_.stacks.add(stack), is_whole ? WalkEnd::kWhole : WalkEnd::kUnstated);
   }
 
-  void add(const ScriptSample& sample, std::vector<uint32_t> stack, WalkEnd end) {
+  void add(const ScriptSample& sample, uint32_t stack, WalkEnd end) {
     const int32_t tid = sample.tid.value_or(0);
     const auto [thread, is_new_thread] = threads_.try_emplace({sample.pid.value_or(tid), tid, sample.thread});
     if (is_new_thread) {
@@ -205,11 +206,10 @@ class Reader {
     Event& event = events_[index->second];
     event.weight += static_cast<double>(sample.period.value_or(0));
     if (event.weight > 1e18) throw Error("its periods overflow at " + lines_.place(), "leave the period out of -F");
-    const auto [known, is_new] = event.known.try_emplace({thread->second, stack});
-    if (is_new) known->second = append(event.samples, Sample{std::move(stack), {0, 0}, thread->second, end});
-    ++event.samples[known->second].values[0];
-    event.samples[known->second].values[1] += sample.period.value_or(0);
-    if (!sample.time || *sample.time > 1e9) return;
+    const int64_t weight = sample.period.value_or(0);
+    const uint32_t row = event.known.add(event.samples, {stack, {1, weight}, thread->second, end});
+    if (!sample.time || *sample.time > 1e9) return event.log.reset();
+    if (event.log) event.log->add(static_cast<Nanoseconds>(*sample.time * kSecond), row, 1, weight);
     first_time_ = std::min(first_time_, *sample.time);
     profile_.duration = std::max(profile_.duration, static_cast<Nanoseconds>((*sample.time - first_time_) * kSecond));
   }
@@ -227,6 +227,8 @@ class Reader {
       profile_.value_types.front().name = wanted;
     }
     profile_.samples = std::move(chosen.samples);
+    profile_.log = std::move(chosen.log);
+    if (profile_.log) profile_.log->shift(-static_cast<Nanoseconds>(first_time_ * kSecond));
     int64_t count = 0;
     for (Sample& sample : profile_.samples) {
       count += sample.values.front();
@@ -255,9 +257,7 @@ class Reader {
   const Layout layout_;
   TextLines lines_;
   Profile profile_;
-  const uint32_t incomplete_ =
-      append(profile_.locations,
-             Location{.lines = {{append(profile_.functions, Function{.name = std::string(kIncompleteLabel)})}}});
+  const uint32_t incomplete_ = profile_.add_label(kIncompleteLabel);
   std::optional<ScriptSample> sample_;
   std::string sample_place_;  ///< Empty if its line is clearly perf's.
   std::vector<ScriptFrame> chain_;

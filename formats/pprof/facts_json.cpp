@@ -113,11 +113,9 @@ Json to_json(const RunFacts& facts) {
 
 }  // namespace
 
-std::string write_facts(const Profile& profile) {
-  Json json = to_json(profile.facts);
-  for (const Binary& binary : profile.binaries) {
-    if (binary.has_symbols) json["with_symbols"].push_back(printable(binary.path));
-  }
+std::string write_facts(const RunFacts& facts, const std::set<std::string>& with_symbols) {
+  Json json = to_json(facts);
+  for (const std::string& path : with_symbols) json["with_symbols"].push_back(printable(path));
   return json.dump();
 }
 
@@ -154,8 +152,8 @@ std::optional<RunFacts> read_facts(std::string_view comment, std::set<std::strin
   }
 }
 
-std::string write_stats(const Profile& profile, const Quality& quality, const std::vector<FunctionCost>& hottest,
-                        const std::vector<std::string>& outputs) {
+std::string write_stats(const Profile& profile, const std::vector<std::string>& outputs) {
+  const Quality quality = quality_of(profile);
   Json json = to_json(profile.facts);
   json.update({{"elapsed_seconds", to_seconds(profile.duration)},
                {"cpu_seconds", to_seconds(profile.facts.cpu_time)},
@@ -196,7 +194,7 @@ std::string write_stats(const Profile& profile, const Quality& quality, const st
                                  {"reason", advice.reason},
                                  {"fix", advice.fix}});
   }
-  for (const FunctionCost& cost : hottest) {
+  for (const FunctionCost& cost : hottest_functions(profile, 10)) {
     json["hottest"].push_back(
         {{"name", cost.name}, {"module", cost.module}, {"self", cost.self}, {"total", cost.total}});
   }

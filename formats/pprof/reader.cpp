@@ -1,67 +1,19 @@
 #include <absl/container/flat_hash_map.h>
 #include <fmt/core.h>
 
-#include <protozero/pbf_reader.hpp>
-
-#include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/profile/transform/merge.h"
 #include "formats/pprof/facts_json.h"
 #include "formats/pprof/gzip.h"
+#include "formats/pprof/message.h"
 #include "formats/pprof/pprof.h"
 #include "formats/pprof/schema.h"
+#include "formats/pprof/times.h"
 
 namespace prof {
 namespace {
 
 using namespace pprof;
-using protozero::pbf_wire_type;
-
-[[noreturn]] void reject(const std::string& cause) {
-  throw Error(cause, "give a file that `prof record` wrote, or copy it again");
-}
-
-/// A message whose fields are checked to have the wire type that they are read as.
-template <class Field>
-class Message {
- public:
-  explicit Message(std::string_view bytes) : reader_(bytes.data(), bytes.size()) {}
-
-  bool next() {
-    if (std::exchange(is_unread_, true)) reader_.skip();
-    return reader_.next();
-  }
-  Field field() const { return static_cast<Field>(reader_.tag()); }
-
-  uint64_t number() {
-    expect(pbf_wire_type::varint);
-    return reader_.get_uint64();
-  }
-
-  std::string_view bytes() {
-    expect(pbf_wire_type::length_delimited);
-    const protozero::data_view view = reader_.get_view();
-    return {view.data(), view.size()};
-  }
-
-  /// A repeated number may come packed or one at a time.
-  template <class Take>
-  void numbers(Take take) {
-    if (reader_.wire_type() == pbf_wire_type::varint) return take(number());
-    const std::string_view packed = bytes();
-    const char* end = packed.data() + packed.size();
-    for (const char* next = packed.data(); next != end;) take(protozero::decode_varint(&next, end));
-  }
-
- private:
-  void expect(pbf_wire_type type) {
-    if (reader_.wire_type() != type) reject("it is not a pprof profile");
-    is_unread_ = false;
-  }
-
-  protozero::pbf_reader reader_;
-  bool is_unread_ = false;
-};
 
 /// The file's ids of one kind, which may be any numbers, to table indexes.
 class Ids {
@@ -98,6 +50,7 @@ class Reader {
     each(ProfileField::kFunction, [&](std::string_view bytes) { read_function(bytes); });
     each(ProfileField::kLocation, [&](std::string_view bytes) { read_location(bytes); });
     each(ProfileField::kSample, [&](std::string_view bytes) { read_sample(bytes); });
+    read_log();
     correct_cpu_time();
     return std::move(profile_);
   }
@@ -163,6 +116,17 @@ class Reader {
     }
   }
 
+  /// Another tool may have kept the times, and changed the samples that they are of.
+  void read_log() {
+    if (!is_own_) return;
+    std::optional<uint32_t> rows = 0;
+    each(ProfileField::kTimes, [&](std::string_view bytes) {
+      if (rows)
+        rows = read_times(bytes, *rows, profile_.samples.size(), profile_.log ? *profile_.log : profile_.log.emplace());
+    });
+    if (rows != profile_.samples.size()) profile_.log.reset();
+  }
+
   /// A merge by another tool may hold samples that no comment speaks of: it keeps equal comments once.
   void correct_cpu_time() {
     const auto cpu = std::ranges::find(profile_.value_types, "cpu", &ValueType::name);
@@ -198,6 +162,7 @@ class Reader {
         case FunctionField::kName: function.name = text(in.number()); break;
         case FunctionField::kSystemName: function.system_name = text(in.number()); break;
         case FunctionField::kFile: function.file = text(in.number()); break;
+        case FunctionField::kStartLine: function.start_line = static_cast<uint32_t>(in.number()); break;
       }
     }
     // Only prof means by the lack of a symbol that the name is a stand-in.
@@ -245,7 +210,8 @@ class Reader {
   /// The string indexes of the key and the text, the number, and the index of its unit.
   using LabelKey = std::array<uint64_t, 4>;
 
-  void read_label(std::string_view bytes, Sample& sample, ThreadKey& thread, std::vector<LabelKey>& others) const {
+  void read_label(std::string_view bytes, Sample& sample, size_t& seam, ThreadKey& thread,
+                  std::vector<LabelKey>& others) const {
     uint64_t name = 0;
     uint64_t unit = 0;
     uint64_t text = 0;
@@ -267,7 +233,7 @@ class Reader {
     if (key == kTidLabel) thread[1] = number;
     if (key == kProcessLabel) thread[2] = text;
     if (key == kThreadLabel) thread[3] = text;
-    if (key == kSeamLabel) sample.seam = static_cast<uint32_t>(number);
+    if (key == kSeamLabel) seam = number;
     if (key == kStitchLabel) sample.stitch = static_cast<Stitch>(index_in(kStitchNames) % kStitchNames.size());
     if (key == kWalkLabel) {
       const size_t end = index_in(kWalkEndNames);
@@ -290,7 +256,7 @@ class Reader {
   void check_values(const Sample& sample) {
     if (sample.values.size() != totals_.size()) reject("it is corrupt: a sample has the wrong number of values");
     for (size_t index = 0; index < totals_.size(); ++index) {
-      const double frames = index == 0 ? static_cast<double>(sample.locations.size() + 1) : 1;
+      const double frames = index == 0 ? static_cast<double>(stack_.size() + 1) : 1;
       totals_[index] += std::abs(static_cast<double>(sample.values[index])) * frames;
       if (totals_[index] > 9e18) reject("it is corrupt: its values overflow");
     }
@@ -300,18 +266,19 @@ class Reader {
     Sample sample;
     ThreadKey key{};
     std::vector<LabelKey> labels;
+    size_t seam = 0;
+    stack_.clear();
     for (Message<SampleField> in(bytes); in.next();) {
       switch (in.field()) {
-        case SampleField::kLocation:
-          in.numbers([&](uint64_t id) { sample.locations.push_back(locations_.at(id)); });
-          break;
+        case SampleField::kLocation: in.numbers([&](uint64_t id) { stack_.push_back(locations_.at(id)); }); break;
         case SampleField::kValue:
           in.numbers([&](uint64_t value) { sample.values.push_back(static_cast<int64_t>(value)); });
           break;
-        case SampleField::kLabel: read_label(in.bytes(), sample, key, labels); break;
+        case SampleField::kLabel: read_label(in.bytes(), sample, seam, key, labels); break;
       }
     }
     check_values(sample);
+    sample.stack = profile_.stacks.add(stack_, seam);
     if (!labels.empty()) sample.labels = label_set_of(labels);
     const auto [thread, is_new] = threads_.try_emplace(key);
     if (is_new) {
@@ -334,6 +301,7 @@ class Reader {
   absl::flat_hash_map<std::vector<LabelKey>, uint32_t> label_sets_;
   std::set<std::string> with_symbols_;
   std::vector<double> totals_;
+  std::vector<uint32_t> stack_;
 };
 
 }  // namespace

@@ -19,6 +19,7 @@ enum class ProfileField : uint32_t {
   kPeriod = 12,
   kComment = 13,
   kDefaultType = 14,
+  kTimes = 1000,  ///< prof's own.
 };
 enum class ValueTypeField : uint32_t { kType = 1, kUnit = 2 };
 enum class SampleField : uint32_t { kLocation = 1, kValue = 2, kLabel = 3 };
@@ -37,7 +38,8 @@ enum class MappingField : uint32_t {
 };
 enum class LocationField : uint32_t { kId = 1, kMapping = 2, kAddress = 3, kLine = 4 };
 enum class LineField : uint32_t { kFunction = 1, kNumber = 2 };
-enum class FunctionField : uint32_t { kId = 1, kName = 2, kSystemName = 3, kFile = 4 };
+enum class FunctionField : uint32_t { kId = 1, kName = 2, kSystemName = 3, kFile = 4, kStartLine = 5 };
+enum class TimesField : uint32_t { kSampleCount = 1, kStep = 2, kTime = 3, kRow = 4, kKind = 5, kWeight = 6 };
 
 constexpr std::string_view kProcessLabel = "process";
 constexpr std::string_view kPidLabel = "pid";

@@ -6,6 +6,7 @@
 #include "formats/pprof/gzip.h"
 #include "formats/pprof/pprof.h"
 #include "formats/pprof/schema.h"
+#include "formats/pprof/times.h"
 
 namespace prof {
 namespace {
@@ -13,34 +14,54 @@ namespace {
 using namespace pprof;
 using protozero::pbf_builder;
 
-/// Ids are table indexes plus one, since 0 means none.
-uint64_t id_of(size_t index) { return index + 1; }
-
+/// Protobuf messages that are laid end to end read as one. This writes them to follow those that have filled `before`.
 class Writer {
  public:
-  explicit Writer(const Profile& profile) : profile_(profile) { intern(""); }
+  Writer(const Profile& profile, GrowingPprof::Filled before)
+      : profile_(profile), before_(std::move(before)), filled_(before_) {
+    if (before_.strings == 0) root_.add_string(ProfileField::kString, "");
+    filled_.strings = std::max<size_t>(before_.strings, 1);
+  }
 
-  std::string write() && {
-    const std::string facts = write_facts(profile_);
-    for (const ValueType& type : profile_.value_types) write_value_type(ProfileField::kSampleType, type);
+  std::string body() {
+    for (const ValueType& type :
+         std::span(profile_.value_types).first(before_.strings == 0 ? profile_.value_types.size() : 0))
+      write_value_type(ProfileField::kSampleType, type);
     for (const Sample& sample : profile_.samples) write_sample(sample);
-    for (size_t index = 0; index < profile_.binaries.size(); ++index) write_binary(index);
-    for (size_t index = 0; index < profile_.locations.size(); ++index) write_location(index);
-    for (size_t index = 0; index < profile_.functions.size(); ++index) write_function(index);
+    for (const Binary& binary : profile_.binaries) write_binary(binary);
+    for (const Location& location : profile_.locations) write_location(location);
+    for (const Function& function : profile_.functions) write_function(function);
+    if (profile_.log) root_.add_bytes(ProfileField::kTimes, write_times(*profile_.log, profile_.samples.size()));
+    return take();
+  }
+
+  std::string header() {
+    const std::string facts = write_facts(profile_.facts, filled_.with_symbols);
     write_value_type(ProfileField::kPeriodType, profile_.period_type);
     root_.add_int64(ProfileField::kPeriod, profile_.period);
     root_.add_int64(ProfileField::kTime, profile_.start_time);
     root_.add_int64(ProfileField::kDuration, profile_.duration);
     root_.add_int64(ProfileField::kComment, intern(facts));
     if (!profile_.default_value.empty()) root_.add_int64(ProfileField::kDefaultType, intern(profile_.default_value));
-    for (const std::string_view text : strings_) root_.add_string(ProfileField::kString, text.data(), text.size());
-    return std::move(bytes_);
+    return take();
   }
 
+  const GrowingPprof::Filled& filled() const { return filled_; }
+
  private:
+  std::string take() {
+    for (const std::string_view text : std::exchange(strings_, {}))
+      root_.add_string(ProfileField::kString, text.data(), text.size());
+    return std::exchange(bytes_, {});
+  }
+
   int64_t intern(std::string_view text) {
-    const auto [known, is_new] = string_ids_.try_emplace(text);
-    if (is_new) known->second = append(strings_, text);
+    if (text.empty()) return 0;
+    const auto [known, is_new] = string_ids_.try_emplace(text, filled_.strings);
+    if (is_new) {
+      strings_.push_back(text);
+      ++filled_.strings;
+    }
     return known->second;
   }
 
@@ -53,7 +74,7 @@ class Writer {
   void write_sample(const Sample& sample) {
     pbf_builder<SampleField> out(root_, ProfileField::kSample);
     ids_.clear();
-    for (const uint32_t location : sample.locations) ids_.push_back(id_of(location));
+    for (const uint32_t location : profile_.locations_of(sample)) ids_.push_back(before_.locations + location + 1);
     out.add_packed_uint64(SampleField::kLocation, ids_.begin(), ids_.end());
     out.add_packed_int64(SampleField::kValue, sample.values.begin(), sample.values.end());
     const auto label = [&](std::string_view key, LabelField field, int64_t value) {
@@ -69,7 +90,8 @@ class Writer {
     label(kTidLabel, LabelField::kNumber, thread.tid);
     label(kWalkLabel, LabelField::kText, intern(name_of(sample.end)));
     label(kStitchLabel, LabelField::kText, intern(kStitchNames[static_cast<size_t>(sample.stitch)]));
-    label(kSeamLabel, LabelField::kNumber, sample.seam);
+    if (sample.stitch != Stitch::kNone)
+      label(kSeamLabel, LabelField::kNumber, static_cast<int64_t>(profile_.stacks.seam_of(sample.stack)));
     for (const auto& [key, value] : profile_.facts.labels) label(key, LabelField::kText, intern(value));
     if (sample.labels == kNoIndex) return;
     for (const Label& own : profile_.label_sets[sample.labels]) {
@@ -81,10 +103,10 @@ class Writer {
     }
   }
 
-  void write_binary(size_t index) {
-    const Binary& binary = profile_.binaries[index];
+  void write_binary(const Binary& binary) {
+    if (binary.has_symbols) filled_.with_symbols.insert(binary.path);
     pbf_builder<MappingField> out(root_, ProfileField::kMapping);
-    out.add_uint64(MappingField::kId, id_of(index));
+    out.add_uint64(MappingField::kId, ++filled_.binaries);
     out.add_uint64(MappingField::kStart, binary.start);
     out.add_uint64(MappingField::kLimit, binary.limit);
     out.add_uint64(MappingField::kFileOffset, binary.file_offset);
@@ -97,33 +119,34 @@ class Writer {
     }
   }
 
-  void write_location(size_t index) {
-    const Location& location = profile_.locations[index];
+  void write_location(const Location& location) {
     pbf_builder<LocationField> out(root_, ProfileField::kLocation);
-    out.add_uint64(LocationField::kId, id_of(index));
-    if (location.binary != kNoIndex) out.add_uint64(LocationField::kMapping, id_of(location.binary));
+    out.add_uint64(LocationField::kId, ++filled_.locations);
+    if (location.binary != kNoIndex) out.add_uint64(LocationField::kMapping, before_.binaries + location.binary + 1);
     out.add_uint64(LocationField::kAddress, location.address);
     for (const Line& line : location.lines) {
       pbf_builder<LineField> entry(out, LocationField::kLine);
-      entry.add_uint64(LineField::kFunction, id_of(line.function));
+      entry.add_uint64(LineField::kFunction, before_.functions + line.function + 1);
       entry.add_int64(LineField::kNumber, line.number);
     }
   }
 
-  void write_function(size_t index) {
-    const Function& function = profile_.functions[index];
+  void write_function(const Function& function) {
     pbf_builder<FunctionField> out(root_, ProfileField::kFunction);
-    out.add_uint64(FunctionField::kId, id_of(index));
+    out.add_uint64(FunctionField::kId, ++filled_.functions);
     out.add_int64(FunctionField::kName, intern(function.name));
     out.add_int64(FunctionField::kSystemName, intern(function.system_name));
     out.add_int64(FunctionField::kFile, intern(function.file));
+    if (function.start_line != 0) out.add_int64(FunctionField::kStartLine, function.start_line);
   }
 
   const Profile& profile_;
+  const GrowingPprof::Filled before_;
+  GrowingPprof::Filled filled_;
   std::string bytes_;
   pbf_builder<ProfileField> root_{bytes_};
   std::vector<std::string_view> strings_;
-  absl::flat_hash_map<std::string_view, uint32_t> string_ids_;
+  absl::flat_hash_map<std::string_view, int64_t> string_ids_;
   std::vector<uint64_t> ids_;
 };
 
@@ -134,6 +157,23 @@ bool is_own_label(std::string_view key) {
   return std::ranges::count(own, key) > 0;
 }
 
-std::string write_pprof(const Profile& profile) { return gzip(Writer(profile).write()); }
+std::string write_pprof(const Profile& profile) {
+  Writer writer(profile, {});
+  std::string bytes = writer.body();
+  return gzip(bytes += writer.header());
+}
+
+void GrowingPprof::add(const Profile& part) {
+  Writer writer(part, filled_);
+  parts_ += gzip(writer.body());
+  filled_ = writer.filled();
+  header_ = gzip(writer.header());
+  if (first_size_ == 0) first_size_ = parts_.size();
+}
+
+void GrowingPprof::write(const ByteSink& out) const {
+  out(parts_);
+  out(header_);
+}
 
 }  // namespace prof

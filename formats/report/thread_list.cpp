@@ -24,7 +24,7 @@ std::string_view state_text(char state) {
 
 Json frames_of(const Profile& profile, const Sample& sample) {
   Json frames = Json::array();
-  for (const uint32_t index : sample.locations) {
+  for (const uint32_t index : profile.locations_of(sample)) {
     const Location& location = profile.locations[index];
     for (const Line& line : location.lines) {
       const Function& function = profile.functions[line.function];

@@ -24,12 +24,12 @@ bool is_library(std::string_view name) {
 
 /// The innermost function that is the program's own, or failing that the leaf.
 Line site_of(const Profile& profile, const Sample& sample, const std::vector<bool>& is_skipped) {
-  for (const uint32_t location : sample.locations) {
+  for (const uint32_t location : profile.locations_of(sample)) {
     for (const Line& line : profile.locations[location].lines) {
       if (!is_skipped[line.function]) return line;
     }
   }
-  return profile.locations[sample.locations.front()].lines.front();
+  return profile.locations[profile.stacks[sample.stack].frame].lines.front();
 }
 
 /// A number of objects that is estimated from samples.
@@ -94,7 +94,7 @@ std::vector<HeapFigure> heap_figures(const Profile& profile) {
   std::vector<Line> sites;
   sites.reserve(profile.samples.size());
   for (const Sample& sample : profile.samples)
-    sites.push_back(sample.locations.empty() ? Line{kNoIndex} : site_of(profile, sample, is_skipped));
+    sites.push_back(sample.stack == StackTable::kEmpty ? Line{kNoIndex} : site_of(profile, sample, is_skipped));
 
   const auto total = [&](std::string_view name) { return total_of(profile, profile.value_index(name)); };
   const auto bytes = [&](std::string_view name, int64_t error) {

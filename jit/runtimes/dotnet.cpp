@@ -24,7 +24,7 @@ bool switch_on(Launch& launch) {
   return true;
 }
 
-bool is_litter(std::string_view name, const ProcessView& process) {
+bool is_by_product(std::string_view name, const ProcessView& process) {
   return name == fmt::format("perfinfo-{}.map", process.own_pid);
 }
 
@@ -55,7 +55,7 @@ extern const Runtime kDotnet{
     .map_signature = "stub InitThreadManagerPerfMapData<",  // A single-file application has no libcoreclr.so.
     .keeps_code_in = keeps_code_in,
     .switch_on = switch_on,
-    .is_litter = is_litter,
+    .is_by_product = is_by_product,
     .dumps_in_tmp = true,
     .explain_lack_of_names = explain_lack_of_names,
     .tidy = tidy,

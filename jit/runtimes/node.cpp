@@ -55,7 +55,7 @@ bool switch_on(Launch& launch) {
   return !switches.empty() && own.find(kMapSwitch) == std::string::npos;
 }
 
-bool is_litter(std::string_view name, const ProcessView& process) {
+bool is_by_product(std::string_view name, const ProcessView& process) {
   if (!name.starts_with("isolate-0x") || name.find(fmt::format("-{}-", process.own_pid)) == std::string_view::npos)
     return false;
   for (std::string_view rest = process.arguments; !rest.empty();) {
@@ -138,7 +138,7 @@ extern const Runtime kNode{.name = "node",
                            .conventions = conventions,
                            .switch_on = switch_on,
                            .users_switch = kMapSwitch,
-                           .is_litter = is_litter,
+                           .is_by_product = is_by_product,
                            .explain_lack_of_names = explain_lack_of_names,
                            .tidy = tidy,
                            .has_distinct_names = true,

@@ -66,7 +66,7 @@ struct Runtime {
   /// An argument with which the user asks for the files, which are then theirs.
   std::string_view users_switch;
   /// Whether a file in the process's folder or in /tmp is a by-product of the switches. May be null.
-  bool (*is_litter)(std::string_view name, const ProcessView& process) = nullptr;
+  bool (*is_by_product)(std::string_view name, const ProcessView& process) = nullptr;
   /// For a runtime that writes its map on request: the command that asks, or nothing if it cannot be asked now.
   HelperProgram::Call (*map_request)(const ProcessView& process, Warnings& warnings) = nullptr;
   /// Whether prof's switches make it write /tmp/jit-PID.dump, as well as its map.

@@ -41,10 +41,10 @@ void JitSwitches::remove(const Leftovers& leftovers) {
     if (path.find("/.debug/jit/") != std::string::npos && unlink(path.c_str()) == 0)
       rmdir(directory_name(path).c_str());
   }
-  if (leftovers.runtime->is_litter == nullptr) return;
+  if (leftovers.runtime->is_by_product == nullptr) return;
   for (const Descriptor* folder : {view.folder.get(), view.tmp.get()}) {
     for (const std::string& name : list_folder(*folder)) {
-      if (leftovers.runtime->is_litter(name, view)) unlinkat(folder->get(), name.c_str(), 0);
+      if (leftovers.runtime->is_by_product(name, view)) unlinkat(folder->get(), name.c_str(), 0);
     }
   }
 }
@@ -59,9 +59,10 @@ bool JitSwitches::are_files_ours(const Runtime& runtime, const ProcessView& proc
 }
 
 void JitSwitches::sweep(const Runtime& runtime, const ProcessView& process) const {
-  if (runtime.is_litter == nullptr || !are_files_ours(runtime, process, false)) return;
+  if (runtime.is_by_product == nullptr || !are_files_ours(runtime, process, false)) return;
   for (const auto& [path, link] : open_files_of(process.pid)) {
-    if (runtime.is_litter(base_name(path), process)) unlink(fmt::format("/proc/{}/root{}", process.pid, path).c_str());
+    if (runtime.is_by_product(base_name(path), process))
+      unlink(fmt::format("/proc/{}/root{}", process.pid, path).c_str());
   }
 }
 

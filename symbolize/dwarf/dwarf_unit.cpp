@@ -207,6 +207,7 @@ const SourceFrame& DwarfNames::of(Dwarf_Die instance) {
   } else if (name != nullptr) {
     frame.name = frame.system_name = scope_of(declaration_of(function)) + name;
   }
+  frame.start_line = static_cast<uint32_t>(number_of(function, DW_AT_decl_line).value_or(0));
   return frame;
 }
 

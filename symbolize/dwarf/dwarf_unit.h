@@ -35,7 +35,7 @@ class DieRanges {
 /// The names of functions, each worked out once.
 class DwarfNames {
  public:
-  /// Only the two names are filled in.
+  /// Only the two names and the first line are filled in.
   const SourceFrame& of(Dwarf_Die instance);
 
  private:

@@ -2,11 +2,10 @@
 #include <fmt/format.h>
 
 #include "core/process/procfs.h"
-#include "core/record/collector.h"
+#include "core/record/pipeline.h"
 #include "core/source/ptrace/libunwind_walker.h"
 #include "core/source/ptrace/tracer.h"
 #include "core/source/thread_capture.h"
-#include "jit/jit_code.h"
 #include "tests/e2e/recording_test.h"
 
 namespace prof::test {
@@ -26,7 +25,7 @@ class Agreement : public RecordingTest, public testing::WithParamInterface<Workl
     const int32_t pid = job.pid();
     while (job.is_running() && thread_name(pid, pid) != "app") usleep(500);
     usleep(20'000);  // Its libraries are then loaded.
-    collector_.add_root(pid, true);
+    pipeline_.add_root(pid, true);
     for (int round = 0; round < most && job.is_running() && !HasFailure(); ++round) {
       for (const int32_t tid : list_threads(pid)) {
         if (tracer_.request_stop(tid))
@@ -42,9 +41,9 @@ class Agreement : public RecordingTest, public testing::WithParamInterface<Workl
     capture_.read_stack(tid, *stack_pointer, 1 << 20);
     libunwind_.walk(tid, capture_);
     SampleEvent sample = capture_.as_sample(pid, tid);
-    const Walk theirs = collector_.try_walk(sample);
-    sample.callers = {};
-    const Walk& ours = collector_.try_walk(sample);
+    const Walk theirs = pipeline_.try_walk(sample);
+    sample.user = capture_.snapshot();
+    const Walk& ours = pipeline_.try_walk(sample);
     ++stacks;
     for (size_t depth = 0; depth < std::min(ours.frames.size(), theirs.frames.size()); ++depth, ++frames) {
       // Theirs are given as addresses within the instruction.
@@ -62,8 +61,8 @@ class Agreement : public RecordingTest, public testing::WithParamInterface<Workl
   Warnings warnings_;
   ModuleTable modules_;
   JitSwitches switches_{{}, {}};
-  JitCode jit_{switches_, warnings_};
-  Collector collector_{host_architecture(), modules_, jit_, {}};
+  Plan plan_;
+  Pipeline pipeline_{plan_, modules_, switches_, warnings_};
   Tracer tracer_;
   LibunwindWalker libunwind_;
   ThreadCapture capture_;

@@ -31,7 +31,7 @@ TEST_F(LongRecording, PeriodsAreSelfContainedAndAddUpToTheWhole) {
   EXPECT_TRUE(merged("p-[3-7].pb.gz").mostly(kToMain + "work;"));
 }
 
-// Page faults are counted exactly, so one sample that is lost or doubled at any seam shows.
+// Page faults are counted exactly, so one sample that is lost or doubled at any boundary shows.
 TEST_F(LongRecording, EachSampleIsInExactlyOnePeriod) {
   build("awkward_time.c");
   must("prof record -e page-faults --period 1 --every 100ms -o 'p-%n.pb.gz' -- ./app faults");
@@ -98,6 +98,25 @@ TEST_F(LongRecording, KilledProfLeavesItsCheckpointAndTheEarlierProfile) {
   expect_shares(merged("prof.pb.gz"));
   EXPECT_THAT(must("prof report 2>&1").out, HasSubstr("checkpoint"));
   EXPECT_EQ(read("prof.pb.gz.old"), "earlier");
+}
+
+TEST_F(LongRecording, CheckpointThatHasGrownByPartsOpensInGoToolPprof) {
+  const Job target = start("exec ./app 600");
+  Job prof = start(fmt::format("exec prof record --checkpoint 100ms -p {}", target.pid()));
+  await("cp prof.pb.gz copy.pb.gz && test $(zcat copy.pb.gz | grep -ao __libc_start_call_main | wc -l) -gt 1");
+  EXPECT_THAT(must("go tool pprof -top -nodefraction=0 -sample_index=samples copy.pb.gz").out,
+              HasSubstr(fmt::format("of {} total", merged("copy.pb.gz").total())));
+}
+
+TEST_F(LongRecording, SignalReachesTheCommandWhileAWriteIsHeldUp) {
+  must("mkfifo pipe");
+  write("script", "trap 'touch got; exit 3' TERM; ./app 0.5; touch late; while :; do sleep 0.01; done");
+  Job prof = start("exec prof record --every 100ms -o pipe -- sh script");
+  await("test -e late");
+  kill(prof.pid(), SIGTERM);
+  await("test -e got");
+  const Job reader = start("while :; do cat pipe; done");
+  EXPECT_EQ(prof.wait().status, 3);
 }
 
 TEST_F(LongRecording, CheckpointsLeaveNoTraceInTheEnd) {

@@ -44,7 +44,7 @@ TEST_F(Output, StatsAgreeWithTheStacks) {
   EXPECT_EQ(statistic("samples"), stacks.walked().total());
   EXPECT_EQ(statistic("incomplete"), stacks.count(kIncomplete));
   EXPECT_GT(statistic("incomplete"), 0);
-  EXPECT_EQ(statistic("format_version"), 1);
+  EXPECT_EQ(statistic("format_version"), 2);
   EXPECT_EQ(statistic("exit_status"), 0);
 }
 
@@ -89,9 +89,21 @@ TEST_F(Output, HostileProcessNameStaysText) {
   EXPECT_THAT(messages + must("prof report out.pb.gz").out + read("stats.json"), Not(ContainsRegex("\x1b|\xff")));
 }
 
-TEST_F(Output, FormatOneFixtureOpensWhole) {
-  EXPECT_EQ(must("prof report $SOURCE/tests/fixtures/format-1.pb.gz --lines --threads --annotate -o -").out,
-            must("cat $SOURCE/tests/fixtures/format-1.folded").out);
+TEST_F(Output, FixtureOfEachFormatOpensWhole) {
+  must("cp $SOURCE/tests/fixtures/format-* .");
+  for (const std::string name : {"format-1", "format-2"})
+    EXPECT_EQ(must("prof report " + name + ".pb.gz --lines --threads --annotate -o -").out, read(name + ".folded"));
+  EXPECT_EQ(must("prof report format-2.pb.gz --from 0.2 --to 0.5 -o -").out, read("format-2.window.folded"));
+  expect_refusal("prof report format-2.pb.gz format-1.pb.gz --from 1s", 1, "format-1.pb.gz has no times");
+}
+
+TEST_F(Output, GoToolPprofGetsTheProgramFirstAndTheLineOnWhichAFunctionStarts) {
+  build("shares.c", "-g");
+  record("-o out.pb.gz -- sh -c 'ls; ./app 0.3'");
+  const std::string raw = must("go tool pprof -raw out.pb.gz").out;
+  EXPECT_THAT(raw, ContainsRegex("Mappings\n1: [^ ]* [^ ]*/app "));
+  const int line = std::stoi(must("grep -n 'void work(' $W/shares.c").out);
+  EXPECT_THAT(raw, ContainsRegex(fmt::format(" work [^ ]*shares.c:[0-9:]+ s={}[(\n]", line)));
 }
 
 }  // namespace

@@ -46,10 +46,7 @@ void perf_records(Bytes input) {
   std::array rings{Ring(control, data)};
   const auto time_of = [&](const RecordView& record) { return decoder.origin_of(record).time; };
   merge_rings(rings, time_of, [&](const RecordView& record, size_t /*ring*/) {
-    const std::optional<Event> event = decoder.decode(record);
-    if (const auto* sample = event ? std::get_if<SampleEvent>(&event->what) : nullptr) {
-      for (const Bytes part : {sample->kernel_frames, sample->registers, sample->stack}) touch(part);
-    }
+    if (std::optional<Event> event = decoder.decode(record)) for_each_span(*event, touch);
   });
 }
 
@@ -89,9 +86,12 @@ void show_all(const std::function<Profile()>& read) {
   const ByteSink sink = [](std::string_view text) { touch(as_bytes(text)); };
   try {
     Profile profile = read();
-    const Quality quality = quality_of(profile);
     summary_lines(profile);
-    write_stats(profile, quality, {}, {});
+    write_stats(profile, {});
+    if (Profile part = profile; part.log) {
+      Warnings warnings;
+      TimeWindow{kMillisecond, kSecond}.apply_to(part, warnings);
+    }
     const View view{.lines = true, .threads = true, .annotate = true, .min_percent = 10};
     Comparison comparison = compare(profile, profile, {}, std::nullopt);
     comparison_report(comparison, view, {});

@@ -13,7 +13,7 @@ class Saver final : public EventSource::Sink {
 
   void take(Event&& event) override {
     if (const auto* map = std::get_if<MapEvent>(&event.what)) run_.space.add(map->mapping);
-    const auto* sample = std::get_if<SampleEvent>(&event.what);
+    const Snapshot* sample = snapshot_of(event);
     if (sample == nullptr || sample->stack.empty()) return;
     const Registers registers = sampled_registers(host_architecture(), sample->registers);
     const ProcessAddress top{registers.get(host_architecture().stack_pointer).value_or(0)};

@@ -23,7 +23,7 @@ class Stepper {
     const Architecture& cpu = host_architecture();
     const uint64_t sp = capture_.read_registers(step_.pid).value_or(0);
     capture_.read_stack(step_.pid, sp, ThreadCapture::kStackLimit);
-    const SampleEvent sample = capture_.as_sample(step_.pid, step_.pid);
+    const Snapshot sample = capture_.snapshot();
     step_ = {step_.pid, step_.after, sampled_registers(cpu, sample.registers), entered_handler};
     if (space_.mappings().empty() || follows_system_call(step_.pid, step_.after.get(cpu.program_counter).value_or(0))) {
       space_ = {};

@@ -52,11 +52,11 @@ bool try_perf_event(std::vector<Diagnosis>& found) {
   try {
     const PerfSource source({.register_mask = host_architecture().sampled_register_mask}, modules, warnings);
     found.push_back({Grade::kGood, "perf_event", "threads can be sampled without being stopped"});
-    const bool is_full = source.stack_size() == kLargestSnapshot;
+    const bool is_full = source.traits().stack_size == kLargestSnapshot;
     found.push_back({is_full ? Grade::kGood : Grade::kLimited, "locked memory",
-                     fmt::format("samples hold {} KiB of stack", (source.stack_size() + 512) >> 10),
+                     fmt::format("samples hold {} KiB of stack", (source.traits().stack_size + 512) >> 10),
                      is_full ? "" : locked_memory_fix()});
-    found.push_back(source.samples_kernel()
+    found.push_back(source.traits().samples_kernel
                         ? try_kernel_symbols()
                         : Diagnosis{Grade::kLimited, "kernel time", "it can only be shown as [unsampled]",
                                     geteuid() == 0

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/text.h"
+#include "core/profile/transform/rewrite.h"
 
 namespace prof {
 
@@ -28,15 +29,15 @@ void drop_allocator_frames(Profile& profile, bool has_insides) {
         starts_with_any(name, {"operator new", "__rust_alloc", "__rust_realloc", "__rdl_", "__rg_"}) ||
         (has_insides && is_inside_allocator(name, base_name(profile.path_of(location)))));
   }
-  for (Sample& sample : profile.samples) {
-    auto caller = std::ranges::find_if(sample.locations, [&](uint32_t location) { return !is_allocators[location]; });
+  rewrite_stacks(profile, [&](std::vector<uint32_t>& locations) {
+    auto caller = std::ranges::find_if(locations, [&](uint32_t location) { return !is_allocators[location]; });
     // An allocator's static functions have no telling names, but lie under one that has.
-    for (size_t depth = 0; has_insides && depth < std::min(sample.locations.size(), kDeepestInsides); ++depth) {
-      if (is_allocators[sample.locations[depth]])
-        caller = std::max(caller, sample.locations.begin() + static_cast<ptrdiff_t>(depth) + 1);
+    for (size_t depth = 0; has_insides && depth < std::min(locations.size(), kDeepestInsides); ++depth) {
+      if (is_allocators[locations[depth]])
+        caller = std::max(caller, locations.begin() + static_cast<ptrdiff_t>(depth) + 1);
     }
-    if (caller != sample.locations.end()) sample.locations.erase(sample.locations.begin(), caller);
-  }
+    if (caller != locations.end()) std::fill(locations.begin(), caller, kNoIndex);
+  });
 }
 
 }  // namespace prof

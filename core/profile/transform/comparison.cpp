@@ -62,9 +62,13 @@ void match_programs(Profile& before, const Profile& after) {
 }  // namespace
 
 Comparison compare(Profile before, Profile after, std::string_view value, std::optional<bool> is_absolute) {
+  before.log.reset();
+  after.log.reset();
   match_programs(before, after);
-  Comparison comparison{.profile = before};
-  merge(comparison.profile, after, value);
+  ProfileSum both(ProfileSum::Samples::kApart);
+  both.add(before, value);
+  both.add(after, value);
+  Comparison comparison{.profile = std::move(both).result()};
   const size_t index = comparison.profile.value_index(value);
   comparison.type = comparison.profile.value_types[index];
   comparison.is_absolute = is_absolute.value_or(comparison.type.name.starts_with("inuse_"));

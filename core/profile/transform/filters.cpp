@@ -6,23 +6,11 @@
 #include <map>
 
 #include "core/base/text.h"
+#include "core/profile/transform/rewrite.h"
 #include "core/profile/view/call_tree.h"
 
 namespace prof {
 namespace {
-
-uint32_t add_label(Profile& profile, std::string_view label) {
-  return append(profile.locations,
-                Location{.lines = {{append(profile.functions, Function{.name = std::string(label)})}}});
-}
-
-/// `is_kept` is by depth from the leaf.
-void keep_frames(Sample& sample, const std::vector<bool>& is_kept) {
-  sample.seam = static_cast<uint32_t>(std::count(
-      is_kept.begin(), is_kept.begin() + std::min<uint32_t>(sample.seam, static_cast<uint32_t>(is_kept.size())), true));
-  size_t depth = 0;
-  std::erase_if(sample.locations, [&](uint32_t /*location*/) { return !is_kept[depth++]; });
-}
 
 void choose_samples(const Filters& filters, Profile& profile, Warnings& warnings) {
   std::vector<bool> is_kept;
@@ -46,8 +34,7 @@ void choose_samples(const Filters& filters, Profile& profile, Warnings& warnings
         is_kept[index] = is_kept[index] && matches[index] == wanted;
     }
   }
-  size_t index = 0;
-  profile.is_excerpt |= std::erase_if(profile.samples, [&](const Sample& /*sample*/) { return !is_kept[index++]; }) > 0;
+  profile.is_excerpt |= profile.keep_samples(is_kept);
 }
 
 /// "ssl", "libssl", "libssl.so" and the whole path all stand for /usr/lib/libssl.so.3.
@@ -71,16 +58,16 @@ void hide_libraries(const std::vector<std::string>& names, Profile& profile, War
       warnings.add(
           fmt::format("--hide-lib '{}' names no module of the profile; `prof report --by module` lists them", name));
   }
-  const uint32_t label = add_label(profile, kHiddenLabel);
-  std::vector<bool> is_kept;
-  for (Sample& sample : profile.samples) {
-    is_kept.clear();
-    for (const uint32_t location : sample.locations) {
-      const uint32_t binary = profile.locations[location].binary;
-      is_kept.push_back(binary == kNoIndex || !is_hidden[binary]);
-    }
-    keep_frames(sample, is_kept);
-    if (sample.locations.empty() && !is_kept.empty()) sample.locations = {label};
+  std::vector<bool> had_frames;
+  for (const Sample& sample : profile.samples) had_frames.push_back(sample.stack != StackTable::kEmpty);
+  rewrite_frames(profile, [&](StackTable& stacks, uint32_t parent, uint32_t location) {
+    const uint32_t binary = profile.locations[location].binary;
+    return binary != kNoIndex && is_hidden[binary] ? parent : stacks.child(parent, location);
+  });
+  const uint32_t nothing_left = profile.stacks.child(StackTable::kEmpty, profile.add_label(kHiddenLabel));
+  for (size_t index = 0; index < had_frames.size(); ++index) {
+    if (had_frames[index] && profile.samples[index].stack == StackTable::kEmpty)
+      profile.samples[index].stack = nothing_left;
   }
 }
 
@@ -109,18 +96,17 @@ void collapse_recursion(Profile& profile) {
   const FrameTable table(profile, {.by_name_alone = true});
   std::map<std::pair<uint32_t, std::vector<bool>>, uint32_t> shortened;
   std::vector<Location> added;
-  for (Sample& sample : profile.samples) {
+  rewrite_stacks(profile, [&](std::vector<uint32_t>& locations) {
     std::vector<uint32_t> names;
-    for (const uint32_t location : sample.locations)
+    for (const uint32_t location : locations)
       names.insert(names.end(), table.frames_of(location).rbegin(), table.frames_of(location).rend());
     const std::vector<bool> line_is_kept = without_repeats(names);
-    std::vector<bool> is_kept;
     auto next = line_is_kept.begin();
-    for (uint32_t& location : sample.locations) {
+    for (uint32_t& location : locations) {
       const std::vector<bool> lines(next, next + std::ssize(profile.locations[location].lines));
       next += std::ssize(lines);
       const auto count = std::count(lines.begin(), lines.end(), true);
-      is_kept.push_back(count > 0);
+      if (count == 0) location = kNoIndex;
       if (count == 0 || count == std::ssize(lines)) continue;
       const auto [known, is_new] = shortened.try_emplace({location, lines}, profile.locations.size() + added.size());
       size_t line = 0;
@@ -129,14 +115,14 @@ void collapse_recursion(Profile& profile) {
                       [&](const Line& /*line*/) { return !lines[line++]; });
       location = known->second;
     }
-    keep_frames(sample, is_kept);
-  }
+  });
   profile.locations.insert(profile.locations.end(), added.begin(), added.end());
 }
 
 }  // namespace
 
 void Filters::apply_to(Profile& profile, Warnings& warnings) const {
+  if (window) window.apply_to(profile, warnings);
   const bool had_samples = !profile.samples.empty();
   choose_samples(*this, profile, warnings);
   if (had_samples && profile.samples.empty()) warnings.add("no sample passes the filters");
@@ -150,30 +136,30 @@ Profile without_small_branches(Profile profile, const View& view) {
   const CallTree tree(profile, table);
   const std::vector<double> totals =
       tree.totals([&](size_t sample) { return std::abs(static_cast<double>(profile.samples[sample].values[value])); });
-  const uint32_t label = add_label(profile, kOtherLabel);
+  const uint32_t label = profile.add_label(kOtherLabel);
   for (size_t index = 0; index < profile.samples.size(); ++index) {
     size_t small = 0;  // Frames, from the leaf.
     for (uint32_t node = tree.node_of(index);
          node != CallTree::kRoot && 100 * totals[node] < view.min_percent * totals[CallTree::kRoot];
          node = tree.nodes()[node].parent)
       ++small;
-    Sample& sample = profile.samples[index];
-    size_t cut = 0;
-    for (; cut < sample.locations.size() && small > 0 && !profile.is_remark(profile.locations[sample.locations[cut]]);
-         ++cut) {
-      const size_t frames = table.frames_of(sample.locations[cut]).size();
+    StackTable& stacks = profile.stacks;
+    uint32_t& stack = profile.samples[index].stack;
+    const uint32_t whole = stack;
+    bool has_passed_seam = false;
+    while (stack != StackTable::kEmpty && small > 0 && !profile.is_remark(profile.locations[stacks[stack].frame])) {
+      const StackTable::Node node = stacks[stack];
+      const size_t frames = table.frames_of(node.frame).size();
+      has_passed_seam |= node.is_seam != 0;
+      stack = node.parent;
       if (frames > small) {  // Its outer frames stay.
-        Location outer = profile.locations[sample.locations[cut]];
+        Location outer = profile.locations[node.frame];
         outer.lines.erase(outer.lines.begin(), outer.lines.begin() + static_cast<ptrdiff_t>(small));
-        sample.locations.insert(sample.locations.begin() + static_cast<ptrdiff_t>(cut) + 1,
-                                append(profile.locations, std::move(outer)));
+        stack = stacks.child(stack, append(profile.locations, std::move(outer)));
       }
       small -= std::min(small, frames);
     }
-    if (cut == 0) continue;
-    sample.locations.erase(sample.locations.begin(), sample.locations.begin() + static_cast<ptrdiff_t>(cut) - 1);
-    sample.locations.front() = label;
-    sample.seam = sample.seam > cut ? static_cast<uint32_t>(sample.seam - cut + 1) : std::min(sample.seam, 1U);
+    if (stack != whole) stack = stacks.child(has_passed_seam ? stacks.as_seam(stack) : stack, label);
   }
   return profile;
 }

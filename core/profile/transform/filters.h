@@ -3,12 +3,14 @@
 
 #include "core/base/warnings.h"
 #include "core/profile/transform/pattern.h"
+#include "core/profile/transform/time_window.h"
 #include "core/profile/view/view.h"
 
 namespace prof {
 
 struct Filters {
   // These drop samples.
+  TimeWindow window;
   std::vector<Pattern> focus;  ///< Each must match.
   std::vector<Pattern> ignore;
   std::vector<int32_t> pids;
@@ -17,7 +19,7 @@ struct Filters {
   std::vector<std::string> hidden_libraries;
   bool collapses_recursion = false;
 
-  /// Warns of a filter that finds nothing to work on.
+  /// Warns of a filter that finds nothing to work on. Throws Error.
   void apply_to(Profile& profile, Warnings& warnings) const;
 };
 

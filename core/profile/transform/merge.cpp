@@ -7,6 +7,7 @@
 
 #include "core/base/error.h"
 #include "core/profile/circumstances.h"
+#include "core/profile/transform/rewrite.h"
 
 namespace prof {
 namespace {
@@ -65,44 +66,58 @@ void match_values(Profile& sum, Profile& more, std::string_view value) {
   }
 }
 
-/// Folded stacks do not say that their first frame is a process, but a profile that has one of that name does.
-void recognise_processes(Profile& profile, const Profile& other) {
-  if (profile.threads.size() != 1 || !profile.threads.front().process_name.empty()) return;
+/// Folded stacks do not say that their first frame is a process, but a profile that has one of that name does. Returns
+/// whether it has changed any.
+bool recognise_processes(Profile& profile, const Profile& other) {
+  if (profile.threads.size() != 1 || !profile.threads.front().process_name.empty()) return false;
   std::map<std::string_view, uint32_t> threads;
   for (const Thread& thread : other.threads) threads[thread.process_name] = kNoIndex;
+  if (threads.erase(""); threads.empty()) return false;
+  const auto process_at = [&](uint32_t location) {
+    return threads.find(profile.functions[profile.locations[location].lines.back().function].name);
+  };
   for (Sample& sample : profile.samples) {
-    if (sample.locations.size() < 2) continue;
-    const auto found =
-        threads.find(profile.functions[profile.locations[sample.locations.back()].lines.back().function].name);
+    if (profile.stacks[sample.stack].parent == StackTable::kEmpty) continue;
+    const auto found = process_at(profile.outermost_of(sample));
     if (found == threads.end()) continue;
     if (found->second == kNoIndex)
       found->second = append(profile.threads, Thread{.process_name = std::string(found->first)});
     sample.thread = found->second;
-    sample.locations.pop_back();
   }
+  rewrite_stacks(profile, [&](std::vector<uint32_t>& locations) {
+    if (locations.size() > 1 && process_at(locations.back()) != threads.end()) locations.back() = kNoIndex;
+  });
+  return profile.threads.size() > 1;
 }
 
-template <class T>
-uint32_t move_all(std::vector<T>& to, std::vector<T>& from) {
-  const auto offset = static_cast<uint32_t>(to.size());
-  to.insert(to.end(), std::make_move_iterator(from.begin()), std::make_move_iterator(from.end()));
-  return offset;
+/// Moves what `table` lacks of `items` into it, and returns the index there of each.
+template <class T, class Indexes, class KeyOf>
+std::vector<uint32_t> take_all(std::vector<T>& table, Indexes& indexes, std::vector<T>& items, KeyOf key_of) {
+  std::vector<uint32_t> places;
+  places.reserve(items.size());
+  for (T& item : items) {
+    const auto [known, is_new] = indexes.try_emplace(key_of(item));
+    if (is_new) known->second = append(table, std::move(item));
+    places.push_back(known->second);
+  }
+  return places;
 }
 
 int64_t saturated_sum(int64_t a, int64_t b) { return __builtin_add_overflow(a, b, &a) ? INT64_MAX : a; }
 
-/// Gives each sample those of the run's labels that the other run lacks.
-void hand_down_labels(Profile& profile, const RunFacts& other) {
+/// Gives each sample those of the run's labels that the other run lacks. Returns whether there are any.
+bool hand_down_labels(Profile& profile, const RunFacts& other) {
   std::vector<Label> own;
   for (const auto& label : profile.facts.labels) {
     if (std::ranges::count(other.labels, label) == 0) own.push_back({label.first, label.second});
   }
-  if (own.empty()) return;
+  if (own.empty()) return false;
   for (std::vector<Label>& set : profile.label_sets) set.insert(set.end(), own.begin(), own.end());
   const uint32_t alone = append(profile.label_sets, std::move(own));
   for (Sample& sample : profile.samples) {
     if (sample.labels == kNoIndex) sample.labels = alone;
   }
+  return true;
 }
 
 /// Advice must then suit both runs.
@@ -119,39 +134,98 @@ Circumstances combined(Circumstances sum, const Circumstances& more) {
 
 }  // namespace
 
-void merge(Profile& sum, Profile more, std::string_view value) {
-  match_values(sum, more, value);
-  recognise_processes(sum, more);
-  recognise_processes(more, sum);
-  hand_down_labels(sum, more.facts);
-  hand_down_labels(more, sum.facts);
-  const uint32_t label_sets = move_all(sum.label_sets, more.label_sets);
-  const uint32_t binaries = move_all(sum.binaries, more.binaries);
-  const uint32_t functions = move_all(sum.functions, more.functions);
-  const uint32_t threads = move_all(sum.threads, more.threads);
+std::vector<uint32_t> ProfileSum::take_locations(Profile& more) {
+  const std::vector<uint32_t> binaries = take_all(
+      sum_.binaries, indexes_.binaries, more.binaries,
+      [](const Binary& binary) { return std::tuple(binary.path, binary.build_id, binary.start, binary.limit); });
+  for (size_t index = 0; index < binaries.size(); ++index)
+    sum_.binaries[binaries[index]].has_symbols |= more.binaries[index].has_symbols;
+  const std::vector<uint32_t> functions =
+      take_all(sum_.functions, indexes_.functions, more.functions, [](const Function& function) {
+        return std::tuple(function.name, function.system_name, function.file, function.start_line);
+      });
   for (Location& location : more.locations) {
-    if (location.binary != kNoIndex) location.binary += binaries;
-    for (Line& line : location.lines) line.function += functions;
+    if (location.binary != kNoIndex) location.binary = binaries[location.binary];
+    for (Line& line : location.lines) line.function = functions[line.function];
   }
-  const uint32_t locations = move_all(sum.locations, more.locations);
-  for (Sample& sample : more.samples) {
-    sample.thread += threads;
-    if (sample.labels != kNoIndex) sample.labels += label_sets;
-    for (uint32_t& location : sample.locations) location += locations;
-  }
-  move_all(sum.samples, more.samples);
+  return take_all(sum_.locations, indexes_.locations, more.locations, [](const Location& location) {
+    std::vector<uint64_t> key{location.binary, location.address};
+    for (const Line& line : location.lines) key.push_back(uint64_t{line.function} << 32 | line.number);
+    return key;
+  });
+}
 
-  sum.was_annotated |= more.was_annotated;
-  sum.duration = saturated_sum(sum.duration, more.duration);
-  sum.start_time = std::min(sum.start_time, more.start_time);
-  merge_facts(sum.facts, std::move(more.facts));
+void ProfileSum::take_samples(Profile more, Nanoseconds shift) {
+  const std::vector<uint32_t> locations = take_locations(more);
+  const std::vector<uint32_t> threads = take_all(sum_.threads, indexes_.threads, more.threads, std::identity{});
+  const std::vector<uint32_t> label_sets =
+      take_all(sum_.label_sets, indexes_.label_sets, more.label_sets, [](const std::vector<Label>& set) {
+        decltype(indexes_.label_sets)::key_type key;
+        for (const Label& label : set) key.emplace_back(label.key, label.text, label.number, label.unit);
+        return key;
+      });
+  StackRewriter rewriter(more.stacks, sum_.stacks);
+  std::vector<uint32_t> rows;
+  for (Sample& sample : more.samples) {
+    sample.stack = rewriter.rewrite(sample.stack, [&](uint32_t parent, uint32_t node) {
+      return sum_.stacks.child(parent, locations[more.stacks[node].frame], more.stacks[node].is_seam);
+    });
+    sample.thread = threads[sample.thread];
+    if (sample.labels != kNoIndex) sample.labels = label_sets[sample.labels];
+    rows.push_back(samples_ == Samples::kApart ? append(sum_.samples, std::move(sample))
+                                               : indexes_.samples.add(sum_.samples, std::move(sample)));
+  }
+  if (!more.log) sum_.log.reset();
+  if (!sum_.log) return;
+  sum_.log->allow_step(more.log->step());
+  for (const SampleLog::Entry& entry : more.log->entries()) sum_.log->add(entry, rows[entry.row], shift);
+}
+
+void ProfileSum::index_afresh() {
+  indexes_ = {};
+  Profile content{.log = std::exchange(sum_.log, SampleLog())};
+  content.binaries.swap(sum_.binaries);
+  content.functions.swap(sum_.functions);
+  content.locations.swap(sum_.locations);
+  content.threads.swap(sum_.threads);
+  content.label_sets.swap(sum_.label_sets);
+  content.samples.swap(sum_.samples);
+  std::swap(content.stacks, sum_.stacks);
+  take_samples(std::move(content), 0);
+}
+
+void ProfileSum::add(Profile more, std::string_view value) {
+  // Far beyond any real date, and far from overflow.
+  more.start_time = std::clamp<Nanoseconds>(more.start_time, 0, INT64_MAX / 2);
+  earliest_start_ = std::min(earliest_start_, more.start_time);
+  if (++count_ == 1) {
+    sum_ = std::move(more);
+    return;
+  }
+  match_values(sum_, more, value);
+  const bool has_new_threads = recognise_processes(sum_, more);
+  recognise_processes(more, sum_);
+  const bool has_new_labels = hand_down_labels(sum_, more.facts);
+  hand_down_labels(more, sum_.facts);
+  if (count_ == 2 || has_new_threads || has_new_labels) index_afresh();
+  sum_.was_annotated |= more.was_annotated;
+  sum_.duration = saturated_sum(sum_.duration, more.duration);
+  merge_facts(sum_.facts, std::move(more.facts));
+  const Nanoseconds shift = more.start_time - sum_.start_time;
+  take_samples(std::move(more), shift);
+}
+
+Profile ProfileSum::result() && {
+  if (sum_.log) sum_.log->shift(sum_.start_time - earliest_start_);
+  sum_.start_time = earliest_start_;
+  return std::move(sum_);
 }
 
 void merge_facts(RunFacts& sum, RunFacts more) {
   sum.cpu_time = saturated_sum(sum.cpu_time, more.cpu_time);
   if (sum.command != more.command) sum.command.clear();
   if (sum.event != more.event) sum.event.clear();
-  move_all(sum.pids, more.pids);
+  sum.pids.insert(sum.pids.end(), more.pids.begin(), more.pids.end());
   std::ranges::sort(sum.pids);
   sum.pids.erase(std::unique(sum.pids.begin(), sum.pids.end()), sum.pids.end());
   sum.exit_status.reset();

@@ -27,16 +27,19 @@ std::vector<bool> Pattern::match_samples(const Profile& profile) const {
   std::vector<bool> frame_matches;
   for (const ShownFrame& frame : table.frames())
     frame_matches.push_back(!spans_frames && frame.kind != ShownFrame::Kind::kProcess && is_found_in(frame.name));
+  const std::vector<bool> stack_matches = profile.stacks.fold(false, [&](bool callers_match, uint32_t location) {
+    return callers_match ||
+           std::ranges::any_of(table.frames_of(location), [&](uint32_t frame) { return frame_matches[frame]; });
+  });
   std::vector<bool> matches;
   std::vector<uint32_t> stack;
   std::string folded;
   for (const Sample& sample : profile.samples) {
-    table.list(sample, stack);
+    if (spans_frames) table.list(sample, stack);
     folded.clear();
-    for (size_t depth = 0; spans_frames && depth < stack.size(); ++depth)
+    for (size_t depth = 0; depth < stack.size(); ++depth)
       (folded += depth > 0 ? ";" : "") += table.frames()[stack[depth]].name;
-    matches.push_back(spans_frames ? is_found_in(folded)
-                                   : std::ranges::any_of(stack, [&](uint32_t frame) { return frame_matches[frame]; }));
+    matches.push_back(spans_frames ? is_found_in(folded) : stack_matches[sample.stack]);
   }
   return matches;
 }

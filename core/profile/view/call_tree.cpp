@@ -7,22 +7,16 @@ namespace prof {
 
 CallTree::CallTree(const Profile& profile, const FrameTable& table,
                    const std::function<bool(std::vector<uint32_t>&)>& reshape) {
-  // Most nodes have one child, so only the later ones need the slower map.
-  std::vector<uint32_t> first_child{kRoot};
-  absl::flat_hash_map<std::pair<uint32_t, uint32_t>, uint32_t> later_children;
+  StackTable tree;
   std::vector<uint32_t> stack;
   for (const Sample& sample : profile.samples) {
     table.list(sample, stack);
     uint32_t& node = leaves_.emplace_back(reshape && !reshape(stack) ? kNoIndex : kRoot);
-    for (size_t depth = 0; node != kNoIndex && depth < stack.size(); ++depth) {
-      const uint32_t first = first_child[node];
-      uint32_t& child = first == kRoot || nodes_[first].frame == stack[depth] ? first_child[node]
-                                                                              : later_children[{node, stack[depth]}];
-      if (child == kRoot) child = append(nodes_, Node{node, stack[depth], static_cast<uint32_t>(depth + 1)});
-      node = child;
-      first_child.resize(nodes_.size());
-    }
+    for (size_t depth = 0; node != kNoIndex && depth < stack.size(); ++depth) node = tree.child(node, stack[depth]);
   }
+  nodes_.reserve(tree.size());
+  for (uint32_t node = 1; node < tree.size(); ++node)
+    nodes_.push_back({tree[node].parent, tree[node].frame, nodes_[tree[node].parent].depth + 1});
 }
 
 std::vector<uint32_t> CallTree::preorder(const std::function<bool(uint32_t)>& is_kept,

@@ -22,7 +22,8 @@ Kind kind_of(const Profile& profile, const Location& location, bool is_inlined) 
 
 }  // namespace
 
-FrameTable::FrameTable(const Profile& profile, const View& view) : by_name_alone_(view.by_name_alone) {
+FrameTable::FrameTable(const Profile& profile, const View& view)
+    : stacks_(profile.stacks), by_name_alone_(view.by_name_alone) {
   if (view.annotate) seam_ = add({.name = std::string(kStitchedLabel), .kind = Kind::kLabel});
   add_threads(profile, view.threads);
   const Location* previous = nullptr;
@@ -72,18 +73,17 @@ void FrameTable::add_threads(const Profile& profile, bool shows_threads) {
 }
 
 void FrameTable::list(const Sample& sample, std::vector<uint32_t>& stack) const {
-  stack = thread_frames_[sample.thread];
-  for (size_t depth = sample.locations.size(); depth > 0; --depth) {
-    if (seam_ != kNoIndex && sample.stitch != Stitch::kNone && depth == sample.seam) stack.push_back(seam_);
-    for (const uint32_t frame : frames_of(sample.locations[depth - 1])) stack.push_back(frame);
+  stack.clear();
+  for (uint32_t node = sample.stack; node != StackTable::kEmpty; node = stacks_[node].parent) {
+    if (seam_ != kNoIndex && stacks_[node].is_seam != 0 && node != sample.stack) stack.push_back(seam_);
+    for (const uint32_t frame : frames_of(stacks_[node].frame) | std::views::reverse) stack.push_back(frame);
   }
+  stack.insert(stack.end(), thread_frames_[sample.thread].rbegin(), thread_frames_[sample.thread].rend());
+  std::ranges::reverse(stack);
 }
 
 void FrameTable::find_lines(const Profile& profile) {
-  std::vector<double> uses(profile.locations.size());
-  for (const Sample& sample : profile.samples) {
-    for (const uint32_t location : sample.locations) uses[location] += static_cast<double>(sample.values.front());
-  }
+  const std::vector<double> uses = profile.uses_of_locations();
   absl::flat_hash_map<std::pair<uint32_t, uint32_t>, double> sums;
   std::vector<double> most(frames_.size(), -1);
   for (uint32_t location = 0; location < uses.size(); ++location) {

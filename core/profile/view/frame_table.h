@@ -44,6 +44,7 @@ class FrameTable {
   uint32_t add(ShownFrame frame);
   void add_threads(const Profile& profile, bool shows_threads);
 
+  const StackTable& stacks_;
   bool by_name_alone_;
   uint32_t seam_ = kNoIndex;
   std::vector<ShownFrame> frames_;

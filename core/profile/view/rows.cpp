@@ -61,8 +61,8 @@ void Rows::group_tasks(Choice choice) {
     const Thread& thread = profile_.threads[sample.thread];
     std::string name = by_thread && !thread.name.empty() ? thread.name : thread.process_name;
     // In folded stacks, the first frame is the process if anything is.
-    if (name.empty() && !sample.locations.empty())
-      name = profile_.functions[profile_.locations[sample.locations.back()].lines.back().function].name;
+    if (name.empty() && sample.stack != StackTable::kEmpty)
+      name = profile_.functions[profile_.locations[profile_.outermost_of(sample)].lines.back().function].name;
     if (const int32_t id = by_thread ? thread.tid : thread.pid; id != 0 && !choice.by_name_alone)
       name += fmt::format(" ({})", id);
     const auto [row, is_new] = known.try_emplace(name);

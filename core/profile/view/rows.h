@@ -40,12 +40,12 @@ class Rows {
     std::vector<size_t> counted_for(rows_.size(), SIZE_MAX);
     for (size_t index = 0; index < profile_.samples.size(); ++index) {
       const auto weight = weight_of(index);
-      const std::vector<uint32_t>& stack = profile_.samples[index].locations;
+      const uint32_t stack = profile_.samples[index].stack;
       if (!row_of_sample_.empty()) {
         sums[row_of_sample_[index]].total = sums[row_of_sample_[index]].self += weight;
-      } else if (!stack.empty()) {
-        sums[row_list_[first_row_[stack.front()]]].self += weight;
-        for (const uint32_t location : stack) {
+      } else if (stack != StackTable::kEmpty) {
+        sums[row_list_[first_row_[profile_.stacks[stack].frame]]].self += weight;
+        for (const uint32_t location : profile_.stacks.frames(stack)) {
           for (size_t i = first_row_[location]; i < first_row_[location + 1]; ++i) {
             if (std::exchange(counted_for[row_list_[i]], index) != index) sums[row_list_[i]].total += weight;
           }

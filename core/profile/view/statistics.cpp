@@ -1,9 +1,8 @@
 #include "core/profile/view/statistics.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
-#include <ranges>
-#include <span>
 #include <tuple>
 
 #include "core/base/text.h"
@@ -18,11 +17,11 @@ std::string_view module_of(const Profile& profile, const Location& location) {
 
 /// The module of the outermost frame that the walk reached.
 std::string_view last_module(const Profile& profile, const Sample& sample) {
-  for (const uint32_t index : sample.locations | std::views::reverse) {
-    const Location& location = profile.locations[index];
-    if (!profile.is_remark(location)) return module_of(profile, location);
+  std::string_view module = kUnknownMappingLabel;
+  for (const uint32_t index : profile.locations_of(sample)) {
+    if (!profile.is_remark(profile.locations[index])) module = module_of(profile, profile.locations[index]);
   }
-  return kUnknownMappingLabel;
+  return module;
 }
 
 void count_walks(const Profile& profile, Quality& quality) {
@@ -42,14 +41,13 @@ void count_walks(const Profile& profile, Quality& quality) {
 }
 
 void count_names(const Profile& profile, Quality& quality) {
+  const std::vector<double> amounts = profile.uses_of_locations();
   double frames = 0;
-  for (const Sample& sample : profile.samples)
-    frames += std::abs(static_cast<double>(sample.values.front())) * static_cast<double>(sample.locations.size());
-  const auto divisor = static_cast<int64_t>(frames / 4e18) + 1;  // Only counts from other tools can be so large.
-  std::vector<int64_t> uses(profile.locations.size());
-  for (const Sample& sample : profile.samples) {
-    for (const uint32_t index : sample.locations) uses[index] += sample.values.front() / divisor;
-  }
+  for (const double amount : amounts) frames += std::abs(amount);
+  const double divisor = std::floor(frames / 4e18) + 1;  // Only counts from other tools can be so large.
+  std::vector<int64_t> uses;
+  uses.reserve(amounts.size());
+  for (const double amount : amounts) uses.push_back(std::llround(amount / divisor));
   std::map<std::string_view, int64_t> gaps;
   for (size_t index = 0; index < uses.size(); ++index) {
     const Location& location = profile.locations[index];
@@ -77,6 +75,13 @@ std::vector<FunctionCost> function_costs(const Profile& profile, size_t value, b
     return std::tie(b.self, b.total, a.name, a.module) < std::tie(a.self, a.total, b.name, b.module);
   });
   return costs;
+}
+
+std::vector<FunctionCost> hottest_functions(const Profile& profile, size_t most) {
+  std::vector<FunctionCost> hottest = function_costs(profile, profile.value_index({}), true);
+  std::erase_if(hottest, [](const FunctionCost& cost) { return cost.self == 0; });
+  hottest.resize(std::min(hottest.size(), most));
+  return hottest;
 }
 
 int64_t total_of(const Profile& profile, size_t value) {

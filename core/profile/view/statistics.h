@@ -18,6 +18,9 @@ struct FunctionCost {
 /// Every function, by falling self cost. Without `inlines`, inlined code counts for the function that holds it.
 std::vector<FunctionCost> function_costs(const Profile& profile, size_t value, bool inlines);
 
+/// Up to `most` of those that have a cost of their own, in the default value.
+std::vector<FunctionCost> hottest_functions(const Profile& profile, size_t most);
+
 int64_t total_of(const Profile& profile, size_t value);
 
 /// 100 × part / whole, or 0 of nothing.

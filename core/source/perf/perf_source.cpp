@@ -205,7 +205,7 @@ int PerfSource::open_counters(int32_t pid, const perf_event_attr& attributes, co
     wanted.emplace_back(&buffer, buffer.is_for_census ? Role::kCensus : Role::kSamples);
     if (buffer.is_for_census) continue;
     // An ordinary user may open this too, but gets no samples from it.
-    if (attributes.context_switch != 0 && samples_kernel()) wanted.emplace_back(&buffer, Role::kSwitches);
+    if (attributes.context_switch != 0 && traits().samples_kernel) wanted.emplace_back(&buffer, Role::kSwitches);
     if (boost_period_ > 0 && attributes.inherit != 0) wanted.emplace_back(&buffer, Role::kBoost);
   }
   int error = 0;
@@ -360,13 +360,16 @@ void PerfSource::finish(Sink& sink) {
   drain(sink);
 }
 
-int64_t PerfSource::period() const {
-  if (clock_period_ > 0) return clock_period_;
-  return attributes_.freq != 0 ? 0 : static_cast<int64_t>(attributes_.sample_period);
-}
-
-Nanoseconds PerfSource::interval() const {
-  return clock_period_ > 0 ? static_cast<Nanoseconds>(attributes_.sample_period) : Sampler::interval();
+Sampler::Traits PerfSource::traits() const {
+  const auto own_period = static_cast<int64_t>(attributes_.freq != 0 ? 0 : attributes_.sample_period);
+  return {.name = "perf",
+          .frequency = frequency_,
+          .period = clock_period_ > 0 ? clock_period_ : own_period,
+          .interval = clock_period_ > 0 ? own_period : kSecond / (frequency_ > 0 ? frequency_ : 1000),
+          .stack_size = attributes_.sample_stack_user,
+          .samples_kernel = attributes_.exclude_kernel == 0,
+          .ends_at_setuid = true,
+          .times_wakeups = true};
 }
 
 std::map<int32_t, int64_t> PerfSource::totals() const {

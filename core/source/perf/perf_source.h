@@ -45,11 +45,7 @@ class PerfSource final : public Sampler {
   void finish(Sink& sink) override;
 
   bool all_exited() const override;
-  int64_t frequency() const override { return frequency_; }
-  int64_t period() const override;
-  Nanoseconds interval() const override;
-  uint32_t stack_size() const override { return attributes_.sample_stack_user; }
-  bool samples_kernel() const override { return attributes_.exclude_kernel == 0; }
+  Traits traits() const override;
   std::map<int32_t, int64_t> totals() const override;
 
  private:

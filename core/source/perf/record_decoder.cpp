@@ -17,12 +17,12 @@ int64_t bounded(uint64_t count) { return static_cast<int64_t>(std::min(count, kL
 
 /// A chain has the kernel's addresses and then the program's, each after a marker of its context. The program's
 /// may be any words at all, if it keeps no frame pointer.
-void split_chain(Bytes chain, SampleEvent& sample) {
+void split_chain(Bytes chain, Bytes& kernel, Bytes& user) {
   Bytes* part = nullptr;
   for (size_t offset = 0, start = 0; offset + kWord <= chain.size(); offset += kWord) {
     const uint64_t word = ByteReader(chain, offset).u64();
-    if (word >= PERF_CONTEXT_MAX && part != &sample.chain) {
-      part = word == PERF_CONTEXT_KERNEL ? &sample.kernel_frames : word == PERF_CONTEXT_USER ? &sample.chain : nullptr;
+    if (word >= PERF_CONTEXT_MAX && part != &user) {
+      part = word == PERF_CONTEXT_KERNEL ? &kernel : word == PERF_CONTEXT_USER ? &user : nullptr;
       start = offset + kWord;
     } else if (part != nullptr) {
       *part = chain.subspan(start, offset + kWord - start);
@@ -93,27 +93,27 @@ std::optional<SampleEvent> RecordDecoder::decode_sample(const RecordView& record
   SampleEvent sample{.pid = origin.pid, .tid = origin.tid, .weight = weight_};
   sample.in_kernel = (record.header().misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
   offset = past_counters(record, offset);
+  Bytes chain;
   if (has(PERF_SAMPLE_CALLCHAIN))
-    split_chain(next_bytes(std::min(next_word(), record.size()) * kWord, spare_frames_), sample);
-  if (Bytes& own = sample.in_kernel ? sample.kernel_frames : sample.chain; own.empty() && layout_.pc_offset() != 0)
+    split_chain(next_bytes(std::min(next_word(), record.size()) * kWord, spare_frames_), sample.kernel_frames, chain);
+  if (Bytes& own = sample.in_kernel ? sample.kernel_frames : chain; own.empty() && layout_.pc_offset() != 0)
     own = record.bytes(layout_.pc_offset(), kWord, spare_frames_);
   offset = past_traces(record, offset);
   if (!has(PERF_SAMPLE_REGS_USER) || !has(PERF_SAMPLE_STACK_USER)) {
-    sample.has_only_chains = true;
-    sample.is_chain_missing = !has(PERF_SAMPLE_CALLCHAIN) || attributes_.exclude_callchain_user != 0;
+    sample.user = KernelChain{chain, has(PERF_SAMPLE_CALLCHAIN) && attributes_.exclude_callchain_user == 0};
     return offset <= record.size() ? std::optional(sample) : std::nullopt;
   }
-  sample.register_mask = attributes_.sample_regs_user;
-  if (const uint64_t abi = next_word(); abi != PERF_SAMPLE_REGS_ABI_NONE) {
-    sample.abi = abi == PERF_SAMPLE_REGS_ABI_32 ? SampleEvent::Abi::k32Bit : SampleEvent::Abi::k64Bit;
-    sample.registers = next_bytes(register_bytes_, spare_registers_);
-  }
+  const uint64_t abi = next_word();
+  Snapshot snapshot{
+      .register_mask = attributes_.sample_regs_user, .chain = chain, .is_32_bit = abi == PERF_SAMPLE_REGS_ABI_32};
+  if (abi != PERF_SAMPLE_REGS_ABI_NONE) snapshot.registers = next_bytes(register_bytes_, spare_registers_);
   if (const size_t room = std::min(next_word(), record.size()); room > 0) {
     const size_t valid = std::min(room, record.word_at(offset + room));
-    sample.stack = record.bytes(offset, valid, spare_body_);
-    sample.stack_is_full = valid == room;
+    snapshot.stack = record.bytes(offset, valid, spare_body_);
+    snapshot.is_full = valid == room;
     offset += room + kWord;
   }
+  if (abi != PERF_SAMPLE_REGS_ABI_NONE) sample.user = snapshot;
   return offset <= record.size() ? std::optional(sample) : std::nullopt;
 }
 

@@ -4,22 +4,23 @@
 
 namespace prof {
 
-void StackTrimmer::trim(SampleEvent& sample) {
+void StackTrimmer::trim(int32_t pid, Snapshot& snapshot) {
   constexpr int kWorthAsking = 16;
   constexpr uint64_t kMargin = 64;  // The dynamic loader may move the stack pointer up past its own arguments.
-  Known& known = processes_[sample.pid];
+  Known& known = processes_[pid];
   if (known.samples < kWorthAsking && ++known.samples == kWorthAsking)
-    known.first_stack_pointer = first_stack_pointer(sample.pid);
+    known.first_stack_pointer = first_stack_pointer(pid);
   const uint64_t used =
-      known.first_stack_pointer - ByteReader(sample.registers, stack_pointer_word_ * sizeof(uint64_t)).u64();
-  if (used >= sample.stack.size() || used + kMargin >= sample.stack.size()) return;
-  sample.stack = sample.stack.first(used + kMargin);
-  sample.stack_is_full = false;
+      known.first_stack_pointer - ByteReader(snapshot.registers, stack_pointer_word_ * sizeof(uint64_t)).u64();
+  if (used >= snapshot.stack.size() || used + kMargin >= snapshot.stack.size()) return;
+  snapshot.stack = snapshot.stack.first(used + kMargin);
+  snapshot.is_full = false;
 }
 
 void StackTrimmer::apply(Event& event) {
   if (auto* sample = std::get_if<SampleEvent>(&event.what)) {
-    if (sample->tid == sample->pid) trim(*sample);
+    if (Snapshot* snapshot = snapshot_of(event); snapshot != nullptr && sample->tid == sample->pid)
+      trim(sample->pid, *snapshot);
   } else if (const auto* name = std::get_if<NameEvent>(&event.what); name != nullptr && name->is_exec) {
     processes_.erase(name->pid);
   } else if (const auto* exit = std::get_if<ExitEvent>(&event.what)) {

@@ -22,7 +22,7 @@ class StackTrimmer {
     uint64_t first_stack_pointer = 0;
   };
 
-  void trim(SampleEvent& sample);
+  void trim(int32_t pid, Snapshot& snapshot);
 
   size_t stack_pointer_word_;
   absl::flat_hash_map<int32_t, Known> processes_;

@@ -94,7 +94,7 @@ void LibunwindWalker::walk(int32_t tid, ThreadCapture& capture) const {
   capture.callers_end = WalkEnd::kBadUnwindInfo;
   const std::unique_ptr<void, decltype(unw.close_thread)> thread(unw.open_thread(tid), unw.close_thread);
   unw_cursor_t cursor;
-  if (!thread || capture.abi != SampleEvent::Abi::k64Bit || unw.start(&cursor, unw.space, thread.get()) != 0) return;
+  if (!thread || capture.is_32_bit || unw.start(&cursor, unw.space, thread.get()) != 0) return;
   for (unw_word_t pc = 0; unw.get_register(&cursor, UNW_REG_IP, &pc) == 0;) {
     const unw_word_t address = capture.callers.empty() || unw.is_interrupted(&cursor) > 0 ? pc : pc - 1;
     capture.callers.push_back(address);

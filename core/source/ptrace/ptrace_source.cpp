@@ -63,8 +63,6 @@ void PtraceSource::watch(const Scope& scope) {
               geteuid() == 0 ? "use the perf sampler" : "use the perf sampler, as root");
 }
 
-std::map<int32_t, int64_t> PtraceSource::totals() const { return {totals_.begin(), totals_.end()}; }
-
 void PtraceSource::wait(Nanoseconds timeout) {
   if (tracer_.is_waiting()) return;  // The waiting is then for that thread, which is not to be left stopped.
   std::unique_lock lock(mutex_);
@@ -175,7 +173,9 @@ void PtraceSource::collect(int32_t tid, Nanoseconds patience, Sink& sink) {
       sink.take({now(), sample});
       const int64_t waits = thread->second.unreported_wait / period();
       thread->second.unreported_wait %= period();
-      if (waits > 0) sink.take({now(), WaitEvent{sample.pid, each, waits, waits * period(), true}});
+      if (waits > 0)
+        sink.take(
+            {now(), WaitEvent{sample.pid, each, waits, waits * period(), true, WaitEvent::kPreempted, false, true}});
     }
   };
   tracer_.collect(tid, patience, [&](int32_t stopped) {
@@ -239,8 +239,7 @@ void PtraceSource::visit(int32_t tid, Thread& thread, Sink& sink) {
 void PtraceSource::drain(Sink& sink) {
   collect(0, std::min(next_tick_ - now(), kMillisecond), sink);
   if (now() < next_tick_) return;
-  // The ticks wander, so that they do not keep step with a program's own timer.
-  next_tick_ = now() + period() * 3 / 4 + now() % (period() / 2) * 7919 % (period() / 2);
+  next_tick_ = wandering_tick(now(), period());
   if (now() >= next_discovery_) discover(sink);
   for (auto& [tid, thread] : threads_) visit(tid, thread, sink);
   std::erase_if(threads_, [](const auto& thread) { return thread.second.pid == 0; });

@@ -39,11 +39,8 @@ class PtraceSource final : public Sampler {
   void finish(Sink& sink) override;
 
   bool all_exited() const override { return all_exited_; }
-  int64_t frequency() const override { return options_.frequency; }
-  int64_t period() const override { return kSecond / options_.frequency; }
-  uint32_t stack_size() const override { return options_.stack_size; }
-  bool samples_kernel() const override { return false; }
-  std::map<int32_t, int64_t> totals() const override;
+  Traits traits() const override { return {"ptrace", options_.frequency, period(), period(), options_.stack_size}; }
+  std::map<int32_t, int64_t> totals() const override { return totals_; }
   void set_paused(bool is_paused) override { is_paused_ = is_paused; }
 
  private:
@@ -69,6 +66,7 @@ class PtraceSource final : public Sampler {
     std::array<uint64_t, 3> layout{};  ///< At the latest look.
   };
 
+  Nanoseconds period() const { return kSecond / options_.frequency; }
   void discover(Sink& sink);
   void note_reaped_children();
   bool may_stop(int32_t tid, const Thread& thread, const ThreadStatus& status);
@@ -85,15 +83,15 @@ class PtraceSource final : public Sampler {
   ThreadCapture capture_;
   std::map<int32_t, Followed> processes_;
   std::map<int32_t, Thread> threads_;
-  std::set<int32_t> older_;                         ///< Children that were there before the attach.
-  std::map<int32_t, std::atomic<int64_t>> totals_;  ///< Its keys are fixed by the set-up.
+  std::set<int32_t> older_;  ///< Children that were there before the attach.
+  std::map<int32_t, int64_t> totals_;
   /// For each root: the CPU time of reaped children, less that of the ended processes that were followed.
   std::map<int32_t, Nanoseconds> unseen_;
 
   Nanoseconds next_tick_ = 0;
   Nanoseconds next_discovery_ = 0;
   std::atomic<bool> all_exited_ = false;
-  std::atomic<bool> is_paused_ = false;
+  bool is_paused_ = false;
   std::mutex mutex_;
   std::condition_variable woken_;
   bool is_woken_ = false;

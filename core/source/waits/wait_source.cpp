@@ -57,7 +57,11 @@ void WaitSource::count_wait(Thread& thread, Nanoseconds time, bool goes_on) {
     Pool& pool = thread.pools[kind];
     pool.unreported += length;
     if (thread.has_stack) {
-      charge(thread, time, {.weight = std::exchange(pool.unreported, 0), .has_stack = true, .kind = kind});
+      charge(thread, time,
+             {.weight = std::exchange(pool.unreported, 0),
+              .has_stack = true,
+              .kind = kind,
+              .is_runnable = wait->kind == WaitEvent::kPreempted});
       pool.has_stack = true;
       if (kind > kUnfinished) thread.last_kind = kind;
     }
@@ -79,7 +83,10 @@ void WaitSource::report_pools(Thread& thread, Nanoseconds time, bool is_last) {
         nearest = other;
     }
     if (nearest || is_last)
-      charge(thread, time, {.weight = std::exchange(pool.unreported, 0), .kind = nearest.value_or(kind)});
+      charge(thread, time,
+             {.weight = std::exchange(pool.unreported, 0),
+              .kind = nearest.value_or(kind),
+              .is_runnable = kind == WaitEvent::kPreempted});
   }
 }
 
@@ -250,8 +257,7 @@ void WaitSource::look(bool is_last) {
     next = threads_.upper_bound(tid);
   }
   const Nanoseconds time = now();
-  // The looks wander, so that they do not keep step with a program's own timer.
-  next_look_ = time + tick_ * 3 / 4 + time % (tick_ / 2) * 7919 % (tick_ / 2);
+  next_look_ = wandering_tick(time, tick_);
   if (!is_last && time - last_report_ < kLongestUnreported) return;
   read_source(&EventSource::drain);  // A wait that is under way after this has lasted until `time`.
   last_report_ = time;

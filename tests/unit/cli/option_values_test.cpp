@@ -15,5 +15,11 @@ TEST(OptionValues, DurationsAndSizesHaveUnits) {
   EXPECT_THROW(parse_count("-F", "99999999999999999999", 1, 10), UsageError);
 }
 
+TEST(OptionValues, CommandIsSplitAtBlanksOutsideQuotesAndNothingIsExpanded) {
+  EXPECT_EQ(parse_command("--after-write", R"(/bin/sh  'a b' c"'"d \n '\\' $HOME "")"),
+            (std::vector<std::string>{"/bin/sh", "a b", "c'd", "\\n", "\\\\", "$HOME", ""}));
+  EXPECT_THROW(parse_command("--after-write", " "), UsageError);
+}
+
 }  // namespace
 }  // namespace prof::test

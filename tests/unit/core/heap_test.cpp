@@ -104,10 +104,11 @@ TEST_F(SharedRing, RecordOfAWriterKilledInTheMiddleIsGivenUp) {
 TEST_F(SharedRing, GarbageStaysWithinBoundsAndSpeaksForNoOtherProcess) {
   struct Checker : EventSource::Sink {
     void take(Event&& event) override {
-      const auto* sample = std::get_if<SampleEvent>(&event.what);
+      const auto* sample = std::get_if<AllocationEvent>(&event.what);
       if (sample == nullptr) return;
       EXPECT_EQ(sample->pid, INT32_MAX);
-      for (const Bytes part : {sample->registers, sample->stack}) EXPECT_TRUE(part.empty() || part.back() == 0);
+      for (const Bytes part : {sample->snapshot.registers, sample->snapshot.stack})
+        EXPECT_TRUE(part.empty() || part.back() == 0);
       ++samples;
     }
     int samples = 0;

@@ -29,7 +29,9 @@ class Summary : public testing::Test {
     const uint32_t binary = append(profile.binaries, Binary{.path = path, .limit = 4096});
     const uint32_t location =
         append(profile.locations, Location{binary, 0, {{append(profile.functions, Function{"f", symbol})}}});
-    profile.samples.push_back({.locations = {location}, .values = {count, count * kMillisecond}, .end = end});
+    profile.samples.push_back({.stack = profile.stacks.child(StackTable::kEmpty, location),
+                               .values = {count, count * kMillisecond},
+                               .end = end});
   }
 
   /// The last line that has `subject` in it.

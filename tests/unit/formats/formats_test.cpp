@@ -39,6 +39,22 @@ Profile profile_of(const std::vector<std::string>& names) {
   return profile;
 }
 
+uint32_t stack(Profile& profile, const std::vector<uint32_t>& leaf_first, size_t seam = 0) {
+  return profile.stacks.add(leaf_first, seam);
+}
+
+/// Each entry of the log, with the stack that it is of.
+std::vector<std::string> timed_stacks(const Profile& profile) {
+  std::vector<std::string> lines;
+  for (const SampleLog::Entry& entry : profile.log.value().entries()) {
+    lines.push_back(
+        fmt::format("{} {} {} {}", entry.time, uint32_t{entry.count}, entry.weight, static_cast<int>(entry.state)));
+    for (const uint32_t location : profile.locations_of(profile.samples[entry.row]))
+      lines.back() += ' ' + profile.functions[profile.locations[location].lines.front().function].name;
+  }
+  return lines;
+}
+
 Profile random_profile(std::mt19937& random) {
   const auto below = [&](size_t limit) { return static_cast<uint32_t>(random() % limit); };
   Profile profile = profile_of({"a", "b;c", "λ 1", "<d>", "e"});
@@ -51,10 +67,15 @@ Profile random_profile(std::mt19937& random) {
     Sample sample{.values = {1 + below(9), below(1'000'000)},
                   .thread = below(3),
                   .end = static_cast<WalkEnd>(below(kWalkEndNames.size()))};
-    for (uint32_t depth = 1 + below(6); depth > 0; --depth) sample.locations.push_back(below(5));
+    std::vector<uint32_t> locations(1 + below(6));
+    for (uint32_t& location : locations) location = below(5);
     sample.stitch = static_cast<Stitch>(below(3));
-    if (sample.stitch != Stitch::kNone) sample.seam = 1 + below(sample.locations.size());
+    sample.stack = profile.stacks.add(locations, sample.stitch == Stitch::kNone ? 0 : below(locations.size()));
     profile.samples.push_back(sample);
+  }
+  for (profile.log.emplace(); !profile.samples.empty() && below(50) > 0;) {
+    profile.log->add(below(1'000'000) * kMicrosecond, below(profile.samples.size()), below(3), below(1'000'000),
+                     static_cast<ThreadState>(below(5)));
   }
   return profile;
 }
@@ -62,7 +83,9 @@ Profile random_profile(std::mt19937& random) {
 TEST(Folded, MergesSortsAndMarksKernelFrames) {
   Profile profile = profile_of({"main", "work", "sys_read"});
   profile.locations[2].binary = 1;
-  profile.samples = {{{2, 1, 0}, {1, 10}, 0}, {{1, 0}, {2, 20}, 1}, {{1, 0}, {3, 30}, 2}};
+  profile.samples = {{stack(profile, {2, 1, 0}), {1, 10}, 0},
+                     {stack(profile, {1, 0}), {2, 20}, 1},
+                     {stack(profile, {1, 0}), {3, 30}, 2}};
   EXPECT_EQ(folded(profile, {}), "app;main;work 5\napp;main;work;sys_read_[k] 1\n");
   EXPECT_EQ(folded(profile, {.value = "cpu", .threads = true}),
             "app;app;main;work;sys_read_[k] 10\napp;pool (2);main;work 20\napp;pool (3);main;work 30\n");
@@ -70,20 +93,20 @@ TEST(Folded, MergesSortsAndMarksKernelFrames) {
 
 TEST(Folded, NamesCannotAddFramesOrCounts) {
   Profile profile = profile_of({"[u8; 4]", "stage 2"});
-  profile.samples = {{{1, 0}, {3, 30}}};
+  profile.samples = {{stack(profile, {1, 0}), {3, 30}}};
   EXPECT_EQ(folded(profile, {}), "app;[u8: 4];stage_2 3\n");
 }
 
 TEST(Folded, SeamIsShownOnlyWhenAnnotating) {
   Profile profile = profile_of({"main", "deep"});
-  profile.samples = {{.locations = {1, 1, 0}, .values = {1, 1}, .stitch = Stitch::kLive, .seam = 1}};
+  profile.samples = {{.stack = stack(profile, {1, 1, 0}, 1), .values = {1, 1}, .stitch = Stitch::kLive}};
   EXPECT_EQ(folded(profile, {}), "app;main;deep;deep 1\n");
   EXPECT_EQ(folded(profile, {.annotate = true}), "app;main;deep;[stitched];deep 1\n");
 }
 
 TEST(Statistics, RecursionCountsOnceInATotal) {
   Profile profile = profile_of({"main", "walk"});
-  profile.samples = {{{1, 1, 1, 0}, {3, 0}}, {{0}, {1, 0}}};
+  profile.samples = {{stack(profile, {1, 1, 1, 0}), {3, 0}}, {stack(profile, {0}), {1, 0}}};
   const std::vector<FunctionCost> costs = function_costs(profile, 0, true);
   ASSERT_EQ(costs.size(), 2U);
   EXPECT_EQ(std::tie(costs[0].name, costs[0].self, costs[0].total), std::tuple("walk", 3, 3));
@@ -164,7 +187,6 @@ TEST(Filters, ThoseThatHideFramesKeepTheTotal) {
     if (round % 3 == 0) Filters{.collapses_recursion = true}.apply_to(profile, warnings);
     profile = without_small_branches(profile, {.min_percent = static_cast<double>(round % 30)});
     EXPECT_EQ(test::Stacks(folded(profile, {.annotate = true})).total(), total);
-    for (const Sample& sample : profile.samples) EXPECT_LE(sample.seam, sample.locations.size());
   }
 }
 
@@ -218,8 +240,41 @@ TEST(Pprof, RoundTripKeepsEverything) {
     ASSERT_EQ(folded(read, everything), folded(profile, everything));
     ASSERT_EQ(quality_of(read).whole, quality_of(profile).whole);
     ASSERT_EQ(read.facts.command, profile.facts.command);
+    ASSERT_EQ(timed_stacks(read), timed_stacks(profile));
     ASSERT_EQ(write_pprof(read), stored);
   }
+}
+
+TEST(Pprof, FileThatHasGrownByPartsReadsAsTheirSumWithTheLatestFacts) {
+  std::mt19937 random(12);
+  GrowingPprof file;
+  std::string stacks;
+  std::vector<std::string> times;
+  for (int round = 0; round < 20; ++round) {
+    Profile part = random_profile(random);
+    part.facts.cpu_time = (round + 1) * kSecond;
+    file.add(part);
+    stacks += folded(part, {.lines = true});
+    for (const std::string& line : timed_stacks(part)) times.push_back(line);
+    std::string bytes;
+    file.write([&](std::string_view piece) { bytes += piece; });
+    const Profile read = read_profile(bytes);
+    ASSERT_EQ(folded(read, {.lines = true}), folded(read_profile(stacks), {}));
+    ASSERT_EQ(timed_stacks(read), times);
+    ASSERT_EQ(read.facts.cpu_time, part.facts.cpu_time);
+  }
+  EXPECT_TRUE(file.is_outgrown());
+}
+
+TEST(Pprof, TimesAreDroppedIfAnotherToolHasChangedTheSamples) {
+  Profile profile = profile_of({"main"});
+  profile.samples = {{stack(profile, {0}), {1, 1}}};
+  profile.log.emplace().add(0, 0, 1, 1);
+  const std::string plain = gunzip(write_pprof(profile), kLargestProfile);
+  EXPECT_TRUE(read_pprof(plain).log);
+  const Profile with_one_more = read_pprof(plain + "\x12\x07\x0a\x01\x01\x12\x02\x01\x01");
+  EXPECT_EQ(with_one_more.samples.size(), 2U);
+  EXPECT_FALSE(with_one_more.log);
 }
 
 TEST(Pprof, DamageIsRefusedOrHarmless) {

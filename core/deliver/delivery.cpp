@@ -1,0 +1,167 @@
+#include "core/deliver/delivery.h"
+
+#include <malloc.h>
+#include <pthread.h>
+
+#include <csignal>
+
+#include "core/base/limits.h"
+
+namespace prof {
+namespace {
+
+/// Quick naming shows nothing, and is not cut short by the second of two quick presses of Ctrl-C.
+constexpr Nanoseconds kQuickNaming = kSecond / 2;
+
+NamingOptions naming_for(const Destinations& destinations, std::function<bool(const std::string&)> on_progress) {
+  NamingOptions naming = destinations.outputs().naming();
+  naming.lines |= destinations.plan().timing.refresh.has_value();  // A live view can group by line.
+  naming.on_progress = std::move(on_progress);
+  return naming;
+}
+
+}  // namespace
+
+Delivery::Delivery(Destinations& destinations, Warnings& warnings, Audience audience, std::function<void()> on_news)
+    : destinations_(destinations),
+      warnings_(warnings),
+      audience_(std::move(audience)),
+      on_news_(std::move(on_news)),
+      symbolizer_(naming_for(destinations, std::bind_front(&Delivery::goes_on_naming, this)), warnings) {}
+
+void Delivery::start() {
+  try {
+    thread_ = std::thread([this] {
+      pthread_setname_np(pthread_self(), "prof-deliverer");
+      // A batch thread never preempts the target. An idle one would hold up the answer on a busy machine.
+      const sched_param priority{};
+      pthread_setschedparam(pthread_self(), SCHED_BATCH, &priority);
+      while (!is_stopped_ && !is_done_) work(audience_.tick);
+    });
+    has_thread_ = true;
+  } catch (const std::system_error&) {
+    has_thread_ = false;
+  }
+}
+
+void Delivery::stand_in() {
+  if (!has_thread_ && !is_done_ && work(0)) on_news_();
+}
+
+void Delivery::stop() {
+  post([&] { is_stopped_ = true; });
+  if (thread_.joinable()) thread_.join();
+}
+
+void Delivery::post(absl::FunctionRef<void()> change) {
+  const std::lock_guard lock(mutex_);
+  change();
+  inbox_.has_news = true;
+  posted_.notify_one();
+  if (!has_thread_) on_news_();
+}
+
+void Delivery::prepare(const Module* module) {
+  post([&] { inbox_.wanted.push_back(module); });
+}
+
+void Delivery::take(Cut cut) {
+  post([&] {
+    for (const std::shared_ptr<const Module>& module : cut.released) std::erase(inbox_.wanted, module.get());
+    inbox_.cuts.push_back(std::move(cut));
+  });
+}
+
+void Delivery::note_end() {
+  post([&] { ended_ = now(); });
+}
+
+void Delivery::close(std::exception_ptr failure) {
+  post([&] {
+    inbox_.failure = std::move(failure);
+    inbox_.is_closed = true;
+  });
+}
+
+void Delivery::interrupt(int signal_number) {
+  if (signal_number == SIGINT && now() - ended_ >= kQuickNaming) skips_lines_ = true;
+  post([&] { is_signalled_ = true; });
+}
+
+bool Delivery::goes_on_naming(const std::string& activity) {
+  if (ended_ == 0 || now() - ended_ < kQuickNaming) return !is_stopped_;
+  audience_.on_naming(activity + " (Ctrl-C skips source lines)");
+  if (skips_lines_) warnings_.add("naming was interrupted, so some frames have no lines or inlined calls");
+  return !skips_lines_;
+}
+
+void Delivery::deliver(Cut cut) {
+  const Occasion occasion = cut.occasion;
+  if (!has_samples(occasion)) return audience_.on_cut(occasion, {}, {});
+  Profile profile = symbolizer_.name(std::move(cut));
+  Warnings passing;  // A filter that matches nothing so far may still do so later.
+  destinations_.plan().output.apply_to(
+      profile, occasion == Occasion::kBeside || occasion == Occasion::kEnd ? warnings_ : passing);
+  profile.facts.warnings = occasion == Occasion::kPeriod ? warnings_.end_period() : warnings_.all();
+  if (occasion == Occasion::kCheckpoint || occasion == Occasion::kIncrement)
+    profile.facts.hints.emplace_back("this is a checkpoint: the recording went on after it, or prof was killed");
+  audience_.on_cut(occasion, profile, destinations_.write(occasion, profile));
+  if (occasion == Occasion::kEnd) last_ = std::move(profile);
+}
+
+void Delivery::fail(Occasion occasion, const std::exception_ptr& failure) {
+  destinations_.note_failure(occasion);
+  try {
+    std::rethrow_exception(failure);
+  } catch (const std::exception& error) {
+    audience_.on_cut(occasion, {}, {.failures = {explain(error)}});
+  }
+}
+
+bool Delivery::work(Nanoseconds patience) {
+  constexpr Nanoseconds kHookTick = 10 * kMillisecond;
+  std::optional<Cut> cut;
+  std::optional<const Module*> wanted;
+  const bool is_hook_done = destinations_.poll();
+  std::unique_lock lock(mutex_);
+  posted_.wait_for(lock, std::chrono::nanoseconds(is_hook_done ? patience : std::min(patience, kHookTick)),
+                   [&] { return inbox_.has_news; });
+  if (!inbox_.cuts.empty()) {
+    cut = std::move(inbox_.cuts.front());
+    inbox_.cuts.pop_front();
+  } else if (!inbox_.wanted.empty() && !inbox_.is_closed) {
+    wanted = inbox_.wanted.front();
+    inbox_.wanted.pop_front();
+  }
+  const bool is_last = inbox_.is_closed && !cut;
+  const std::exception_ptr missing = is_last ? std::exchange(inbox_.failure, nullptr) : nullptr;
+  inbox_.has_news = cut || wanted;
+  lock.unlock();
+
+  const Occasion occasion = cut ? cut->occasion : Occasion::kRecent;
+  try {
+    if (ended_ == 0) {
+      audience_.on_tick();
+    } else if (!std::exchange(has_told_of_end_, true) && audience_.on_end) {
+      audience_.on_end();
+    }
+    if (cut) deliver(std::move(*cut));
+    if (wanted) symbolizer_.prepare(*wanted);
+  } catch (...) {
+    // A load will be tried again, and reported, when its names are needed.
+    if (cut) fail(occasion, std::current_exception());
+  }
+  if (missing) fail(Occasion::kEnd, missing);
+  if (occasion == Occasion::kPeriod) malloc_trim(0);
+  if (cut) {
+    takes_increment_ = destinations_.takes_increment();
+    is_signalled_ = false;
+    ++delivered_;
+  }
+  if (is_last && is_signalled_) destinations_.give_up();
+  is_done_ = is_last && destinations_.poll();
+  if (cut || is_done_) on_news_();
+  return cut || wanted;
+}
+
+}  // namespace prof

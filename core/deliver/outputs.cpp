@@ -1,0 +1,113 @@
+#include "core/deliver/outputs.h"
+
+#include <fmt/core.h>
+
+#include "core/base/error.h"
+#include "jit/runtimes/frame_roles.h"
+#include "symbolize/symbolizer.h"
+
+namespace prof {
+namespace {
+
+const Format* choose_format(const std::string& path) {
+  if (const Format* format = format_of_path(path)) return format;
+  if (OutputFile::is_stream(path)) return format_named("folded");
+  throw UsageError(fmt::format("cannot tell the format of '{}' from its name", path),
+                   fmt::format("end it in one of {}, or give --format", format_extensions()));
+}
+
+}  // namespace
+
+void OutputPlan::apply_to(Profile& profile, Warnings& warnings) const {
+  if (hides_runtime) hide_runtime(profile, frame_roles_of(profile));
+  if (full_names) use_full_names(profile);
+  filters.apply_to(profile, warnings);
+}
+
+Outputs::Outputs(const OutputPlan& plan, bool use_default) : view_(plan.view), naming_(plan.naming) {
+  for (const std::string& path : plan.paths) {
+    const Format* format = plan.format != nullptr ? plan.format : choose_format(path);
+    outputs_.push_back({OutputFile(path), format});
+  }
+  if (!outputs_.empty()) return;
+  const Format* stored = format_of_path(kDefaultProfile);
+  if (use_default) {
+    const Format* format = plan.format != nullptr ? plan.format : stored;
+    outputs_.push_back({OutputFile(fmt::format("prof{}", format->extensions.front()), true), format});
+  } else if (plan.format != nullptr) {
+    outputs_.push_back({OutputFile("-"), plan.format});
+  }
+}
+
+std::string with_tag(std::string path, const std::string& tag, const Format* format) {
+  if (format != nullptr) {
+    for (const std::string_view extension : format->extensions) {
+      if (!extension.empty() && path.ends_with(extension))
+        return path.insert(path.size() - extension.size(), '.' + tag);
+    }
+  }
+  return path + '.' + tag;
+}
+
+NamingOptions Outputs::naming() const {
+  const bool is_stored =
+      std::ranges::any_of(outputs_, [](const Output& output) { return output.format->keeps_everything; });
+  NamingOptions naming = naming_;
+  naming.inlines = view_.inlines;
+  naming.lines = is_stored || view_.lines;
+  return naming;
+}
+
+bool Outputs::uses_stdout() const {
+  return std::ranges::any_of(outputs_, [](const Output& output) { return output.file.path() == "-"; });
+}
+
+bool Outputs::has_files() const {
+  return std::ranges::any_of(outputs_, [](const Output& output) { return !OutputFile::is_stream(output.file.path()); });
+}
+
+bool Outputs::has_only_stored_files() const {
+  return view_.min_percent == 0 && std::ranges::all_of(outputs_, [](const Output& output) {
+           return output.format == format_of_path(kDefaultProfile) || OutputFile::is_stream(output.file.path());
+         });
+}
+
+Outputs::Outcome Outputs::write(const std::function<void(const Format&, const ByteSink&)>& produce,
+                                const Rename& rename) {
+  Outcome outcome;
+  for (Output& output : outputs_) {
+    const std::string path = rename ? rename(output.file.path(), *output.format) : output.file.path();
+    if (path.empty()) continue;
+    try {
+      const auto in_format = [&](const ByteSink& out) { produce(*output.format, out); };
+      path == output.file.path() ? output.file.write(in_format) : OutputFile(path).write(in_format);
+      outcome.written.push_back(path);
+    } catch (const Error& error) {
+      outcome.failures.emplace_back(error.what());
+    }
+  }
+  return outcome;
+}
+
+Outputs::Outcome Outputs::write(const Profile& profile, const Rename& rename) {
+  View view = view_;
+  // --value is for the main profile, and one written beside it may have other values.
+  if (std::ranges::count(profile.value_types, view.value, &ValueType::name) == 0) view.value.clear();
+  const bool prunes = view.min_percent > 0 && !outputs_.empty();
+  const Profile pruned = prunes ? without_small_branches(profile, view) : Profile{};
+  return write([&](const Format& format, const ByteSink& out) { format.write(prunes ? pruned : profile, view, out); },
+               rename);
+}
+
+Outputs::Outcome Outputs::write(const Comparison& comparison) {
+  return write(
+      [&](const Format& format, const ByteSink& out) {
+        if (format.write_comparison == nullptr)
+          throw Error(fmt::format("the {} format cannot hold a difference", format.name),
+                      "write .html, .svg, .folded or .pb.gz");
+        format.write_comparison(comparison, view_, out);
+      },
+      {});
+}
+
+}  // namespace prof

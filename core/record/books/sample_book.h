@@ -1,0 +1,56 @@
+// The part of a recording that samples threads: where they ran, where they waited, and the time that no sample shows.
+#pragma once
+
+#include "core/record/books/accounts.h"
+#include "core/record/books/stitch_review.h"
+#include "core/record/books/wait_stacks.h"
+#include "core/record/cut_request.h"
+#include "core/record/plan.h"
+#include "core/record/progress.h"
+
+namespace prof {
+
+/// While the progress says that it is paused, it counts nothing. One thread at a time may use it.
+class SampleBook {
+ public:
+  /// The references must outlive it.
+  SampleBook(const Plan& plan, const SeamStatistics& seams, Progress& progress)
+      : plan_(plan), seams_(seams), progress_(progress) {}
+
+  /// Returns its tally. With `is_alone`, no other sample will share that, so it can be corrected until the period ends.
+  uint32_t add(const SampleEvent& sample, Nanoseconds time, Thread thread, const RawStack& stack,
+               bool is_alone = false);
+  void add(const WaitEvent& wait, Nanoseconds time, Thread thread);
+  /// `name` is its process's, or null.
+  void add(const LossEvent& loss, Nanoseconds time, const std::string* name);
+  void correct(uint32_t tally, const RawStack& stack);
+  /// Judges its stitched stacks again.
+  void revise() { review_.revise(recording_, seams_); }
+  void forget_thread(int32_t tid) { wait_stacks_.forget(tid); }
+  Accounts& accounts() { return accounts_; }
+
+  /// Adds [unsampled] where over 1% of the request's totals since the last call is in no sample.
+  void settle(const CutRequest& request);
+  /// With the samples that the occasion calls for, and their values. An increment may come out as a checkpoint.
+  Cut cut(const CutRequest& request);
+
+ private:
+  Recording preview(const CutRequest& request, Occasion& occasion, int64_t& counted);
+  Recording end_period();
+  void set_values(Cut& cut) const;
+
+  const Plan& plan_;
+  const SeamStatistics& seams_;
+  Progress& progress_;
+  Recording recording_;
+  StitchReview review_;
+  WaitStacks wait_stacks_;
+  Accounts accounts_;
+  // In this period: the kernel's count, as far as it is settled, and what the samples of running threads weigh.
+  int64_t counted_ = 0;
+  int64_t sampled_ = 0;
+  /// By root, the gaps that the latest checkpoint and its increments show. Empty if no increment can follow those.
+  std::optional<std::map<int32_t, Accounts::Gap>> shown_;
+};
+
+}  // namespace prof

@@ -1,0 +1,37 @@
+#include "core/record/books/stitch_review.h"
+
+namespace prof {
+
+void StitchReview::judge(Recording& recording, uint32_t tally, Case& judged, const SeamStatistics& statistics) {
+  if (statistics.supports(judged.join)) return recording.rekey(tally, judged.stitched);
+  if (!judged.cut) {
+    std::vector<RawFrame> frames = recording.frames_of(judged.stitched.stack);
+    frames.resize(recording.stacks().seam_of(judged.stitched.stack));
+    judged.cut = {recording.add_stack(frames), judged.stitched.thread, judged.join.cut};
+  }
+  recording.rekey(tally, *judged.cut);
+}
+
+uint32_t StitchReview::tally_of(Recording& recording, const Recording::Key& stitched, const Join& join,
+                                const SeamStatistics& statistics) {
+  const auto [known, is_new] = tallies_.try_emplace({stitched, join.grounds});
+  if (is_new) known->second = recording.add_tally(stitched);
+  judge(recording, known->second, cases_.try_emplace(known->second, Case{join, stitched}).first->second, statistics);
+  return known->second;
+}
+
+uint32_t StitchReview::tally_like(Recording& recording, uint32_t source,
+                                  absl::FunctionRef<Recording::Key(Recording::Key)> change,
+                                  const SeamStatistics& statistics) {
+  const auto known = cases_.find(source);
+  if (known == cases_.end()) return recording.tally_of(change(recording.tallies()[source].key));
+  const Case model = known->second;
+  return tally_of(recording, change(model.stitched), model.join, statistics);
+}
+
+void StitchReview::revise(Recording& recording, const SeamStatistics& statistics) {
+  if (std::exchange(revision_, statistics.revision()) == statistics.revision()) return;
+  for (auto& [tally, known] : cases_) judge(recording, tally, known, statistics);
+}
+
+}  // namespace prof

@@ -1,0 +1,48 @@
+// The sources of a live recording's events, stacked as its plan says and set on its target.
+#pragma once
+
+#include "core/heap/heap_source.h"
+#include "core/process/target.h"
+#include "core/record/cut_request.h"
+#include "core/record/plan.h"
+
+namespace prof {
+
+class Pipeline;
+
+/// Once it has been aimed it is the reader's, except where noted.
+class Sources {
+ public:
+  /// `ring` is null unless the command has the heap shim. The arguments must outlive this. Throws Error.
+  Sources(const Plan& plan, const Target& target, HeapRing* ring, ModuleTable& modules, Warnings& warnings);
+
+  /// Starts sampling, and tells `pipeline` of what. Throws Error.
+  void aim(Pipeline& pipeline);
+  EventSource& events() { return waits_ ? *waits_ : heap_ ? static_cast<EventSource&>(*heap_) : *sampler_; }
+  void set_paused(bool is_paused);
+  /// Adds the kernel's counts to a request, and pauses or resumes if it says so.
+  void measure(CutRequest& request);
+
+  // Any thread may call these.
+  Nanoseconds interval() const { return traits_.interval; }
+  bool all_exited() const { return sampler_ ? sampler_->all_exited() : heap_->all_exited(); }
+  /// Of a command that has exited.
+  bool has_survivors() const { return sampler_ && !sampler_->all_exited(); }
+  /// Says how a cut's samples were taken.
+  void describe(Profile& profile) const;
+
+ private:
+  const Plan& plan_;
+  const Target& target_;
+  Warnings& warnings_;
+  std::unique_ptr<Sampler> sampler_;  ///< Null only for a heap profile where perf_event is refused.
+  Sampler::Traits traits_{.interval = kMillisecond};
+  std::unique_ptr<HeapSource> heap_;
+  std::unique_ptr<EventSource> waits_;
+  bool has_paused_ = false;
+  bool has_ended_a_period_ = false;
+  Nanoseconds exit_time_ = 0;
+  int64_t last_count_ = 0;
+};
+
+}  // namespace prof
