@@ -22,10 +22,15 @@ bool has_extent_of(const Binary& binary, const ElfFile& file) {
 
 void name_again(Profile& profile, const NamingOptions& options, Warnings& warnings) {
   std::vector<std::vector<uint32_t>> lacking(profile.binaries.size());
+  // A checkpoint lists a file once for each of its parts.
+  std::map<std::tuple<std::string_view, std::string_view, uint64_t>, uint32_t> firsts;
+  std::vector<uint32_t> first_of;
+  for (const Binary& binary : profile.binaries)
+    first_of.push_back(firsts.try_emplace({binary.path, binary.build_id, binary.limit}, first_of.size()).first->second);
   for (uint32_t index = 0; index < profile.locations.size(); ++index) {
     const Location& location = profile.locations[index];
     const bool is_described = profile.is_named(location) && location.lines.front().number != 0;
-    if (location.binary != kNoIndex && !is_described) lacking[location.binary].push_back(index);
+    if (location.binary != kNoIndex && !is_described) lacking[first_of[location.binary]].push_back(index);
   }
 
   DebugFiles debug_files(options, warnings);

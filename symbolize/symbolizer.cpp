@@ -162,11 +162,15 @@ class Naming {
     };
     std::array<int64_t, 2> left = sum(entries.begin(), entries.end());
     for (auto first = entries.begin(); first != entries.end();) {
+      const Nanoseconds time = (*first)->time;
+      const Nanoseconds doubt =
+          (*first)->count > 1 ? profile_.log->step() : 0;  // Its samples may be that much earlier.
       Nanoseconds change = INT64_MAX;
       uint32_t stack = root_for(rest.end);
       for (const StackTable::Node& node : path | std::views::reverse) {
-        change = std::min(change, generated_.next_change(node.frame, (*first)->time));
-        stack = call(stack, node.frame, (*first)->time);
+        const Nanoseconds next = generated_.next_change(node.frame, time - doubt);
+        change = std::min(change, next);
+        stack = next > time ? call(stack, node.frame, time) : table_.call(stack, table_.label(kUnknownMappingLabel));
         if (node.is_seam != 0) stack = profile_.stacks.as_seam(stack);
       }
       const auto last = std::ranges::lower_bound(std::next(first), entries.end(), change, {}, &SampleLog::Entry::time);

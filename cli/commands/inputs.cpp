@@ -90,6 +90,46 @@ Profile read_input(const std::string& path, std::string_view value, const Naming
   return profile;
 }
 
+void warn_of(Profile& profile, const std::string& path, Warnings& warnings) {
+  if (std::ranges::any_of(profile.samples, [](const Sample& sample) { return std::ranges::min(sample.values) < 0; })) {
+    warnings.add(path +
+                 " holds differences, so shares mean little and pictures show only what has grown; `prof diff` shows "
+                 "both sides");
+  }
+  // A recording's own warnings were shown when it was made.
+  for (const std::string& text :
+       profile.facts.event.empty() ? std::exchange(profile.facts.warnings, {}) : std::vector<std::string>{})
+    warnings.add(path + ": " + text);
+}
+
+/// Each file is cut to the window while its times are still exact. That counts from the earliest start, so if this
+/// turns out not to be `origin`, or the first file's, they are all read again.
+Profile sum_of(const std::vector<std::string>& paths, const OutputPlan& plan,
+               const std::function<Profile(const std::string&)>& read,
+               std::optional<Nanoseconds> origin = std::nullopt) {
+  ProfileSum sum;
+  Nanoseconds earliest = INT64_MAX;
+  for (const std::string& path : paths) {
+    Profile profile = read(path);
+    if (&path == &paths.front()) profile.value_index(plan.view.value);
+    const Nanoseconds start = std::max<Nanoseconds>(profile.start_time, 0);
+    earliest = std::min(earliest, start);
+    origin = origin.value_or(start);
+    about("take a part of", path, [&] {
+      if (!plan.window) return;
+      if (profile.log && start == 0 && paths.size() > 1) throw Error("it does not say when it began", "give it alone");
+      plan.window.apply_to(profile, std::max<Nanoseconds>(start - *origin, 0));
+    });
+    about("merge", path, [&] { sum.add(std::move(profile), plan.view.value); });
+  }
+  if (!plan.window || earliest == origin) return std::move(sum).result();
+  if (std::ranges::any_of(paths, OutputFile::is_stream))
+    throw Error("--from and --to count from the earliest file, and a pipe cannot be read twice",
+                "give that file first");
+  sum = ProfileSum();
+  return sum_of(paths, plan, read, earliest);
+}
+
 }  // namespace
 
 Profile load_profiles(const std::vector<std::string>& paths, const OutputPlan& options, Console& console,
@@ -97,35 +137,30 @@ Profile load_profiles(const std::vector<std::string>& paths, const OutputPlan& o
   // A reader that has seen enough is dealt with where the write fails.
   signal(SIGPIPE, SIG_IGN);
   Warnings warnings;
-  ProfileSum sum;
   NamingOptions naming = std::move(only).value_or(options.naming);
   naming.on_progress = [&](const std::string& activity) {
     console.status(activity);
     return true;
   };
-  for (const std::string& path : paths) {
+  Profile sum = sum_of(paths, options, [&](const std::string& path) {
     Profile profile = about("read", path, [&] { return read_input(path, options.view.value, naming, warnings); });
     console.clear_status();
-    if (std::ranges::any_of(profile.samples,
-                            [](const Sample& sample) { return std::ranges::min(sample.values) < 0; })) {
-      warnings.add(path +
-                   " holds differences, so shares mean little and pictures show only what has grown; `prof diff` shows "
-                   "both sides");
-    }
-    // A recording's own warnings were shown when it was made.
-    for (const std::string& text :
-         profile.facts.event.empty() ? std::exchange(profile.facts.warnings, {}) : std::vector<std::string>{})
-      warnings.add(path + ": " + text);
-    if (&path == &paths.front()) profile.value_index(options.view.value);
-    profile.source = shown_name(path);
-    options.filters.window.check(profile);
-    about("merge", path, [&] { sum.add(std::move(profile), options.view.value); });
+    warn_of(profile, path, warnings);
+    return profile;
+  });
+  sum.source = paths.size() == 1 ? paths.front() : fmt::format("{} and {} more", paths.front(), paths.size() - 1);
+  if (options.window && sum.samples.empty()) {
+    sum.is_excerpt = true;
+    warnings.add("no sample lies between --from and --to; both count from the start of the recording");
+  } else if (options.window && sum.log && sum.log->step() > sum.duration / 10) {
+    warnings.add(
+        fmt::format("there are so many samples that their times are only good to {:.3f} s; widen the window, or record "
+                    "with --every",
+                    to_seconds(sum.log->step())));
   }
-  Profile whole = std::move(sum).result();
-  whole.source = paths.size() == 1 ? paths.front() : fmt::format("{} and {} more", paths.front(), paths.size() - 1);
-  options.apply_to(whole, warnings);
+  options.apply_to(sum, warnings);
   console.show(warnings);
-  return whole;
+  return sum;
 }
 
 }  // namespace prof

@@ -58,22 +58,23 @@ int top(const RecordOptions& options, Console& console) {
     Warnings warnings;
     std::optional<LiveView> view;
     std::string ending;  // Empty unless the target has ended.
+    // The view goes from a terminal, so its place is taken by the summary of -o, or else by a last table.
+    bool shows_table = false;
     const auto close_view = [&] {
       view->close();
       held.pass_on();
       if (!view->was_left() && !ending.empty()) console.say(ending);
+      const bool has_timed_out = options.delivery.timing.duration && isatty(STDOUT_FILENO) != 0;
+      shows_table = !options.delivery.writes_the_end && !view->was_left() && (!ending.empty() || has_timed_out);
+      return shows_table || options.delivery.writes_the_end;
     };
     const auto show = [&](Occasion occasion, const Profile& profile, const Outputs::Outcome& outcome) {
-      if (occasion == Occasion::kRecent) view->take_second(profile);
-      if (occasion == Occasion::kSave) view->note_save(outcome);
-      if (occasion != Occasion::kEnd) return;
+      if (occasion == Occasion::kRecent && outcome.failures.empty()) return view->take_second(profile);
+      if (occasion != Occasion::kEnd) return view->note(outcome);
+      view->close();
       console.show(warnings);
       summarise(occasion, profile, outcome, false, console);
-      // The view has gone from a terminal, so its place is taken by the summary of -o, or else by a last table.
-      const bool has_timed_out = options.delivery.timing.duration && isatty(STDOUT_FILENO) != 0;
-      if (!options.delivery.writes_the_end && outcome.failures.empty() && !view->was_left() &&
-          (!ending.empty() || has_timed_out))
-        view->print(profile);
+      if (shows_table && outcome.failures.empty()) view->print(profile);
     };
     Session session(
         options.plan, target, switches, nullptr, destinations, warnings,

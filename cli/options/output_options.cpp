@@ -28,7 +28,7 @@ void declare_files(CommandLine& line, OutputPlan& plan) {
 void declare_for_stored(CommandLine& line, OutputPlan& plan) {
   line.option("--pid", "PID", "keep only that process; repeatable, or a list with commas",
               [&plan](const std::string& text) { parse_pids("--pid", text, plan.filters.pids); });
-  const auto bound = [&window = plan.filters.window](const std::string& option, std::optional<Nanoseconds>& time) {
+  const auto bound = [&window = plan.window](const std::string& option, std::optional<Nanoseconds>& time) {
     return [&window, &time, option](const std::string& text) {
       time = parse_duration(option, text, 0);
       if (window.to && window.from.value_or(0) >= *window.to)
@@ -36,8 +36,8 @@ void declare_for_stored(CommandLine& line, OutputPlan& plan) {
     };
   };
   line.option("--from", "TIME", "leave out what came before TIME, counted from the start",
-              bound("--from", plan.filters.window.from));
-  line.option("--to", "TIME", "leave out what came after TIME", bound("--to", plan.filters.window.to));
+              bound("--from", plan.window.from));
+  line.option("--to", "TIME", "leave out what came after TIME", bound("--to", plan.window.to));
   declare_content(line, plan);
 }
 

@@ -19,7 +19,6 @@ LiveView::LiveView(View view, ReportShape shape, std::function<void(Occasion)> w
 
 void LiveView::take_second(const Profile& second) {
   constexpr size_t kSecondsShown = 5;
-  if (is_closed_ || second.value_types.empty()) return;
   seconds_.push_back(second);
   if (seconds_.size() > kSecondsShown) seconds_.pop_front();
   if (is_paused_) return;
@@ -30,7 +29,7 @@ void LiveView::take_second(const Profile& second) {
   if (!write_all(STDOUT_FILENO, text_of(shown_) + '\n')) wish_(Occasion::kEnd);
 }
 
-void LiveView::note_save(const Outputs::Outcome& outcome) {
+void LiveView::note(const Outputs::Outcome& outcome) {
   notice_ = outcome.failures.empty() ? fmt::format("saved all of it to {}", fmt::join(outcome.written, ", "))
                                      : outcome.failures.front();
   if (screen_) draw();
@@ -57,11 +56,6 @@ std::string LiveView::text_of(const Profile& profile) const {
 }
 
 void LiveView::draw() { screen_->show(drawn_ = text_of(shown_)); }
-
-void LiveView::close() {
-  screen_.reset();
-  is_closed_ = true;
-}
 
 void LiveView::print(const Profile& whole) const { write_all(STDOUT_FILENO, text_of(whole)); }
 

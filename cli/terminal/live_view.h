@@ -18,9 +18,10 @@ class LiveView {
   /// Call it often.
   void step();
   void take_second(const Profile& second);
-  void note_save(const Outputs::Outcome& outcome);
+  /// Of a save, or of anything that has failed.
+  void note(const Outputs::Outcome& outcome);
   /// Gives the terminal back.
-  void close();
+  void close() { screen_.reset(); }
   /// Once it is closed.
   void print(const Profile& whole) const;
   bool was_left() const { return was_left_; }
@@ -37,7 +38,6 @@ class LiveView {
   Profile shown_;
   std::string notice_;
   std::string drawn_;
-  bool is_closed_ = false;
   bool is_paused_ = false;
   bool was_left_ = false;
 };

@@ -20,7 +20,7 @@ void RunView::show(const Progress& progress) {
 void RunView::show(Occasion occasion, const Profile& profile, const Outputs::Outcome& outcome) {
   if (occasion == Occasion::kPause) console_.say("paused; SIGUSR2 resumes");
   if (occasion == Occasion::kResume) console_.say("recording; SIGUSR2 pauses");
-  if (occasion == Occasion::kCheckpoint || occasion == Occasion::kIncrement) {
+  if (is_checkpoint(occasion)) {
     const bool has_failed = !outcome.failures.empty();
     if (!std::exchange(has_checkpoint_failed_, has_failed) && has_failed)
       console_.error("the recording goes on, but its checkpoint failed: " + outcome.failures.front());

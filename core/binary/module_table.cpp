@@ -222,13 +222,12 @@ const Module* ModuleTable::add(const std::string& key, Module module) {
   return by_identity_[key] = entry.module.get();
 }
 
-std::vector<std::unique_ptr<Module>> ModuleTable::release(Nanoseconds time,
-                                                          const std::function<bool(const Module&)>& in_use,
-                                                          std::span<const int32_t> running) {
+void ModuleTable::release(Nanoseconds time, const std::function<bool(const Module&)>& in_use,
+                          std::span<const int32_t> running, std::vector<std::shared_ptr<const Module>>& released) {
   const std::lock_guard lock(mutex_);
   containers_.release(time, running);
   data_files_.clear();
-  std::vector<std::unique_ptr<Module>> released;
+  released.reserve(modules_.size());
   for (auto& [id, entry] : modules_) {
     if (entry.opened >= time || in_use(*entry.module)) continue;
     copied_bytes_ -= entry.copied_bytes;
@@ -236,7 +235,6 @@ std::vector<std::unique_ptr<Module>> ModuleTable::release(Nanoseconds time,
   }
   std::erase_if(modules_, [](const auto& entry) { return !entry.second.module; });
   std::erase_if(by_identity_, [&](const auto& known) { return !modules_.contains(known.second->id); });
-  return released;
 }
 
 const Module* ModuleTable::open_vdso(const MappedFile& mapped) {

@@ -37,14 +37,14 @@ class ModuleTable {
 
   const Module& at(uint32_t id) const;
 
-  /// Gives up the modules that have not been opened since `time` and are not `in_use`, and likewise the containers that
-  /// none of `running` is in.
-  std::vector<std::unique_ptr<Module>> release(Nanoseconds time, const std::function<bool(const Module&)>& in_use,
-                                               std::span<const int32_t> running);
+  /// Moves into `released` the modules that have not been opened since `time` and are not `in_use`, and gives up the
+  /// containers that none of `running` is in.
+  void release(Nanoseconds time, const std::function<bool(const Module&)>& in_use, std::span<const int32_t> running,
+               std::vector<std::shared_ptr<const Module>>& released);
 
  private:
   struct Entry {
-    std::unique_ptr<Module> module;
+    std::shared_ptr<const Module> module;
     Nanoseconds opened = 0;
     size_t copied_bytes = 0;
   };

@@ -33,10 +33,13 @@ void Delivery::start() {
   try {
     thread_ = std::thread([this] {
       pthread_setname_np(pthread_self(), "prof-deliverer");
-      // A batch thread never preempts the target. An idle one would hold up the answer on a busy machine.
-      const sched_param priority{};
-      pthread_setschedparam(pthread_self(), SCHED_BATCH, &priority);
-      while (!is_stopped_ && !is_done_) work(audience_.tick);
+      try {
+        while (!is_stopped_ && !is_done_) work(audience_.tick);
+      } catch (...) {
+        breakdown_ = std::current_exception();
+        is_done_ = true;
+        on_news_();
+      }
     });
     has_thread_ = true;
   } catch (const std::system_error&) {
@@ -46,6 +49,10 @@ void Delivery::start() {
 
 void Delivery::stand_in() {
   if (!has_thread_ && !is_done_ && work(0)) on_news_();
+}
+
+void Delivery::check() const {
+  if (breakdown_) std::rethrow_exception(breakdown_);
 }
 
 void Delivery::stop() {
@@ -85,7 +92,7 @@ void Delivery::close(std::exception_ptr failure) {
 
 void Delivery::interrupt(int signal_number) {
   if (signal_number == SIGINT && now() - ended_ >= kQuickNaming) skips_lines_ = true;
-  post([&] { is_signalled_ = true; });
+  if (signal_number != SIGINT || has_named_all_) post([&] { gives_up_ = true; });
 }
 
 bool Delivery::goes_on_naming(const std::string& activity) {
@@ -97,24 +104,27 @@ bool Delivery::goes_on_naming(const std::string& activity) {
 
 void Delivery::deliver(Cut cut) {
   const Occasion occasion = cut.occasion;
-  if (!has_samples(occasion)) return audience_.on_cut(occasion, {}, {});
+  const bool is_needed = occasion != Occasion::kEnd || !audience_.on_end || audience_.on_end();
+  if (!has_samples(occasion) || !is_needed) return audience_.on_cut(occasion, {}, {});
   Profile profile = symbolizer_.name(std::move(cut));
+  has_named_all_ = occasion == Occasion::kEnd;
   Warnings passing;  // A filter that matches nothing so far may still do so later.
   destinations_.plan().output.apply_to(
       profile, occasion == Occasion::kBeside || occasion == Occasion::kEnd ? warnings_ : passing);
   profile.facts.warnings = occasion == Occasion::kPeriod ? warnings_.end_period() : warnings_.all();
-  if (occasion == Occasion::kCheckpoint || occasion == Occasion::kIncrement)
+  if (is_checkpoint(occasion))
     profile.facts.hints.emplace_back("this is a checkpoint: the recording went on after it, or prof was killed");
   audience_.on_cut(occasion, profile, destinations_.write(occasion, profile));
   if (occasion == Occasion::kEnd) last_ = std::move(profile);
 }
 
-void Delivery::fail(Occasion occasion, const std::exception_ptr& failure) {
-  destinations_.note_failure(occasion);
+void Delivery::attempt(Occasion occasion, absl::FunctionRef<void()> work) {
   try {
-    std::rethrow_exception(failure);
-  } catch (const std::exception& error) {
-    audience_.on_cut(occasion, {}, {.failures = {explain(error)}});
+    work();
+  } catch (const std::exception& failure) {
+    if (occasion == Occasion::kEnd) has_named_all_ = true;
+    destinations_.note_failure(occasion);
+    audience_.on_cut(occasion, {}, {.failures = {explain(failure)}});
   }
 }
 
@@ -138,27 +148,18 @@ bool Delivery::work(Nanoseconds patience) {
   inbox_.has_news = cut || wanted;
   lock.unlock();
 
-  const Occasion occasion = cut ? cut->occasion : Occasion::kRecent;
-  try {
-    if (ended_ == 0) {
-      audience_.on_tick();
-    } else if (!std::exchange(has_told_of_end_, true) && audience_.on_end) {
-      audience_.on_end();
-    }
-    if (cut) deliver(std::move(*cut));
-    if (wanted) symbolizer_.prepare(*wanted);
-  } catch (...) {
-    // A load will be tried again, and reported, when its names are needed.
-    if (cut) fail(occasion, std::current_exception());
-  }
-  if (missing) fail(Occasion::kEnd, missing);
-  if (occasion == Occasion::kPeriod) malloc_trim(0);
+  if (ended_ == 0) attempt(Occasion::kRecent, audience_.on_tick);
+  // A load that fails will be tried again, and told of, when its names are needed.
+  if (wanted) attempt(Occasion::kRecent, [&] { symbolizer_.prepare(*wanted); });
+  if (missing) attempt(Occasion::kEnd, [&] { std::rethrow_exception(missing); });
   if (cut) {
+    const Occasion occasion = cut->occasion;
+    attempt(occasion, [&] { deliver(std::move(*cut)); });
+    if (occasion == Occasion::kPeriod) malloc_trim(0);
     takes_increment_ = destinations_.takes_increment();
-    is_signalled_ = false;
     ++delivered_;
   }
-  if (is_last && is_signalled_) destinations_.give_up();
+  if (is_last && gives_up_) destinations_.give_up();
   is_done_ = is_last && destinations_.poll();
   if (cut || is_done_) on_news_();
   return cut || wanted;

@@ -20,7 +20,8 @@ struct Audience {
   std::function<void(const std::string&)> on_naming;
   /// About every `tick`, until the end.
   std::function<void()> on_tick;
-  std::function<void()> on_end;  ///< May be empty.
+  /// Before the last cut is named. Returns whether that is needed. May be empty.
+  std::function<bool()> on_end;
   Nanoseconds tick = 250 * kMillisecond;
 };
 
@@ -45,20 +46,23 @@ class Delivery {
   void note_end();
   /// No more will come. `failure` is why the last is missing, if it is.
   void close(std::exception_ptr failure);
-  /// After the end, Ctrl-C cuts a slow naming short, and any signal gives up on --after-write.
+  /// After the end, Ctrl-C cuts a slow naming short. Once that is over it gives up on --after-write, as any other does.
   void interrupt(int signal_number);
 
   int64_t delivered() const { return delivered_; }
   bool takes_increment() const { return takes_increment_; }
   /// Once it has been closed, and has nothing left to do.
   bool is_done() const { return is_done_; }
+  /// Then: rethrows what has kept it from even telling of a failure.
+  void check() const;
 
  private:
   void post(absl::FunctionRef<void()> change);
   /// Does one piece of work, if there is any within `patience`. Returns whether there was.
   bool work(Nanoseconds patience);
+  /// A failure of `work` is told as one of the occasion.
+  void attempt(Occasion occasion, absl::FunctionRef<void()> work);
   void deliver(Cut cut);
-  void fail(Occasion occasion, const std::exception_ptr& failure);
   bool goes_on_naming(const std::string& activity);
 
   Destinations& destinations_;
@@ -67,7 +71,8 @@ class Delivery {
   std::function<void()> on_news_;
   Symbolizer symbolizer_;
   Profile last_;  ///< Taking it apart would cost more than the exit that soon follows.
-  bool has_told_of_end_ = false;
+
+  std::exception_ptr breakdown_;
 
   std::mutex mutex_;
   std::condition_variable posted_;
@@ -81,7 +86,8 @@ class Delivery {
 
   std::atomic<Nanoseconds> ended_ = 0;
   std::atomic<bool> skips_lines_ = false;
-  std::atomic<bool> is_signalled_ = false;  ///< Since the latest cut was delivered.
+  std::atomic<bool> has_named_all_ = false;
+  std::atomic<bool> gives_up_ = false;
   std::atomic<int64_t> delivered_ = 0;
   std::atomic<bool> takes_increment_ = false;
   std::atomic<bool> is_done_ = false;

@@ -90,7 +90,7 @@ Outputs::Outcome Destinations::write(Occasion occasion, const Profile& profile) 
 }
 
 void Destinations::note_failure(Occasion occasion) {
-  checkpoint_.reset();
+  if (is_checkpoint(occasion)) checkpoint_.reset();
   has_failed_ |= is_final(occasion);
 }
 

@@ -3,6 +3,7 @@
 
 #include "core/deliver/output_file.h"
 #include "core/profile/transform/filters.h"
+#include "core/profile/transform/time_window.h"
 #include "formats/format.h"
 #include "symbolize/naming.h"
 
@@ -18,6 +19,7 @@ struct OutputPlan {
   NamingOptions naming;
   bool full_names = false;
   bool hides_runtime = false;
+  TimeWindow window;  ///< For each file that is read.
   Filters filters;
 
   /// Makes the changes to names, frames and samples that were asked for.

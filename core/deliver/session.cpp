@@ -10,6 +10,7 @@ namespace {
 constexpr Nanoseconds kTick = 250 * kMillisecond;
 /// Each cut that waits to be delivered holds its samples, so no more are asked for while there are this many.
 constexpr int64_t kLongestBacklog = 2;
+constexpr int64_t kMostLateWishes = 16;
 
 }  // namespace
 
@@ -43,7 +44,7 @@ void Session::start_threads() {
   }
   recorder_ = std::make_unique<Recorder>(
       sources_.events(), pacing_,
-      Recorder::Stages{std::bind_front(&Sources::measure, &sources_),
+      Recorder::Stages{std::bind_front(&Sources::measure, &sources_), std::bind_front(&Sources::count, &sources_),
                        [this](std::span<const Event> events) { pipeline_.take(events); },
                        std::bind_front(&Session::cut_and_deliver, this),
                        std::bind_front(&Session::note_early_end, this), std::bind_front(&Delivery::close, &delivery_)});
@@ -99,12 +100,17 @@ void Session::ask(Occasion occasion) {
   recorder_->request(request_for(occasion));
 }
 
+void Session::ask_for_wishes(int64_t longest_backlog) {
+  for (; backlog() < longest_backlog && snapshots_wanted_ > 0; --snapshots_wanted_) ask(Occasion::kSnapshot);
+  if (backlog() < longest_backlog && wants_save_.exchange(false)) ask(Occasion::kSave);
+}
+
 bool Session::is_over() {
   if (is_short_of_cpu_time()) {
     warnings_.add("the recording ended early, since prof was running out of its own CPU time; raise `ulimit -t`");
     return true;
   }
-  return wants_end_ || recorder_->is_stopping() ||
+  return wants_end_ || recorder_->is_stopping() || delivery_.is_done() ||
          (target_.has_exited() && (!plan_.waits_for_children || sources_.all_exited()));
 }
 
@@ -142,20 +148,19 @@ void Session::run() {
   start_threads();
   Timetable timetable(timing, progress().start);
   target_.start();
-  for (bool wants_snapshot = false; !is_over() && keep_to(timetable);) {
-    if (backlog() < kLongestBacklog && std::exchange(wants_snapshot, false)) ask(Occasion::kSnapshot);
-    if (backlog() < kLongestBacklog && wants_save_.exchange(false)) ask(Occasion::kSave);
+  while (!is_over() && keep_to(timetable)) {
+    ask_for_wishes(kLongestBacklog);
     delivery_.stand_in();
     const int signal_number = target_.wait(std::min(timetable.next().value_or(INT64_MAX), now() + tick));
     if (asks_to_end(signal_number)) break;
-    wants_snapshot |= signal_number == SIGUSR1 && plan_.heap;
+    if (signal_number == SIGUSR1 && plan_.heap) ++snapshots_wanted_;
     if (signal_number == SIGUSR2 && !plan_.heap && !timing.refresh) toggle_pause(timetable);
   }
   if (!timetable.has_started()) warnings_.add("the recording ended before --delay was over; shorten it");
 }
 
 bool Session::finish() {
-  if (wants_save_) ask(Occasion::kSave);
+  ask_for_wishes(backlog() + kMostLateWishes);
   delivery_.note_end();
   recorder_->stop(request_for(Occasion::kEnd));
   for (; !delivery_.is_done(); delivery_.stand_in()) {
@@ -164,6 +169,7 @@ bool Session::finish() {
   }
   recorder_.reset();
   delivery_.stop();
+  delivery_.check();
   return !has_broken_down_ && !destinations_.has_failed();
 }
 

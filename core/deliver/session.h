@@ -36,6 +36,7 @@ class Session {
 
   CutRequest request_for(Occasion occasion);
   void ask(Occasion occasion);
+  void ask_for_wishes(int64_t longest_backlog);
   int64_t backlog() const { return asked_ - delivery_.delivered(); }
   bool is_over();
   void toggle_pause(Timetable& timetable);
@@ -56,6 +57,7 @@ class Session {
   const Nanoseconds reaped_before_ = cpu_of_reaped_commands();
   std::atomic<bool> wants_save_ = false;
   std::atomic<bool> wants_end_ = false;
+  int64_t snapshots_wanted_ = 0;
   int64_t asked_ = 0;
   std::optional<Nanoseconds> checkpoint_began_;
   bool is_paused_ = false;

@@ -38,16 +38,16 @@ Timetable::Due Timetable::take_due(Nanoseconds time) {
     start(time);
     return Due::kStart;
   }
+  if (refresh_ && *refresh_ <= std::min(time, end_.value_or(time))) {
+    refresh_ = std::max(*refresh_ + *timing_.refresh, time + 1);
+    return Due::kRefresh;
+  }
   if (end_ && *end_ <= time) return Due::kEnd;
-  if (period_ && timing_.every && *period_ <= time) {
+  if (period_ && *period_ <= time) {
     // Periods keep to their grid. After a hold-up one is longer, and the next is at least half of the usual length.
     const Nanoseconds every = *timing_.every;
     period_ = unless_near_end(*period_ + ((time - *period_ + every / 2) / every + 1) * every, every);
     return Due::kPeriod;
-  }
-  if (refresh_ && timing_.refresh && *refresh_ <= time) {
-    refresh_ = std::max(*refresh_ + *timing_.refresh, time + 1);
-    return Due::kRefresh;
   }
   if (!checkpoint_ || *checkpoint_ > time) return Due::kNothing;
   checkpoint_.reset();

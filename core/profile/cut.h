@@ -58,6 +58,9 @@ enum class Occasion : uint8_t {
 };
 
 constexpr bool has_samples(Occasion occasion) { return occasion > Occasion::kResume; }
+constexpr bool is_checkpoint(Occasion occasion) {
+  return occasion == Occasion::kIncrement || occasion == Occasion::kCheckpoint;
+}
 /// Whether its profile is one that no later one will replace.
 constexpr bool is_final(Occasion occasion) { return occasion >= Occasion::kPeriod; }
 

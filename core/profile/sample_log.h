@@ -14,7 +14,7 @@ enum class ThreadState : uint8_t {
   kRunnable,  ///< Waiting for a CPU.
   kBlocked,
   kOffCpu,   ///< One of those two: the kernel lost the records that say which.
-  kUnknown,  ///< Time that no sample covers. It lies somewhere before its entry.
+  kUnknown,  ///< Time that no sample covers. It is placed only roughly.
 };
 
 /// Its memory is bounded. When it is full, time gets coarser: the entries of one row and state within one step become

@@ -21,7 +21,7 @@ void Pipeline::add_scope(std::string name, std::span<const int32_t> members) {
 }
 
 void Pipeline::take(std::span<const Event> events) {
-  processes_.jit().poll();
+  processes_.poll();
   for (const Event& event : events) {
     if (const Snapshot* next = &event == &events.back() ? nullptr : snapshot_of(*(&event + 1))) {
       prefetch_stack(next->registers);

@@ -48,6 +48,7 @@ class Pipeline {
   void take(const WaitEvent& wait, Nanoseconds time);
   void take(const SwitchEvent& /*change*/, Nanoseconds /*time*/) {}
   void take(const LossEvent& loss, Nanoseconds time);
+  void take(const CountEvent& count, Nanoseconds time) { samples_.add(count, time); }
   void take(const MapEvent& mapping, Nanoseconds /*time*/) { processes_.take(mapping); }
   void take(const ForkEvent& fork, Nanoseconds time);
   void take(const NameEvent& name, Nanoseconds time);

@@ -9,6 +9,11 @@ ProcessTracker::ProcessTracker(const Plan& plan, ModuleTable& modules, JitSwitch
       jit_(switches, warnings, plan.past),
       table_(modules, plan.past ? ProcessTable::OnListed{} : std::bind_front(&JitCode::on_listed, &jit_)) {}
 
+void ProcessTracker::poll() {
+  released_.clear();
+  jit_.poll();
+}
+
 void ProcessTracker::take(const MapEvent& mapping) {
   table_.apply(mapping);
   jit_.on_mapping(table_.get(mapping.pid), mapping);
@@ -72,9 +77,9 @@ void ProcessTracker::release(Nanoseconds start, Cut& cut) {
     for (const Mapping& mapping : process.space.mappings()) used.insert(mapping.module);
   }
   // One that has been opened since the period's start may be in an event that is still queued.
-  for (std::unique_ptr<Module>& module : modules_.release(
-           start, [&](const Module& each) { return used.contains(&each); }, running))
-    cut.released.push_back(std::move(module));
+  modules_.release(
+      start, [&](const Module& each) { return used.contains(&each); }, running, released_);
+  cut.released = released_;
   jit_.release_before(start, table_);
 }
 

@@ -17,6 +17,8 @@ class ProcessTracker {
   /// The references must outlive it.
   ProcessTracker(const Plan& plan, ModuleTable& modules, JitSwitches& switches, Warnings& warnings);
 
+  /// Call it before each batch of events.
+  void poll();
   void take(const MapEvent& mapping);
   void take(const ForkEvent& fork, Nanoseconds time);
   Ending take(const NameEvent& name, Nanoseconds time);
@@ -43,6 +45,8 @@ class ProcessTracker {
   Ending ending_of(int32_t pid) const;
 
   ModuleTable& modules_;
+  /// Earlier cuts may point to these, so they are kept until the cut that releases them has surely been handed over.
+  std::vector<std::shared_ptr<const Module>> released_;
   JitCode jit_;
   ProcessTable table_;
 };

@@ -69,7 +69,9 @@ void Recorder::read() {
     lock.unlock();
     // The kernel's count is read first, so that all the samples that it stands for come before the cut.
     for (CutRequest& request : requests) stages_.measure(request);
+    const std::optional<CountEvent> count = stages_.count();
     source_.drain(*this);
+    if (count) queue_.add(Event{now(), *count});
     if (!requests.empty()) source_.flush(*this);
     for (CutRequest& request : requests) queue_.add(std::move(request));
     if (!requests.empty() || pacing_.hands_over(now(), queue_.bytes())) queue_.publish();

@@ -17,6 +17,8 @@ class Recorder final : EventSource::Sink {
   struct Stages {
     /// On the reader's thread, or after it has ended.
     std::function<void(CutRequest&)> measure;
+    /// Likewise. It is asked before each drain, and what it gives follows that.
+    std::function<std::optional<CountEvent>()> count;
     // On the unwinding thread.
     std::function<void(std::span<const Event>)> take;
     std::function<void(const CutRequest&)> cut;

@@ -51,6 +51,16 @@ void Sources::measure(CutRequest& request) {
   if (exit_time_ > 0) request.totals[target_.pids().front()] += request.exit_time = exit_time_;
 }
 
+std::optional<CountEvent> Sources::count() {
+  constexpr int kRestPerWork = 1000;  // There is an event for each thread and CPU.
+  if (plan_.measure == Measure::kNothing || now() < next_reading_) return std::nullopt;
+  const Nanoseconds start = now(CLOCK_THREAD_CPUTIME_ID);
+  CountEvent count;
+  for (const auto& [pid, total] : sampler_->totals()) count.total += total;
+  next_reading_ = now() + std::max(50 * kMillisecond, kRestPerWork * (now(CLOCK_THREAD_CPUTIME_ID) - start));
+  return count;
+}
+
 void Sources::describe(Profile& profile) const {
   RunFacts& facts = profile.facts;
   if (facts.heap && plan_.heap) {

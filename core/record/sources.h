@@ -22,6 +22,8 @@ class Sources {
   void set_paused(bool is_paused);
   /// Adds the kernel's counts to a request, and pauses or resumes if it says so.
   void measure(CutRequest& request);
+  /// The sum of those counts, if it is due to be read again.
+  std::optional<CountEvent> count();
 
   // Any thread may call these.
   Nanoseconds interval() const { return traits_.interval; }
@@ -43,6 +45,7 @@ class Sources {
   bool has_ended_a_period_ = false;
   Nanoseconds exit_time_ = 0;
   int64_t last_count_ = 0;
+  Nanoseconds next_reading_ = 0;
 };
 
 }  // namespace prof

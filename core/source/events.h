@@ -112,11 +112,16 @@ struct LossEvent {
   int64_t most = 0;  ///< What all of those can have weighed.
 };
 
+/// How many events the kernel has counted so far, sampled or not. All their samples come before it.
+struct CountEvent {
+  int64_t total = 0;
+};
+
 /// Its spans point into memory that is owned by whoever delivers it.
 struct Event {
   Nanoseconds time = 0;
   std::variant<SampleEvent, MapEvent, ForkEvent, NameEvent, ExitEvent, LossEvent, AllocationEvent, ReleaseEvent,
-               HeapLossEvent, SwitchEvent, WaitEvent>
+               HeapLossEvent, SwitchEvent, WaitEvent, CountEvent>
       what;
 };
 

@@ -278,7 +278,10 @@ class Reader {
       }
     }
     check_values(sample);
+    const size_t most_nodes = profile_.stacks.size() + stack_.size();
+    spend(stack_.size() * sizeof(StackTable::Node));
     sample.stack = profile_.stacks.add(stack_, seam);
+    budget_ += (most_nodes - profile_.stacks.size()) * sizeof(StackTable::Node);  // It shares those with others.
     if (!labels.empty()) sample.labels = label_set_of(labels);
     const auto [thread, is_new] = threads_.try_emplace(key);
     if (is_new) {

@@ -1,6 +1,7 @@
 // --from and --to, on programs that do one thing after another.
 #include <fmt/format.h>
 
+#include "core/process/procfs.h"
 #include "tests/e2e/recording_test.h"
 
 namespace prof::test {
@@ -56,6 +57,13 @@ TEST_F(Windows, LongSleepIsCutToTheWindow) {
   EXPECT_NEAR(part("out.pb.gz --from 0.7 --to 0.9").count(R"(;\[waiting\];)"), 200'000, 10'000);
 }
 
+TEST_F(Windows, TimeThatAnOrdinaryUserCannotSampleIsWhereItWasSpent) {
+  if (kernel_setting("perf_event_paranoid") < 2) GTEST_SKIP() << "needs perf_event_paranoid=2";
+  record("-o out.pb.gz -- sh -c 'timeout 1 cat /dev/zero >/dev/null; ./app 1'", ordinary_prof());
+  const std::string unsampled = R"(;\[unsampled\];)";
+  EXPECT_GT(part("out.pb.gz --to 1.2").count(unsampled), 3 * part("out.pb.gz --from 1.2").count(unsampled));
+}
+
 TEST_F(Windows, TimesTakeAtMostFourBytesASample) {
   const int64_t samples = record("-o out.pb.gz -- ./app 2").total();
   write("none.folded", "nothing 0\n");
@@ -67,9 +75,9 @@ TEST_F(Windows, TimesTakeAtMostFourBytesASample) {
 TEST_F(Windows, DiffAndCheckTakeThemAndNonsenseIsRefused) {
   record("-o out.pb.gz -- sh -c './first 0.4; sleep 1'");
   must("prof check out.pb.gz --to 0.3 --share heavy=50..; prof diff out.pb.gz out.pb.gz --from 0");
-  EXPECT_THAT(must("prof report out.pb.gz --from 1h").err, HasSubstr("give an earlier --from"));
+  EXPECT_THAT(must("prof report out.pb.gz --from 1h").err, HasSubstr("no sample lies between"));
   expect_refusal("prof report out.pb.gz --from 2 --to 1", 2, "no time between");
-  expect_refusal("prof report out.folded --to 1", 1, "out.folded has no times");
+  expect_refusal("prof report out.folded --to 1", 1, "out.folded: it has no times");
 }
 
 }  // namespace

@@ -84,6 +84,10 @@ TEST_F(Top, ShowsTheTimeThatAnOrdinaryUserCannotSample) {
   EXPECT_THAT(out.substr(0, out.find("\n\n", out.find("function\n"))), ContainsRegex(R"(function.*\[unsampled\])"));
 }
 
+TEST_F(Top, TableThatIsDueAtTheEndIsPrinted) {
+  EXPECT_THAT(must("prof top -d 1s -- ./app 1.2").out, HasSubstr(" heavy\n"));
+}
+
 TEST_F(Top, WithoutATerminalItPrintsPlainTables) {
   EXPECT_THAT(must("prof top -- ./app 1.5").out,
               testing::AllOf(ContainsRegex("function\n[^\n]* heavy\n"), Not(HasSubstr("\x1b"))));

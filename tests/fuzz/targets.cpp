@@ -7,6 +7,7 @@
 #include "core/binary/package_index.h"
 #include "core/binary/zip_archive.h"
 #include "core/profile/transform/filters.h"
+#include "core/profile/transform/time_window.h"
 #include "core/profile/view/display_text.h"
 #include "core/source/perf/record_decoder.h"
 #include "core/unwind/expression.h"
@@ -88,10 +89,7 @@ void show_all(const std::function<Profile()>& read) {
     Profile profile = read();
     summary_lines(profile);
     write_stats(profile, {});
-    if (Profile part = profile; part.log) {
-      Warnings warnings;
-      TimeWindow{kMillisecond, kSecond}.apply_to(part, warnings);
-    }
+    if (Profile part = profile; part.log) TimeWindow{kMillisecond, kSecond}.apply_to(part);
     const View view{.lines = true, .threads = true, .annotate = true, .min_percent = 10};
     Comparison comparison = compare(profile, profile, {}, std::nullopt);
     comparison_report(comparison, view, {});

@@ -122,7 +122,6 @@ void collapse_recursion(Profile& profile) {
 }  // namespace
 
 void Filters::apply_to(Profile& profile, Warnings& warnings) const {
-  if (window) window.apply_to(profile, warnings);
   const bool had_samples = !profile.samples.empty();
   choose_samples(*this, profile, warnings);
   if (had_samples && profile.samples.empty()) warnings.add("no sample passes the filters");

@@ -3,14 +3,12 @@
 
 #include "core/base/warnings.h"
 #include "core/profile/transform/pattern.h"
-#include "core/profile/transform/time_window.h"
 #include "core/profile/view/view.h"
 
 namespace prof {
 
 struct Filters {
   // These drop samples.
-  TimeWindow window;
   std::vector<Pattern> focus;  ///< Each must match.
   std::vector<Pattern> ignore;
   std::vector<int32_t> pids;

@@ -60,10 +60,6 @@ void match_values(Profile& sum, Profile& more, std::string_view value) {
   sum.default_value = has_weight ? sum.period_type.name : ours.name;
   keep_values(sum, shared);
   keep_values(more, shared);
-  for (size_t index = 0; index < shared.size(); ++index) {
-    if (magnitude(sum, index) + magnitude(more, index) > 9e18)
-      throw Error("the sum of the values overflows", "give fewer profiles");
-  }
 }
 
 /// Folded stacks do not say that their first frame is a process, but a profile that has one of that name does. Returns
@@ -176,7 +172,7 @@ void ProfileSum::take_samples(Profile more, Nanoseconds shift) {
                                                : indexes_.samples.add(sum_.samples, std::move(sample)));
   }
   if (!more.log) sum_.log.reset();
-  if (!sum_.log) return;
+  if (!sum_.log || more.log->entries().empty()) return;
   sum_.log->allow_step(more.log->step());
   for (const SampleLog::Entry& entry : more.log->entries()) sum_.log->add(entry, rows[entry.row], shift);
 }
@@ -202,7 +198,15 @@ void ProfileSum::add(Profile more, std::string_view value) {
     sum_ = std::move(more);
     return;
   }
+  const std::vector<ValueType> types = sum_.value_types;
   match_values(sum_, more, value);
+  if (types != sum_.value_types) magnitudes_.clear();
+  for (size_t index = 0; index < sum_.value_types.size(); ++index) {
+    if (index == magnitudes_.size()) magnitudes_.push_back(magnitude(sum_, index));
+    if ((magnitudes_[index] += magnitude(more, index)) > 9e18)
+      throw Error("the sum of the values overflows", "give fewer profiles");
+  }
+  if (sum_.start_time == 0 || more.start_time == 0) more.log.reset();  // They have no axis in common.
   const bool has_new_threads = recognise_processes(sum_, more);
   recognise_processes(more, sum_);
   const bool has_new_labels = hand_down_labels(sum_, more.facts);

@@ -37,6 +37,7 @@ class ProfileSum {
   size_t count_ = 0;
   Profile sum_;  ///< The log counts from its start, until result().
   Nanoseconds earliest_start_ = INT64_MAX;
+  std::vector<double> magnitudes_;  ///< Of each value, to keep it from overflow.
   Indexes indexes_;
 };
 

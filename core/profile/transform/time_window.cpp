@@ -1,11 +1,10 @@
 #include "core/profile/transform/time_window.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
 
 #include "core/base/error.h"
+#include "core/profile/circumstances.h"
 #include "core/profile/view/statistics.h"
 
 namespace prof {
@@ -34,46 +33,39 @@ struct Parts {
 /// The share of an entry that lies before `time`.
 double share_before(const SampleLog::Entry& entry, Nanoseconds time) {
   if (entry.time < time) return 1;
-  if (entry.state == ThreadState::kRunning || time <= 0 || entry.time - time >= entry.weight) return 0;
+  if (entry.state == ThreadState::kRunning || entry.state == ThreadState::kUnknown || time <= 0 ||
+      entry.time - time >= entry.weight)
+    return 0;
   return 1 - static_cast<double>(entry.time - time) / static_cast<double>(entry.weight);
+}
+
+/// Amounts are of the whole run, and so are no evidence about a part of it.
+Circumstances without_amounts(Circumstances seen) {
+  seen.tasks_ended = seen.exit_time = seen.stolen = seen.preempted = seen.children_cpu = 0;
+  seen.busy_children.clear();
+  return seen;
 }
 
 }  // namespace
 
-void TimeWindow::check(const Profile& profile) const {
-  if (*this && !profile.log) {
-    throw Error(fmt::format("{} has no times", profile.source),
+void TimeWindow::apply_to(Profile& profile, Nanoseconds start) const {
+  if (!profile.log) {
+    throw Error("it has no times",
                 profile.facts.heap ? "a heap profile has none, so take snapshots with SIGUSR1"
                                    : "record it again: profiles have them from format 2 on, and so does perf's output");
   }
-}
-
-void TimeWindow::apply_to(Profile& profile, Warnings& warnings) const {
-  check(profile);
-  const Nanoseconds start = from.value_or(0);
-  const Nanoseconds end = to.value_or(INT64_MAX);
-  const auto shares_of = [&](const SampleLog::Entry& entry) {
-    return Parts{share_before(entry, start), share_before(entry, end), 1};
-  };
-  const SampleLog whole = *std::exchange(profile.log, SampleLog());
-  Parts timed;
-  Nanoseconds last = profile.duration;
-  for (const SampleLog::Entry& entry : whole.entries()) {
-    if (entry.state != ThreadState::kUnknown) timed.add(shares_of(entry), static_cast<double>(entry.weight));
-    last = std::max(last, entry.time);
-  }
-  const Parts untimed =
-      timed.all > 0 ? Parts{timed.before / timed.all, timed.until / timed.all, 1} : Parts{0, from ? 0. : 1., 1};
-
+  const Nanoseconds first = std::max<Nanoseconds>(from.value_or(0) - start, 0);
+  const Nanoseconds end = std::max(to.value_or(INT64_MAX) - start, first);
   std::vector<Parts> counts(profile.samples.size());
   std::vector<Parts> weights(profile.samples.size());
-  profile.log->allow_step(whole.step());
-  for (const SampleLog::Entry& entry : whole.entries()) {
-    const Parts shares = entry.state == ThreadState::kUnknown ? untimed : shares_of(entry);
+  Nanoseconds last = profile.duration;
+  for (const SampleLog::Entry& entry : profile.log->take_entries()) {
+    const Parts shares{share_before(entry, first), share_before(entry, end), 1};
     counts[entry.row].add(shares, entry.count);
     weights[entry.row].add(shares, static_cast<double>(entry.weight));
+    last = std::max(last, entry.time);
     if (shares.until > shares.before) {
-      profile.log->add(std::clamp(entry.time, start, end) - start, entry.row, shares.inside(entry.count),
+      profile.log->add(std::min(entry.time, end) - first, entry.row, shares.inside(entry.count),
                        shares.inside(entry.weight), entry.state);
     }
   }
@@ -88,18 +80,12 @@ void TimeWindow::apply_to(Profile& profile, Warnings& warnings) const {
   }
   profile.keep_samples(is_kept);
 
-  const Nanoseconds length = std::max<Nanoseconds>(std::min(end, last) - start, 0);
-  if (start >= last) {
-    warnings.add(fmt::format("the recording is only {:.2f} s long; give an earlier --from", to_seconds(last)));
-  } else if (whole.step() > length / 10) {
-    warnings.add(fmt::format("the recording is so long that its times are only good to {:.3f} s; widen the window",
-                             to_seconds(whole.step())));
-  }
-  if (__builtin_add_overflow(profile.start_time, start, &profile.start_time)) profile.start_time = 0;
-  profile.duration = length;
+  if (profile.start_time > 0 && __builtin_add_overflow(profile.start_time, first, &profile.start_time))
+    profile.start_time = 0;
+  profile.duration = std::max<Nanoseconds>(std::min(end, last) - first, 0);
+  profile.facts.circumstances = std::make_shared<Circumstances>(without_amounts(circumstances_of(profile.facts)));
   if (profile.facts.cpu_time > 0 && std::ranges::count(profile.value_types, "cpu", &ValueType::name) > 0)
     profile.facts.cpu_time = total_of(profile, profile.value_index("cpu"));
-  profile.is_excerpt = true;
 }
 
 }  // namespace prof

@@ -17,7 +17,12 @@ class Accounts {
   void on_fork(int32_t pid, int32_t parent);
   void on_exit(int32_t pid) { root_pids_.erase(pid); }
 
-  void add_sampled(int32_t pid, int64_t weight) { root_of(pid).sampled += weight; }
+  void add_sampled(int32_t pid, int64_t weight) {
+    root_of(pid).sampled += weight;
+    sampled_ += weight;
+  }
+  /// Under all roots, since the start.
+  int64_t sampled() const { return sampled_; }
   /// Up to `weight` more of what is in no sample has been lost; less if it is negative.
   void add_doubt(int64_t weight) { doubt_ += weight; }
   const std::string& name_of_root(int32_t pid) { return root_of(pid).name; }
@@ -47,6 +52,7 @@ class Accounts {
 
   std::map<int32_t, Root> roots_;
   std::map<int32_t, int32_t> root_pids_;  ///< Of the live processes.
+  int64_t sampled_ = 0;
   int64_t doubt_ = 0;
 };
 

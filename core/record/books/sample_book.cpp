@@ -1,23 +1,10 @@
 #include "core/record/books/sample_book.h"
 
+#include <cmath>
+
 #include "core/profile/view/statistics.h"
 
 namespace prof {
-namespace {
-
-void add_gap(Recording& recording, const Accounts::Gap& gap, const CutRequest& request) {
-  const auto add = [&](WalkEnd end, int64_t count, int64_t weight) {
-    if (weight <= 0) return;
-    const uint32_t thread = recording.add_thread({.pid = gap.pid, .process_name = gap.name});
-    recording.add(recording.tally_of({.thread = thread, .end = end}), count, weight, request.time,
-                  ThreadState::kUnknown);
-  };
-  const auto count_of = [&](int64_t weight) { return (weight + request.period / 2) / request.period; };
-  add(WalkEnd::kLost, count_of(gap.lost), gap.lost);
-  add(WalkEnd::kUnsampled, count_of(gap.weight) - count_of(gap.lost), gap.weight - gap.lost);
-}
-
-}  // namespace
 
 uint32_t SampleBook::add(const SampleEvent& sample, Nanoseconds time, Thread thread, const RawStack& stack,
                          bool is_alone) {
@@ -72,33 +59,71 @@ void SampleBook::correct(uint32_t tally, const RawStack& stack) {
   recording_.rekey(tally, {recording_.add_stack(stack.frames), recording_.tallies()[tally].key.thread, stack.end});
 }
 
+void SampleBook::revise() {
+  if (review_.revise(recording_, seams_)) shown_.reset();  // The checkpoint has callers that are no longer believed.
+}
+
+GapTimes::Reading SampleBook::reading_at(const CutRequest& request) const {
+  GapTimes::Reading reading{request.time, -request.exit_time, accounts_.sampled()};
+  for (const auto& [pid, total] : request.totals) reading.counted += total;
+  return reading;
+}
+
+void SampleBook::add_gaps(Recording& recording, std::span<const Accounts::Gap> gaps, Nanoseconds since,
+                          const CutRequest& request) const {
+  int64_t whole = 0;
+  for (const Accounts::Gap& gap : gaps) whole += gap.weight;
+  if (whole == 0) return;
+  const std::vector<GapTimes::Share> shares = gap_times_.shares(whole, since, reading_at(request));
+  const auto count_of = [&](int64_t weight) { return (weight + request.period / 2) / request.period; };
+  for (const Accounts::Gap& gap : gaps) {
+    const auto add = [&](WalkEnd end, int64_t from, int64_t to) {
+      if (from == to) return;
+      const uint32_t tally = recording.tally_of({.thread = recording.add_thread({gap.pid, 0, gap.name}), .end = end});
+      int64_t booked = from;
+      for (const auto& [time, until] : shares) {
+        const int64_t passed = until == 1 ? to : from + std::llround(until * static_cast<double>(to - from));
+        if (passed - booked < request.period && until < 1) continue;
+        recording.add(tally, count_of(passed) - count_of(booked), passed - booked, time, ThreadState::kUnknown);
+        booked = passed;
+      }
+    };
+    add(WalkEnd::kLost, 0, gap.lost);
+    add(WalkEnd::kUnsampled, gap.lost, gap.weight);
+  }
+}
+
 void SampleBook::settle(const CutRequest& request) {
   const Accounts::Balance balance = accounts_.settle(request.totals, request.period);
+  if (!progress_.is_paused) {
+    add_gaps(recording_, balance.gaps, 0, request);
+    counted_ += balance.counted;
+  }
+  gap_times_.restart(reading_at(request));
   shown_.reset();
-  if (progress_.is_paused) return;
-  for (const Accounts::Gap& gap : balance.gaps) add_gap(recording_, gap, request);
-  counted_ += balance.counted;
 }
 
 // It settles nothing, so that the recording ends as it would have without it.
 Recording SampleBook::preview(const CutRequest& request, Occasion& occasion, int64_t& counted) {
   if (occasion == Occasion::kIncrement && !shown_) occasion = Occasion::kCheckpoint;
-  Recording part = occasion == Occasion::kIncrement ? recording_.take_new() : recording_;
+  const bool is_increment = occasion == Occasion::kIncrement;
+  Recording part = is_increment ? recording_.take_new() : recording_;
   std::map<int32_t, Accounts::Gap> shown;
-  if (occasion == Occasion::kIncrement) shown = std::move(shown_).value_or(shown);
-  const Accounts::Balance balance =
+  if (is_increment) shown = std::move(*shown_);
+  Accounts::Balance balance =
       progress_.is_paused ? Accounts::Balance{} : Accounts(accounts_).settle(request.totals, request.period);
-  for (Accounts::Gap gap : balance.gaps) {
+  for (Accounts::Gap& gap : balance.gaps) {
     Accounts::Gap& before = shown[gap.pid];
     gap.weight = std::max<int64_t>(gap.weight - before.weight, 0);
     gap.lost = std::clamp<int64_t>(gap.lost - before.lost, 0, gap.weight);
-    add_gap(part, gap, request);
     before.weight += gap.weight;
     before.lost += gap.lost;
   }
+  add_gaps(part, balance.gaps, is_increment ? shown_until_ : 0, request);
   counted = counted_ + balance.counted;
   if (occasion == Occasion::kSave) return part;
   shown_ = std::move(shown);
+  shown_until_ = request.time;
   recording_.mark();
   return part;
 }
@@ -127,8 +152,7 @@ void SampleBook::set_values(Cut& cut) const {
 
 Cut SampleBook::cut(const CutRequest& request) {
   Occasion occasion = request.occasion;
-  const bool is_preview =
-      occasion == Occasion::kIncrement || occasion == Occasion::kCheckpoint || occasion == Occasion::kSave;
+  const bool is_preview = is_checkpoint(occasion) || occasion == Occasion::kSave;
   if (!is_preview) settle(request);
   int64_t counted = counted_;
   const int64_t sampled = sampled_;

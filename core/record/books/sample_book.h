@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/record/books/accounts.h"
+#include "core/record/books/gap_times.h"
 #include "core/record/books/stitch_review.h"
 #include "core/record/books/wait_stacks.h"
 #include "core/record/cut_request.h"
@@ -23,9 +24,10 @@ class SampleBook {
   void add(const WaitEvent& wait, Nanoseconds time, Thread thread);
   /// `name` is its process's, or null.
   void add(const LossEvent& loss, Nanoseconds time, const std::string* name);
+  void add(const CountEvent& count, Nanoseconds time) { gap_times_.add({time, count.total, accounts_.sampled()}); }
   void correct(uint32_t tally, const RawStack& stack);
   /// Judges its stitched stacks again.
-  void revise() { review_.revise(recording_, seams_); }
+  void revise();
   void forget_thread(int32_t tid) { wait_stacks_.forget(tid); }
   Accounts& accounts() { return accounts_; }
 
@@ -35,6 +37,9 @@ class SampleBook {
   Cut cut(const CutRequest& request);
 
  private:
+  GapTimes::Reading reading_at(const CutRequest& request) const;
+  void add_gaps(Recording& recording, std::span<const Accounts::Gap> gaps, Nanoseconds since,
+                const CutRequest& request) const;
   Recording preview(const CutRequest& request, Occasion& occasion, int64_t& counted);
   Recording end_period();
   void set_values(Cut& cut) const;
@@ -46,11 +51,13 @@ class SampleBook {
   StitchReview review_;
   WaitStacks wait_stacks_;
   Accounts accounts_;
+  GapTimes gap_times_;
   // In this period: the kernel's count, as far as it is settled, and what the samples of running threads weigh.
   int64_t counted_ = 0;
   int64_t sampled_ = 0;
   /// By root, the gaps that the latest checkpoint and its increments show. Empty if no increment can follow those.
   std::optional<std::map<int32_t, Accounts::Gap>> shown_;
+  Nanoseconds shown_until_ = 0;
 };
 
 }  // namespace prof

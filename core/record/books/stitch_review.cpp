@@ -29,9 +29,15 @@ uint32_t StitchReview::tally_like(Recording& recording, uint32_t source,
   return tally_of(recording, change(model.stitched), model.join, statistics);
 }
 
-void StitchReview::revise(Recording& recording, const SeamStatistics& statistics) {
-  if (std::exchange(revision_, statistics.revision()) == statistics.revision()) return;
-  for (auto& [tally, known] : cases_) judge(recording, tally, known, statistics);
+bool StitchReview::revise(Recording& recording, const SeamStatistics& statistics) {
+  if (std::exchange(revision_, statistics.revision()) == statistics.revision()) return false;
+  bool has_withdrawn = false;
+  for (auto& [tally, known] : cases_) {
+    const bool was_stitched = recording.tallies()[tally].key == known.stitched;
+    judge(recording, tally, known, statistics);
+    has_withdrawn |= was_stitched && recording.tallies()[tally].key != known.stitched;
+  }
+  return has_withdrawn;
 }
 
 }  // namespace prof

@@ -17,8 +17,8 @@ class StitchReview {
   uint32_t tally_like(Recording& recording, uint32_t source, absl::FunctionRef<Recording::Key(Recording::Key)> change,
                       const SeamStatistics& statistics);
 
-  /// Brings every verdict up to date.
-  void revise(Recording& recording, const SeamStatistics& statistics);
+  /// Brings every verdict up to date. Returns whether that has taken callers off any tally.
+  bool revise(Recording& recording, const SeamStatistics& statistics);
 
  private:
   struct Case {

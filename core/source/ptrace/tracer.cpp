@@ -23,6 +23,11 @@ bool Tracer::request_stop(int32_t tid, int32_t pid) {
   const bool may_hold = defer_job_stops();
   if (!may_hold || ptrace(PTRACE_SEIZE, tid, nullptr, nullptr) != 0) {
     const int error = may_hold ? errno : EAGAIN;
+    // Only its tracer can interrupt it: it was seized under another id, and has taken this one in an exec.
+    if (error == EPERM && ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr) == 0) {
+      requested_.try_emplace(tid);
+      return true;
+    }
     if (!is_waiting()) allow_job_stops();
     errno = error;
     return false;

@@ -4,6 +4,8 @@
 #include <gmock/gmock.h>
 #include <unistd.h>
 
+#include <csignal>
+
 #include "core/profile/view/statistics.h"
 #include "formats/input.h"
 #include "tests/support/sandbox.h"
@@ -62,6 +64,26 @@ TEST_F(Delivering, SamplesAreNamedByTheCodeThatWasThereAtTheirTime) {
   open("out.folded");
   deliver(Occasion::kEnd, {{"first", 3}, {"second", 5}, {"first", 1}});
   EXPECT_EQ(read("out.folded"), "app;first 4\napp;second 5\n");
+}
+
+TEST_F(Delivering, SamplesThatWereJoinedAcrossAChangeOfCodeGetNeitherName) {
+  open("out.folded");
+  Cut cut = cut_of(Occasion::kEnd, {{"first", 6}, {"second", 6}});
+  cut.profile.log.emplace().allow_step(4 * kMillisecond);
+  for (const int64_t last : {3, 7, 11}) cut.profile.log->add(last * kMillisecond, 0, 4, 4 * kMillisecond);
+  delivery->take(std::move(cut));
+  delivery->stand_in();
+  EXPECT_EQ(read("out.folded"), "app;[unknown mapping] 4\napp;first 4\napp;second 4\n");
+}
+
+TEST_F(Delivering, SignalDuringTheLastNamingGivesUpOnTheHook) {
+  plan.after_write = {"/bin/sh", "-c", "sleep 600"};
+  open("out.folded");
+  delivery->note_end();
+  delivery->interrupt(SIGTERM);
+  deliver(Occasion::kEnd, {{"a", 1}});
+  EXPECT_FALSE(close());
+  EXPECT_THAT(failures, ElementsAre(HasSubstr("interrupted")));
 }
 
 TEST_F(Delivering, IncrementsAddToACheckpointAndTheEndReplacesIt) {

@@ -32,8 +32,7 @@ Profile timed_profile(std::mt19937& random) {
 }
 
 Profile part_of(Profile profile, TimeWindow window) {
-  Warnings warnings;
-  window.apply_to(profile, warnings);
+  window.apply_to(profile);
   return profile;
 }
 

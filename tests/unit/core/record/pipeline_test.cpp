@@ -59,6 +59,8 @@ class Script : public testing::Test {
     spent_ += milliseconds * kMillisecond;
   }
 
+  void read_count() { play(CountEvent{spent_}); }
+
   Cut cut(Occasion occasion) {
     return pipeline->cut({.occasion = occasion, .time = time, .totals = {{kPid, spent_}}, .period = kMillisecond});
   }
@@ -113,6 +115,21 @@ TEST_F(Script, PauseCountsNeitherAsSamplesNorAsTime) {
   EXPECT_THAT(counts_of(end), ElementsAre(Pair("app;10;20", 10)));
   EXPECT_EQ(end.profile.duration, 10 * kMillisecond);
   EXPECT_EQ(end.profile.facts.cpu_time, 10 * kMillisecond);
+}
+
+TEST_F(Script, TimeThatNoSampleCoversIsPlacedWhereTheCountRanAhead) {
+  start();
+  for (const int unseen : {0, 0, 30, 0, 10, 0}) {
+    run(0x20, 100 - unseen);
+    run_unseen(unseen);
+    read_count();
+  }
+  const Cut end = cut(Occasion::kEnd);
+  std::map<int64_t, int64_t> by_millisecond;
+  for (const SampleLog::Entry& entry : end.profile.log->entries()) {
+    if (entry.state == ThreadState::kUnknown) by_millisecond[(entry.time - end.start) / kMillisecond] += entry.count;
+  }
+  EXPECT_THAT(by_millisecond, ElementsAre(Pair(250, 30), Pair(450, 10)));
 }
 
 TEST_F(Script, IncrementHasOnlyWhatIsNewAndTheFactsOfTheWhole) {

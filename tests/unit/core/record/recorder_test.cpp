@@ -115,17 +115,18 @@ TEST(Pacing, KeepsInStepOnlyDuringARunOfCutWalks) {
 class Threads : public testing::Test, EventSource {
  protected:
   void start() {
-    recorder.emplace(static_cast<EventSource&>(*this), pacing_,
-                     Recorder::Stages{[&](CutRequest& request) { request.totals[1] = yielded_; },
-                                      [&](std::span<const Event> events) {
-                                        if (taken_ >= breaks_taking_at) throw std::runtime_error("taking");
-                                        taken_ += std::ssize(events);
-                                      },
-                                      [&](const CutRequest& request) {
-                                        cuts.push_back({request.totals.at(1), taken_});
-                                      },
-                                      [&](const std::exception_ptr& failure) { stopped_.set_value(failure); },
-                                      [&](const std::exception_ptr& failure) { has_ended_well = !failure; }});
+    recorder.emplace(
+        static_cast<EventSource&>(*this), pacing_,
+        Recorder::Stages{[&](CutRequest& request) { request.totals[1] = yielded_; }, [] { return std::nullopt; },
+                         [&](std::span<const Event> events) {
+                           if (taken_ >= breaks_taking_at) throw std::runtime_error("taking");
+                           taken_ += std::ssize(events);
+                         },
+                         [&](const CutRequest& request) {
+                           cuts.push_back({request.totals.at(1), taken_});
+                         },
+                         [&](const std::exception_ptr& failure) { stopped_.set_value(failure); },
+                         [&](const std::exception_ptr& failure) { has_ended_well = !failure; }});
   }
   void stop() {
     recorder->stop(CutRequest{});
