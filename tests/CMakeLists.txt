@@ -23,6 +23,7 @@ endif()
 function(prof_tests folder)
   prof_sources(sources tests/${folder})
   add_executable(${folder}_tests ${sources})
+  set_target_properties(${folder}_tests PROPERTIES UNITY_BUILD_MODE GROUP)
   # Optimising the test bodies would double the time to compile them, and gain nothing. They compare counts
   # with expected real numbers throughout.
   target_compile_options(${folder}_tests PRIVATE -O0 -Wno-conversion)

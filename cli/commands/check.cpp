@@ -11,7 +11,7 @@
 namespace prof {
 namespace {
 
-constexpr std::string_view kSynopsis = R"(Usage: prof check [OPTIONS] [FILE...]
+constexpr std::string_view kCheckSynopsis = R"(Usage: prof check [OPTIONS] [FILE...]
 
 Say of each expectation whether the profile (default: prof.pb.gz) meets it, and exit with 1 unless it meets all.
 )";
@@ -77,7 +77,7 @@ int run_check(Arguments arguments, Console& console) {
   std::vector<std::string> paths;
   OutputPlan options;
   std::vector<Expectation> expectations;
-  CommandLine line("check", std::string(kSynopsis));
+  CommandLine line("check", std::string(kCheckSynopsis));
   line.operands(paths, false);
   line.option("--share", "REGEX=LOW..HIGH", "the share of stacks that match, in percent; repeatable",
               [&](const std::string& text) { expectations.push_back(parse_share(text, options.view)); });

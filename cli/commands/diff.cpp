@@ -11,7 +11,7 @@
 namespace prof {
 namespace {
 
-constexpr std::string_view kSynopsis = R"(Usage: prof diff [OPTIONS] BEFORE AFTER
+constexpr std::string_view kDiffSynopsis = R"(Usage: prof diff [OPTIONS] BEFORE AFTER
 
 Show the largest changes between two profiles, and with -o draw a differential flame graph.
 )";
@@ -32,7 +32,7 @@ int run_diff(Arguments arguments, Console& console) {
   OutputPlan options;
   TableOptions table;
   std::optional<bool> is_absolute;
-  CommandLine line("diff", std::string(kSynopsis));
+  CommandLine line("diff", std::string(kDiffSynopsis));
   line.operands(paths, false);
   line.flag("--absolute", "compare amounts (the default for live memory)", [&] { is_absolute = true; });
   line.flag("--share", "compare shares of each total (the default for all else)", [&] { is_absolute = false; });

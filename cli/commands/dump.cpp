@@ -11,7 +11,7 @@
 namespace prof {
 namespace {
 
-constexpr std::string_view kSynopsis = R"(Usage: prof dump [OPTIONS] -p PID
+constexpr std::string_view kDumpSynopsis = R"(Usage: prof dump [OPTIONS] -p PID
 
 Show the name, the state and the stack of every thread of a running or hung process.
 )";
@@ -24,7 +24,7 @@ int run_dump(Arguments arguments, Console& console) {
   OutputPlan options;
   bool is_json = false;
   bool may_stop = true;
-  CommandLine line("dump", std::string(kSynopsis));
+  CommandLine line("dump", std::string(kDumpSynopsis));
   line.operands(operands, false);
   line.option("-p,--pid", "PID", "the process; repeatable, or a list with commas",
               [&](const std::string& text) { parse_pids("-p", text, given); });

@@ -9,7 +9,7 @@
 namespace prof {
 namespace {
 
-constexpr std::string_view kSynopsis = R"(Usage: prof report [OPTIONS] [FILE...]
+constexpr std::string_view kReportSynopsis = R"(Usage: prof report [OPTIONS] [FILE...]
 
 Show the hottest functions of stored profiles (default: prof.pb.gz; - for standard input), or convert them with -o.
 It reads pprof, perf.data, the text of perf script, folded stacks, and the files of jemalloc and gperftools. Several
@@ -51,7 +51,7 @@ int run_report(Arguments arguments, Console& console) {
   std::vector<std::string> paths;
   OutputPlan options;
   Request request;
-  CommandLine line("report", std::string(kSynopsis));
+  CommandLine line("report", std::string(kReportSynopsis));
   line.operands(paths, false);
   line.flag("--tree", "show the call tree", [&] { request.is_tree = true; });
   line.option("--callers", "REGEX", "show who calls the functions that match",

@@ -169,8 +169,8 @@ void RecordOptions::check() const {
 
 void RecordOptions::declare_event(CommandLine& line) {
   line.flag("--wall", "record time on and off the CPU",
-            [this] { plan.measure = std::max(plan.measure, Measure::kWall); });
-  line.flag("--off-cpu", "record only the time off the CPU", [this] { plan.measure = Measure::kOffCpu; });
+            [this] { plan.measurement = std::max(plan.measurement, Measurement::kWall); });
+  line.flag("--off-cpu", "record only the time off the CPU", [this] { plan.measurement = Measurement::kOffCpu; });
   line.option("--sampler", "NAME", "auto (default), perf or ptrace", [this](const std::string& name) {
     if (name != "auto" && name != "perf" && name != "ptrace")
       throw UsageError(fmt::format("--sampler '{}' makes no sense", name), "give auto, perf or ptrace");
@@ -227,7 +227,7 @@ bool RecordOptions::parse_for_record(Arguments arguments) {
 
 bool RecordOptions::parse_for_heap(Arguments arguments) {
   CommandLine line("heap", std::string(kHeapSynopsis));
-  plan.measure = Measure::kNothing;
+  plan.measurement = Measurement::kNothing;
   declare_target(line);
   const auto shim = [&]() -> HeapOptions& { return plan.heap ? *plan.heap : plan.heap.emplace(); };
   line.option("--interval", "BYTES", "mean bytes between samples (default 512K); 1 records every allocation",
@@ -237,19 +237,20 @@ bool RecordOptions::parse_for_heap(Arguments arguments) {
               [&](const std::string& text) {
                 shim().stack_limit = static_cast<uint32_t>(parse_size("--stack-size", text, 1024, wire::kLargestStack));
               });
-  line.flag("--cpu", "record a CPU profile too, as NAME.cpu.EXTENSION", [&] { plan.measure = Measure::kEvent; });
+  line.flag("--cpu", "record a CPU profile too, as NAME.cpu.EXTENSION",
+            [&] { plan.measurement = Measurement::kEvent; });
   declare_rate(line);
   declare_summary(line);
   if (!parse_with_the_rest(line, arguments)) return false;
   if (plan.pids.empty() || !plan.command.empty()) {
-    if (plan.has_frequency && plan.measure == Measure::kNothing)
+    if (plan.has_frequency && plan.measurement == Measurement::kNothing)
       throw UsageError("-F has no CPU profile to apply to", "add --cpu, or use --interval");
     shim();
   } else {
-    if (plan.heap || plan.measure != Measure::kNothing)
+    if (plan.heap || plan.measurement != Measurement::kNothing)
       throw UsageError("--interval, --mmap, --stack-size and --cpu need a command, since -p samples page faults",
                        "leave them out");
-    plan.measure = Measure::kEvent;
+    plan.measurement = Measurement::kEvent;
     plan.sampling.event = &find_event_kind("page-faults");
     plan.hint =
         "this shows growth, not allocations: where pages were first touched, whether or not they were freed later";

@@ -11,7 +11,7 @@ namespace prof {
 enum class SamplerChoice : uint8_t { kAuto, kPerf, kPtrace };
 
 /// What the samples of threads are to measure.
-enum class Measure : uint8_t {
+enum class Measurement : uint8_t {
   kNothing,  ///< There are none, as beside a heap profile.
   kEvent,
   kWall,
@@ -27,7 +27,7 @@ struct Plan {
   const Architecture* architecture = &host_architecture();
   bool waits_for_children = false;
 
-  Measure measure = Measure::kEvent;
+  Measurement measurement = Measurement::kEvent;
   std::optional<HeapOptions> heap;  ///< If the command gets the shim.
   SamplingOptions sampling;
   bool has_frequency = false;  ///< Or else each sampler takes its own.
@@ -40,7 +40,7 @@ struct Plan {
   std::string hint;  ///< For the summary.
 
   bool has_scope() const { return cgroup || is_of_machine; }
-  bool has_waits() const { return measure == Measure::kWall || measure == Measure::kOffCpu; }
+  bool has_waits() const { return measurement == Measurement::kWall || measurement == Measurement::kOffCpu; }
   /// The values of a sample of a thread.
   std::vector<ValueType> sampled_types() const {
     if (has_waits()) return {{"samples", "count"}, {"cpu", "nanoseconds"}, {"wall", "microseconds"}};

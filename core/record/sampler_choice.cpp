@@ -77,22 +77,23 @@ std::vector<int32_t> aim_at(const Target& target, Sampler& sampler, const Plan& 
   sampler.follow_from_exec(target.pids().front());
   // The events are not yet on when the kernel takes them off, so there is no record of it.
   if (const std::string program = find_program(plan.command.front());
-      plan.measure != Measure::kNothing && sampler.traits().ends_at_setuid && gains_rights(program))
+      plan.measurement != Measurement::kNothing && sampler.traits().ends_at_setuid && gains_rights(program))
     warnings.add(setuid_warning(base_name(program)));
   return {};
 }
 
 std::unique_ptr<Sampler> open_sampler(const Plan& plan, ModuleTable& modules, Warnings& warnings) {
   if (plan.sampler == SamplerChoice::kPtrace || plan.uses_libunwind) return open_ptrace(plan, modules, warnings);
-  SamplingOptions sampling =
-      plan.measure != Measure::kNothing ? plan.sampling : SamplingOptions{.event = &kNoSamples, .stack_size = 64};
+  SamplingOptions sampling = plan.measurement != Measurement::kNothing
+                                 ? plan.sampling
+                                 : SamplingOptions{.event = &kNoSamples, .stack_size = 64};
   sampling.reports_switches = plan.has_waits();
   sampling.register_mask = host_architecture().sampled_register_mask;
   sampling.stack_pointer_word = host_architecture().sampled_stack_pointer();
   try {
     return std::make_unique<PerfSource>(sampling, modules, warnings);
   } catch (const Error& refusal) {
-    if (plan.measure == Measure::kNothing) return nullptr;
+    if (plan.measurement == Measurement::kNothing) return nullptr;
     if (plan.sampler == SamplerChoice::kPerf || plan.heap || plan.is_of_machine || !sampling.event->is_clock()) throw;
     if (!plan.command.empty() && checks_for_leaks(find_program(plan.command.front()))) {
       throw Error(refusal.cause() + ", and ptrace can make this program's LeakSanitizer fail",

@@ -36,7 +36,7 @@ void Sources::set_paused(bool is_paused) {
 // ticks. What the kernel has charged to the command has both, but only once they have been reaped. So a view of a part
 // of the recording takes no more of it than can belong there.
 void Sources::measure(CutRequest& request) {
-  if (plan_.measure == Measure::kNothing) return;
+  if (plan_.measurement == Measurement::kNothing) return;
   if (!has_samples(request.occasion)) set_paused(request.occasion == Occasion::kPause);
   request.totals = sampler_->totals();
   request.period = traits_.period;
@@ -53,7 +53,7 @@ void Sources::measure(CutRequest& request) {
 
 std::optional<CountEvent> Sources::count() {
   constexpr int kRestPerWork = 1000;  // There is an event for each thread and CPU.
-  if (plan_.measure == Measure::kNothing || now() < next_reading_) return std::nullopt;
+  if (plan_.measurement == Measurement::kNothing || now() < next_reading_) return std::nullopt;
   const Nanoseconds start = now(CLOCK_THREAD_CPUTIME_ID);
   CountEvent count;
   for (const auto& [pid, total] : sampler_->totals()) count.total += total;
@@ -70,9 +70,9 @@ void Sources::describe(Profile& profile) const {
     return;
   }
   profile.period = traits_.period / (waits_ ? kMicrosecond : 1);
-  facts.event = plan_.measure == Measure::kWall     ? "wall-clock"
-                : plan_.measure == Measure::kOffCpu ? "off-cpu"
-                                                    : plan_.sampling.event->name;
+  facts.event = plan_.measurement == Measurement::kWall     ? "wall-clock"
+                : plan_.measurement == Measurement::kOffCpu ? "off-cpu"
+                                                            : plan_.sampling.event->name;
   facts.frequency = traits_.frequency;
   facts.stack_size = traits_.stack_size;
   facts.kernel_sampled = traits_.samples_kernel;

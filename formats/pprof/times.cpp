@@ -48,9 +48,10 @@ std::optional<uint32_t> read_times(std::string_view bytes, uint32_t first_row, s
   std::map<TimesField, std::string_view> columns;
   uint64_t rows = 0;
   for (Message<TimesField> in(bytes); in.next();) {
-    if (in.field() == TimesField::kSampleCount) rows = in.number();
-    if (in.field() == TimesField::kStep) log.allow_step(static_cast<int64_t>(std::min(in.number(), kLargestAmount)));
-    if (in.field() >= TimesField::kTime && in.field() <= TimesField::kWeight) columns[in.field()] = in.bytes();
+    const TimesField field = in.field();
+    if (field == TimesField::kSampleCount) rows = in.number();
+    if (field == TimesField::kStep) log.allow_step(static_cast<int64_t>(std::min(in.number(), kLargestAmount)));
+    if (field >= TimesField::kTime && field <= TimesField::kWeight) columns[field] = in.bytes();
   }
   const auto next = [](std::string_view& column) {
     const char* rest = column.data();

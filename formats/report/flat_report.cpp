@@ -8,8 +8,6 @@
 namespace prof {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 /// The indexes of the rows to show, by falling `rank`. `left_out` gets the number that the shape has no room for.
 template <class IsShown, class Rank>
 std::vector<size_t> choose(const Rows& rows, const ReportShape& shape, IsShown is_shown, Rank rank, size_t& left_out) {

@@ -4,8 +4,6 @@
 
 namespace prof {
 
-using Json = nlohmann::ordered_json;
-
 Measure::Measure(const Profile& profile, const View& view)
     : profile_(profile), index_(profile.value_index(view.value)), total_(total_of(profile, index_)) {}
 

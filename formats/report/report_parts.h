@@ -7,6 +7,8 @@
 
 namespace prof {
 
+using Json = nlohmann::ordered_json;
+
 /// The value that a report shows.
 class Measure {
  public:
@@ -19,12 +21,12 @@ class Measure {
   /// The share and the amount of each, then `rest`.
   std::vector<TextTable::Cell> cells(int64_t first, int64_t second, std::initializer_list<TextTable::Cell> rest) const;
   /// `fields`, with the self and total amounts and shares added.
-  nlohmann::ordered_json json(nlohmann::ordered_json fields, int64_t self, int64_t total) const;
+  Json json(nlohmann::ordered_json fields, int64_t self, int64_t total) const;
   /// The whole document: what the value is, and `items` under `key`.
-  std::string document(const char* key, nlohmann::ordered_json items) const;
+  std::string document(const char* key, Json items) const;
 
  private:
-  nlohmann::ordered_json number(int64_t amount) const;
+  Json number(int64_t amount) const;
 
   const Profile& profile_;
   size_t index_;

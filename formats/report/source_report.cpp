@@ -16,7 +16,6 @@
 namespace prof {
 namespace {
 
-using Json = nlohmann::ordered_json;
 using Cost = Rows::Sum<int64_t>;
 
 struct SourceFile {

@@ -2,14 +2,11 @@
 
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
-
 #include "core/base/text.h"
+#include "formats/report/report_parts.h"
 
 namespace prof {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 std::string_view state_text(char state) {
   switch (state) {

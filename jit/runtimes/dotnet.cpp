@@ -4,7 +4,7 @@
 #include "core/base/text.h"
 #include "jit/runtimes/runtime.h"
 
-namespace prof {
+namespace prof::dotnet {
 namespace {
 
 bool is_own_module(std::string_view name) { return name == "libcoreclr.so"; }
@@ -49,7 +49,7 @@ bool is_plumbing(std::string_view name, std::string_view /*file*/) {
 
 }  // namespace
 
-extern const Runtime kDotnet{
+extern const Runtime kRuntime{
     .name = "dotnet",
     .is_own_module = is_own_module,
     .map_signature = "stub InitThreadManagerPerfMapData<",  // A single-file application has no libcoreclr.so.
@@ -61,4 +61,4 @@ extern const Runtime kDotnet{
     .tidy = tidy,
     .is_plumbing = is_plumbing};
 
-}  // namespace prof
+}  // namespace prof::dotnet

@@ -2,7 +2,7 @@
 #include "core/base/text.h"
 #include "jit/runtimes/runtime.h"
 
-namespace prof {
+namespace prof::julia {
 namespace {
 
 bool is_own_module(std::string_view name) { return name.starts_with("libjulia"); }
@@ -44,13 +44,13 @@ bool is_plumbing(std::string_view name, std::string_view /*file*/) {
 
 }  // namespace
 
-extern const Runtime kJulia{.name = "julia",
-                            .is_own_module = is_own_module,
-                            .conventions = conventions,
-                            .switch_on = switch_on,
-                            .explain_lack_of_names = explain_lack_of_names,
-                            .tidy = tidy,
-                            .has_distinct_names = true,
-                            .is_plumbing = is_plumbing};
+extern const Runtime kRuntime{.name = "julia",
+                              .is_own_module = is_own_module,
+                              .conventions = conventions,
+                              .switch_on = switch_on,
+                              .explain_lack_of_names = explain_lack_of_names,
+                              .tidy = tidy,
+                              .has_distinct_names = true,
+                              .is_plumbing = is_plumbing};
 
-}  // namespace prof
+}  // namespace prof::julia

@@ -187,7 +187,8 @@ TEST_F(Heap, RealProgramsGiveTheSameOutput) {
 }
 
 TEST_F(Heap, SnapshotThatIsAskedForJustBeforeTheExitIsWritten) {
-  must("for n in 1 2 3 4 5; do prof heap -o $n.folded -- sh -c 'kill -USR1 $PPID'; test -e $n.1.folded || exit 1; done");
+  must(
+      "for n in 1 2 3 4 5; do prof heap -o $n.folded -- sh -c 'kill -USR1 $PPID'; test -e $n.1.folded || exit 1; done");
 }
 
 TEST_F(Heap, InstalledProfFindsItsShim) {

@@ -9,8 +9,6 @@
 namespace prof::aarch64 {
 namespace {
 
-using Kind = RegisterRule::Kind;
-
 constexpr auto kSampled = [] {
   std::array<Register, kPc + 1> all{};
   std::iota(all.begin(), all.end(), 0);
@@ -34,7 +32,8 @@ std::optional<Rule> signal_return_rule(Bytes code, uint64_t position) {
   // The stack pointer is at a siginfo_t of 128 bytes, followed by a ucontext_t whose registers start at byte 184.
   Rule rule{.interrupts = true, .switches_stack = true, .cfa_register = kSp};
   for (const Register reg : kSampled)
-    rule.registers.push_back({reg, Kind::kAtAddress, 0, {{DW_OP_bregx, kSp, 128 + 184 + uint64_t{reg} * 8}}});
+    rule.registers.push_back(
+        {reg, RegisterRule::Kind::kAtAddress, 0, {{DW_OP_bregx, kSp, 128 + 184 + uint64_t{reg} * 8}}});
   return rule;
 }
 
@@ -72,9 +71,11 @@ std::optional<uint64_t> plt_slot(Bytes plt, uint64_t address, uint64_t offset) {
 Rule go_frame_rule(int32_t size, bool is_injected) {
   const int32_t height = size + (is_injected ? 16 : 0);
   Rule rule{.interrupts = is_injected, .cfa_register = kSp, .cfa_offset = height};
-  if (size > 0) rule.registers = {{kFp, Kind::kAtCfa, -height - 8}, {is_injected ? kPc : kLr, Kind::kAtCfa, -height}};
-  if (is_injected && size == 0) rule.registers.push_back({kPc, Kind::kValue, 0, {{DW_OP_bregx, kLr}}});
-  if (is_injected) rule.registers.push_back({kLr, Kind::kAtCfa, -16});
+  if (size > 0)
+    rule.registers = {{kFp, RegisterRule::Kind::kAtCfa, -height - 8},
+                      {is_injected ? kPc : kLr, RegisterRule::Kind::kAtCfa, -height}};
+  if (is_injected && size == 0) rule.registers.push_back({kPc, RegisterRule::Kind::kValue, 0, {{DW_OP_bregx, kLr}}});
+  if (is_injected) rule.registers.push_back({kLr, RegisterRule::Kind::kAtCfa, -16});
   return rule;
 }
 

@@ -145,7 +145,7 @@ void SampleBook::set_values(Cut& cut) const {
     const bool is_waiting = sample.stack != StackTable::kEmpty &&
                             cut.frames[cut.profile.stacks[sample.stack].frame].kind == RawFrame::Kind::kWaiting;
     sample.values = {sample.values[0], is_waiting ? 0 : sample.values[1], sample.values[1] / kMicrosecond};
-    is_kept.push_back(is_waiting || plan_.measure == Measure::kWall);
+    is_kept.push_back(is_waiting || plan_.measurement == Measurement::kWall);
   }
   cut.profile.keep_samples(is_kept);
 }

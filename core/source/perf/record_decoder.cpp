@@ -9,7 +9,6 @@
 namespace prof {
 namespace {
 
-constexpr size_t kWord = sizeof(uint64_t);
 /// Keeps sums of weights and counts far from overflow, whatever a record says.
 constexpr uint64_t kLargestCount = uint64_t{1} << 31;
 

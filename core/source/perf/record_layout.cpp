@@ -3,11 +3,7 @@
 #include <utility>
 
 namespace prof {
-namespace {
-
-constexpr size_t kWord = sizeof(uint64_t);
-
-}  // namespace
+namespace {}  // namespace
 
 RecordLayout::RecordLayout(const perf_event_attr& attributes) : in_sample_{.end = kWord} {
   size_t unused = 0;

@@ -5,6 +5,9 @@
 
 namespace prof {
 
+/// Records are made of these.
+constexpr size_t kWord = sizeof(uint64_t);
+
 constexpr uint64_t kFormatLost = 1 << 4;  ///< PERF_FORMAT_LOST, which older headers lack.
 /// The fields that prof asks for. It may add the period and the kernel's chain.
 constexpr uint64_t kOwnSampleType =

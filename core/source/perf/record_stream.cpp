@@ -39,7 +39,6 @@ bool RecordStream::is_duplicate(const RecordView& record, const RecordOrigin& or
 bool RecordStream::is_second_copy(const RecordView& record, bool is_from_census, Cpu& cpu) {
   const uint32_t type = record.header().type;
   if (type != PERF_RECORD_FORK && type != PERF_RECORD_EXIT && type != PERF_RECORD_COMM) return false;
-  constexpr size_t kWord = sizeof(uint64_t);
   const size_t size = type == PERF_RECORD_COMM ? record.size() - kWord - decoder_.trailer_size() : 2 * kWord;
   TaskRecord seen{type, std::string(as_text(record.bytes(kWord, size, spare_))), is_from_census};
   const bool is_copy =

@@ -9,13 +9,13 @@ namespace prof {
 bool explore(const Architecture& architecture, CodeReader code, uint64_t start,
              absl::FunctionRef<bool(uint64_t address, const Instruction&)> visit) {
   using Flow = Instruction::Flow;
-  constexpr size_t kMostInstructions = 3000;
+  constexpr size_t kMostExplored = 3000;
   bool saw_all = true;
   absl::flat_hash_set<uint64_t> seen;
   for (std::deque<uint64_t> pending{start}; !pending.empty(); pending.pop_front()) {
     const uint64_t address = pending.front();
     if (!seen.insert(address).second) continue;
-    if (seen.size() > kMostInstructions) return false;
+    if (seen.size() > kMostExplored) return false;
     const Bytes bytes = code(address);
     const std::optional<Instruction> instruction = architecture.decode(bytes, address);
     if (bytes.empty()) saw_all = false;

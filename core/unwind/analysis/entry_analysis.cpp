@@ -10,7 +10,7 @@ namespace {
 using Flow = Instruction::Flow;
 using Kind = RegisterRule::Kind;
 
-constexpr size_t kMostInstructions = 100'000;
+constexpr size_t kMostNodes = 100'000;
 constexpr int64_t kMostSteps = 2'000'000;
 
 /// A prologue that finds no return address to save has been reached from a call that never returns.
@@ -46,9 +46,9 @@ bool has_adapted_arguments(const Architecture& architecture, const SymbolicState
 }
 
 /// Builds a rule out of where a state keeps the values that the function was entered with.
-class RuleBuilder {
+class EntryRuleBuilder {
  public:
-  RuleBuilder(const Architecture& architecture, const SymbolicState& state)
+  EntryRuleBuilder(const Architecture& architecture, const SymbolicState& state)
       : architecture_(architecture), state_(state), cfa_{architecture.stack_pointer, architecture.pushed_by_call} {}
 
   std::optional<Rule> build() const {
@@ -139,7 +139,7 @@ void EntryAnalysis::decode_from(CodeReader code, uint64_t start) {
     const uint64_t target = targets.back();
     targets.pop_back();
     for (uint64_t address = target; function_.contains({address}) && !nodes_.contains(address);) {
-      if (nodes_.size() == kMostInstructions) budget_ = 0;
+      if (nodes_.size() == kMostNodes) budget_ = 0;
       const auto instruction = budget_ > 0 ? architecture_.decode(code(address), address) : std::nullopt;
       if (!instruction) break;
       nodes_[address] = {*instruction, static_cast<uint32_t>(nodes_.size())};
@@ -283,9 +283,9 @@ std::optional<Rule> EntryAnalysis::rule_at(ElfAddress pc, bool is_return_address
   if (!found) return std::nullopt;
   const SymbolicState& state = *found;
   const bool is_adaptor = !has_return_ && !is_return_address && has_adapted_arguments(architecture_, state);
-  std::optional<Rule> rule = RuleBuilder(architecture_, state).build();
+  std::optional<Rule> rule = EntryRuleBuilder(architecture_, state).build();
   if (rule || !is_adaptor || architecture_.has_link_register()) return rule;
-  return RuleBuilder(architecture_, blocks_.begin()->second).build();
+  return EntryRuleBuilder(architecture_, blocks_.begin()->second).build();
 }
 
 }  // namespace prof

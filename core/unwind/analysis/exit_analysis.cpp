@@ -28,9 +28,9 @@ struct Path {
 SymbolicValue record_link(const Architecture& architecture) { return {architecture.frame_pointer, 8}; }
 
 /// Builds a rule out of a state just after a return, whose values are in terms of the frame at the search's start.
-class RuleBuilder {
+class ExitRuleBuilder {
  public:
-  RuleBuilder(const Architecture& architecture, const Path& path)
+  ExitRuleBuilder(const Architecture& architecture, const Path& path)
       : architecture_(architecture), state_(path.state), cfa_(state_.stack_pointer()) {
     // A function that pops a varying count of arguments still leaves its caller's frame pointer to go on from.
     const SymbolicState::Slot* link = origin_of(state_[architecture.return_address].symbol);
@@ -170,7 +170,7 @@ class Search {
   /// The rule for a path that has come to a function's first instruction, or to its last.
   std::optional<Rule> leave(Path path) const {
     path.state.apply(as_return(architecture_), kMostInstructions + 1);
-    return RuleBuilder(architecture_, path).build();
+    return ExitRuleBuilder(architecture_, path).build();
   }
 
   /// Likewise for one that has come to code in a file. A runtime's interpreter lends its frame to the code it
@@ -188,7 +188,7 @@ class Search {
       if (saved.kind == Kind::kAtCfa) apply({Effect::Kind::kLoad, saved.reg, top, stated.cfa_offset + saved.offset});
     }
     apply({Effect::Kind::kCopy, top, top, stated.cfa_offset});
-    return RuleBuilder(architecture_, path).build();
+    return ExitRuleBuilder(architecture_, path).build();
   }
 
   bool is_tail_call(const Instruction& instruction, const Path& path) const {
@@ -225,7 +225,7 @@ class Search {
       if (instruction->flow == Flow::kComputedJump) break;
       path.state.apply(*instruction, static_cast<uint32_t>(seen_.size()));
       if (path.state.stack_pointer().symbol < kRegisterCount) path.known_top = path.state.stack_pointer();
-      if (instruction->flow == Flow::kReturn) return RuleBuilder(architecture_, path).build();
+      if (instruction->flow == Flow::kReturn) return ExitRuleBuilder(architecture_, path).build();
       path.address = instruction->flow == Flow::kJump ? instruction->target : path.address + instruction->length;
       if (instruction->flow == Flow::kBranch) paths_.emplace_front(path).address = instruction->target;
       if (instruction->flow != Flow::kCall) continue;

@@ -5,19 +5,18 @@
 namespace prof {
 namespace {
 
-using Kind = Effect::Kind;
-
 /// A path that meets this has run on past a call that never returns, into the next function.
 bool saves_callers_link(const Architecture& architecture, const Instruction& instruction) {
   const Register link = architecture.has_link_register() ? architecture.return_address : architecture.frame_pointer;
-  return instruction.has(Kind::kStore, link, architecture.stack_pointer);
+  return instruction.has(Effect::Kind::kStore, link, architecture.stack_pointer);
 }
 
 bool reaches_under_frame_pointer(const Architecture& architecture, const Instruction& instruction) {
   return std::ranges::any_of(instruction.each_effect(), [&](const Effect& effect) {
-    const bool is_access = effect.kind == Kind::kLoad || effect.kind == Kind::kStore;
+    const bool is_access = effect.kind == Effect::Kind::kLoad || effect.kind == Effect::Kind::kStore;
     return effect.base == architecture.frame_pointer &&
-           (is_access ? effect.offset < 0 : effect.kind == Kind::kCopy && effect.reg == architecture.stack_pointer);
+           (is_access ? effect.offset < 0
+                      : effect.kind == Effect::Kind::kCopy && effect.reg == architecture.stack_pointer);
   });
 }
 

@@ -7,6 +7,7 @@ namespace {
 constexpr Nanoseconds kPrompt = 2 * kMillisecond;
 /// After this, a read says nothing about the sample, unless the thread has slept since.
 constexpr Nanoseconds kLate = 100 * kMillisecond;
+constexpr Nanoseconds kCostlyRead = 300 * kMicrosecond;
 constexpr size_t kMostWatches = 4;  ///< For one thread.
 /// A watch ends when this many samples in a row have not been cut at its seam, or none has come for this long.
 constexpr int kIdleSamples = 20;
@@ -66,6 +67,7 @@ bool Stitcher::read(const Sample& sample, Watch& watch, size_t first_kept) {
   auto& [newest, middle, oldest] = watch.sightings;
   newest.frames.assign(extended_.frames.begin() + static_cast<ptrdiff_t>(first_kept), extended_.frames.end());
   newest.time = now_();
+  newest.cost = newest.time - sample.target.time - age;
   newest.is_prompt = age <= kPrompt;
 
   const Frame& last = extended_.frames[watch.cut.frames - 1];
@@ -137,7 +139,7 @@ std::optional<Join> Stitcher::take(const Sample& sample, Walk& walk) {
   }
 
   auto& [watches, last_whole, last_sample] = threads_[sample.tid];
-  last_sample = time;
+  const Nanoseconds gap = time - std::exchange(last_sample, time);
   if (walk.end == WalkEnd::kWhole) {
     last_whole.frames.assign(walk.frames.begin(), walk.frames.end());
     last_whole.time = time;
@@ -154,7 +156,10 @@ std::optional<Join> Stitcher::take(const Sample& sample, Walk& walk) {
     } else if (!callers_in(last_whole.frames, walk.frames.back()).empty()) {
       watch.sightings.front() = last_whole;
     }
-    join = stitch(sample, watches.emplace_front(std::move(watch)), walk);
+    // Where reads take about as long as samples are apart, a backlog would never clear, and no read be prompt again.
+    const Sighting& latest = watches.emplace_front(std::move(watch)).sightings.front();
+    const bool is_behind = latest.time > time + kPrompt && latest.cost > std::max(gap / 2, kCostlyRead);
+    if (!is_behind || sample.is_still_asleep) join = stitch(sample, watches.front(), walk);
   }
   for (Watch& watch : watches) {
     if (is_wanted && &watch == &watches.front()) continue;

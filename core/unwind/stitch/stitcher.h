@@ -39,6 +39,7 @@ class Stitcher {
   struct Sighting {
     std::vector<Frame> frames;
     Nanoseconds time = 0;  ///< When it ended.
+    Nanoseconds cost = 0;
     bool is_prompt = false;
   };
   struct Watch {

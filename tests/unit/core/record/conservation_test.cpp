@@ -22,9 +22,9 @@ class Queuer final : public EventSource::Sink {
 };
 
 /// Its first drain plays the whole script, to a reader that is sometimes stopped, and sometimes slow.
-class Script final : public EventSource {
+class KernelScript final : public EventSource {
  public:
-  Script(ScriptedKernel& kernel, uint32_t seed) : kernel_(kernel), random_(seed) {}
+  KernelScript(ScriptedKernel& kernel, uint32_t seed) : kernel_(kernel), random_(seed) {}
 
   void wait(Nanoseconds /*timeout*/) override {}
   void wake() override {}
@@ -66,13 +66,13 @@ class Conservation : public testing::TestWithParam<uint32_t> {
   /// With an odd seed the queue overflows too.
   void record(bool has_waits) {
     kernel.emplace(GetParam(), has_waits, modules);
-    Script script(*kernel, GetParam());
+    KernelScript script(*kernel, GetParam());
     WaitSource waits(script, ScriptedKernel::kPeriod, {}, nullptr);
     EventQueue queue(GetParam() % 2 == 0 ? EventQueue::Limits{} : EventQueue::Limits{100'000, 400'000});
     Queuer queuer(queue);
     (has_waits ? static_cast<EventSource&>(waits) : script).drain(queuer);
     queue.close();
-    const Plan plan{.past = PastRecording{}, .measure = has_waits ? Measure::kWall : Measure::kEvent};
+    const Plan plan{.past = PastRecording{}, .measurement = has_waits ? Measurement::kWall : Measurement::kEvent};
     JitSwitches switches({}, {});
     Warnings warnings;
     Pipeline pipeline(plan, modules, switches, warnings);

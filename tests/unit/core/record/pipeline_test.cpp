@@ -34,8 +34,8 @@ Counts counts_of(const Cut& cut) {
 
 class Script : public testing::Test {
  protected:
-  void start(Measure measure = Measure::kEvent) {
-    plan_.measure = measure;
+  void start(Measurement measurement = Measurement::kEvent) {
+    plan_.measurement = measurement;
     pipeline.emplace(plan_, modules_, switches_, warnings_);
     time = pipeline->progress().start;
     pipeline->add_root(kPid, false);
@@ -178,7 +178,7 @@ TEST_F(Script, SampleThatIsHeldForALaterWalkIsInEveryView) {
 }
 
 TEST_F(Script, WaitKeepsItsStateAndTheStackOfAnEarlierPeriod) {
-  start(Measure::kWall);
+  start(Measurement::kWall);
   run(0x20, 1);
   cut(Occasion::kPeriod);
   play(WaitEvent{.pid = kPid, .tid = kPid, .count = 2, .weight = 2 * kMillisecond, .is_runnable = true});
@@ -192,7 +192,7 @@ TEST_F(Script, WaitKeepsItsStateAndTheStackOfAnEarlierPeriod) {
 }
 
 TEST_F(Script, OffCpuLeavesOutWhatRan) {
-  start(Measure::kOffCpu);
+  start(Measurement::kOffCpu);
   run(0x20, 4);
   play(WaitEvent{.pid = kPid, .tid = kPid, .count = 2, .weight = 2 * kMillisecond});
   const Cut end = cut(Occasion::kEnd);

@@ -36,6 +36,7 @@ struct Script {
   Labels chain;
   Nanoseconds gap = 10 * kMillisecond;  ///< From the previous read to the sample.
   Nanoseconds delay = kMillisecond;     ///< From the sample to its read.
+  Nanoseconds cost = 0;                 ///< Of reading memory.
   int32_t tid = 1;
   bool is_asleep = false;
 };
@@ -60,6 +61,7 @@ class Stitching : public testing::Test, public Assembled {
     const auto read = [&](ProcessAddress address, std::span<uint8_t> out) {
       const Bytes part = slice(live, address.value - kTop, out.size());
       std::ranges::copy(part, out.begin());
+      clock += script.cost;
       return part.size();
     };
     const WalkTarget target{.space = space(), .time = clock + script.gap, .memory = read, .chain = chain};
@@ -69,7 +71,9 @@ class Stitching : public testing::Test, public Assembled {
     registers.set(x86_64::kRip, at(script.pc));
     const StackMemory snapshot({kTop}, slice(stack, 0, 8 * script.snapshot_words), true);
     unwinder.walk(target, registers, snapshot, result);
-    join = stitcher.take({target, registers, snapshot, script.tid, [&] { return script.is_asleep; }}, result);
+    Stitcher::Sample sample{target, registers, snapshot, script.tid};
+    if (script.is_asleep) sample.is_still_asleep = [] { return true; };
+    join = stitcher.take(sample, result);
     return join ? std::optional(join->grounds) : std::nullopt;
   }
 
@@ -96,6 +100,18 @@ TEST_F(Stitching, CallersThatWereReadBothBeforeAndAfterCompleteTheStack) {
   EXPECT_EQ(result.stitch, Stitch::kLive);
   EXPECT_EQ(result.seam, 1 + kCut.size());
   EXPECT_EQ(join->cut, WalkEnd::kSnapshotEnded);
+}
+
+TEST_F(Stitching, BacklogOfCostlyReadsIsPassedOverUntilOneCanBePrompt) {
+  Nanoseconds taken = clock;
+  clock += 20 * kMillisecond;
+  int brackets = 0;
+  for (int sample = 0; sample < 100; ++sample, taken += kMillisecond) {
+    const Script script{
+        .gap = taken - clock, .delay = std::max<Nanoseconds>(clock - taken, 0), .cost = 990 * kMicrosecond};
+    brackets += take(script) == Grounds::kBracket ? 1 : 0;
+  }
+  EXPECT_GT(brackets, 70);
 }
 
 TEST_F(Stitching, OneReadLeavesTheStackAsItWasCut) {
