@@ -25,6 +25,7 @@ void name_again(Profile& profile, const NamingOptions& options, Warnings& warnin
   // A checkpoint lists a file once for each of its parts.
   std::map<std::tuple<std::string_view, std::string_view, uint64_t>, uint32_t> firsts;
   std::vector<uint32_t> first_of;
+  first_of.reserve(profile.binaries.size());
   for (const Binary& binary : profile.binaries)
     first_of.push_back(firsts.try_emplace({binary.path, binary.build_id, binary.limit}, first_of.size()).first->second);
   for (uint32_t index = 0; index < profile.locations.size(); ++index) {

@@ -152,7 +152,8 @@ Profile load_profiles(const std::vector<std::string>& paths, const OutputPlan& o
   if (options.window && sum.samples.empty()) {
     sum.is_excerpt = true;
     warnings.add("no sample lies between --from and --to; both count from the start of the recording");
-  } else if (options.window && sum.log && sum.log->step() > sum.duration / 10) {
+  }
+  if (options.window && sum.log && sum.log->step() > sum.duration / 10) {
     warnings.add(
         fmt::format("there are so many samples that their times are only good to {:.3f} s; widen the window, or record "
                     "with --every",

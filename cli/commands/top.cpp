@@ -54,6 +54,7 @@ int top(const RecordOptions& options, Console& console) {
   Command::Options command = command_of(options.plan, switches);
   HeldOutput held(command);
   Target target = target_of(options.plan, command);
+  OutputFile::reserve_descriptor();
   const auto record = [&] {
     Warnings warnings;
     std::optional<LiveView> view;
@@ -70,6 +71,7 @@ int top(const RecordOptions& options, Console& console) {
     };
     const auto show = [&](Occasion occasion, const Profile& profile, const Outputs::Outcome& outcome) {
       if (occasion == Occasion::kRecent && outcome.failures.empty()) return view->take_second(profile);
+      if (occasion == Occasion::kSave && !outcome.failures.empty()) warnings.add(outcome.failures.front());
       if (occasion != Occasion::kEnd) return view->note(outcome);
       view->close();
       console.show(warnings);

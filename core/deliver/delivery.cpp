@@ -91,7 +91,7 @@ void Delivery::close(std::exception_ptr failure) {
 }
 
 void Delivery::interrupt(int signal_number) {
-  if (signal_number == SIGINT && now() - ended_ >= kQuickNaming) skips_lines_ = true;
+  if (now() - ended_ >= kQuickNaming) skips_lines_ = true;
   if (signal_number != SIGINT || has_named_all_) post([&] { gives_up_ = true; });
 }
 

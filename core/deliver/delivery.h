@@ -46,7 +46,7 @@ class Delivery {
   void note_end();
   /// No more will come. `failure` is why the last is missing, if it is.
   void close(std::exception_ptr failure);
-  /// After the end, Ctrl-C cuts a slow naming short. Once that is over it gives up on --after-write, as any other does.
+  /// After the end, a signal cuts a slow naming short, and gives up on --after-write; Ctrl-C does one at a time.
   void interrupt(int signal_number);
 
   int64_t delivered() const { return delivered_; }

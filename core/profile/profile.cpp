@@ -60,6 +60,7 @@ uint32_t Profile::add_label(std::string_view label) {
 bool Profile::keep_samples(const std::vector<bool>& is_kept) {
   if (std::ranges::count(is_kept, false) == 0) return false;
   std::vector<uint32_t> rows;
+  rows.reserve(samples.size());
   for (std::vector<Sample> old = std::exchange(samples, {}); Sample & sample : old)
     rows.push_back(is_kept[rows.size()] ? append(samples, std::move(sample)) : kNoIndex);
   if (log) log->renumber(rows);

@@ -84,10 +84,11 @@ class StackRewriter {
     for (; stack != StackTable::kEmpty && known_[stack].root != root; stack = from_[stack].parent)
       path_.push_back(stack);
     uint32_t result = stack == StackTable::kEmpty ? root : known_[stack].result;
-    for (auto node = path_.rbegin(); node != path_.rend(); ++node) {
-      result = step(result, *node);
-      if (from_[*node].is_seam != 0) result = to_.as_seam(result);
-      known_[*node] = {root, result};
+    for (; !path_.empty(); path_.pop_back()) {
+      const uint32_t node = path_.back();
+      result = step(result, node);
+      if (from_[node].is_seam != 0) result = to_.as_seam(result);
+      known_[node] = {root, result};
     }
     return result;
   }

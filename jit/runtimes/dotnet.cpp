@@ -49,7 +49,7 @@ bool is_plumbing(std::string_view name, std::string_view /*file*/) {
 
 }  // namespace
 
-extern const Runtime kRuntime{
+const Runtime kRuntime{
     .name = "dotnet",
     .is_own_module = is_own_module,
     .map_signature = "stub InitThreadManagerPerfMapData<",  // A single-file application has no libcoreclr.so.

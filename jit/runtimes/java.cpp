@@ -173,15 +173,15 @@ bool is_plumbing(std::string_view name, std::string_view /*file*/) {
 
 }  // namespace
 
-extern const Runtime kRuntime{.name = "java",
-                              .is_own_module = is_own_module,
-                              .conventions = conventions,
-                              .switch_on = switch_on,
-                              .is_opt_in = true,
-                              .users_switch = "+DumpPerfMapAtExit",
-                              .map_request = map_request,
-                              .explain_lack_of_names = explain_lack_of_names,
-                              .tidy = tidy,
-                              .is_plumbing = is_plumbing};
+const Runtime kRuntime{.name = "java",
+                       .is_own_module = is_own_module,
+                       .conventions = conventions,
+                       .switch_on = switch_on,
+                       .is_opt_in = true,
+                       .users_switch = "+DumpPerfMapAtExit",
+                       .map_request = map_request,
+                       .explain_lack_of_names = explain_lack_of_names,
+                       .tidy = tidy,
+                       .is_plumbing = is_plumbing};
 
 }  // namespace prof::java

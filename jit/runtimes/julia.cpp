@@ -44,13 +44,13 @@ bool is_plumbing(std::string_view name, std::string_view /*file*/) {
 
 }  // namespace
 
-extern const Runtime kRuntime{.name = "julia",
-                              .is_own_module = is_own_module,
-                              .conventions = conventions,
-                              .switch_on = switch_on,
-                              .explain_lack_of_names = explain_lack_of_names,
-                              .tidy = tidy,
-                              .has_distinct_names = true,
-                              .is_plumbing = is_plumbing};
+const Runtime kRuntime{.name = "julia",
+                       .is_own_module = is_own_module,
+                       .conventions = conventions,
+                       .switch_on = switch_on,
+                       .explain_lack_of_names = explain_lack_of_names,
+                       .tidy = tidy,
+                       .has_distinct_names = true,
+                       .is_plumbing = is_plumbing};
 
 }  // namespace prof::julia

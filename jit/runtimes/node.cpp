@@ -132,16 +132,16 @@ bool is_plumbing(std::string_view name, std::string_view file) {
 
 }  // namespace
 
-extern const Runtime kRuntime{.name = "node",
-                              .is_own_module = is_own_module,
-                              .map_signature = "Builtin:",
-                              .conventions = conventions,
-                              .switch_on = switch_on,
-                              .users_switch = kMapSwitch,
-                              .is_by_product = is_by_product,
-                              .explain_lack_of_names = explain_lack_of_names,
-                              .tidy = tidy,
-                              .has_distinct_names = true,
-                              .is_plumbing = is_plumbing};
+const Runtime kRuntime{.name = "node",
+                       .is_own_module = is_own_module,
+                       .map_signature = "Builtin:",
+                       .conventions = conventions,
+                       .switch_on = switch_on,
+                       .users_switch = kMapSwitch,
+                       .is_by_product = is_by_product,
+                       .explain_lack_of_names = explain_lack_of_names,
+                       .tidy = tidy,
+                       .has_distinct_names = true,
+                       .is_plumbing = is_plumbing};
 
 }  // namespace prof::node

@@ -71,14 +71,14 @@ bool is_plumbing(std::string_view name, std::string_view file) {
 
 }  // namespace
 
-extern const Runtime kRuntime{.name = "python",
-                              .is_own_module = is_own_module,
-                              .switch_on = switch_on,
-                              .is_opt_in = true,
-                              .users_switch = std::string_view("\0perf\0", 6),
-                              .explain_lack_of_names = explain_lack_of_names,
-                              .tidy = tidy,
-                              .has_distinct_names = true,
-                              .is_plumbing = is_plumbing};
+const Runtime kRuntime{.name = "python",
+                       .is_own_module = is_own_module,
+                       .switch_on = switch_on,
+                       .is_opt_in = true,
+                       .users_switch = std::string_view("\0perf\0", 6),
+                       .explain_lack_of_names = explain_lack_of_names,
+                       .tidy = tidy,
+                       .has_distinct_names = true,
+                       .is_plumbing = is_plumbing};
 
 }  // namespace prof::python

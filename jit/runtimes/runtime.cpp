@@ -11,15 +11,6 @@
 
 namespace prof {
 
-// Each has a file of its own.
-// clang-format off
-namespace node { extern const Runtime kRuntime; }
-namespace julia { extern const Runtime kRuntime; }
-namespace java { extern const Runtime kRuntime; }
-namespace python { extern const Runtime kRuntime; }
-namespace dotnet { extern const Runtime kRuntime; }
-// clang-format on
-
 std::span<const Runtime* const> runtimes() {
   static constexpr std::array kAll = {&node::kRuntime, &julia::kRuntime, &java::kRuntime, &python::kRuntime,
                                       &dotnet::kRuntime};

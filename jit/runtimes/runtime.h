@@ -84,6 +84,14 @@ struct Runtime {
 
 inline constexpr std::string_view kCauseNotKnown = "the cause is not known";
 
+// clang-format off
+namespace node { extern const Runtime kRuntime; }
+namespace julia { extern const Runtime kRuntime; }
+namespace java { extern const Runtime kRuntime; }
+namespace python { extern const Runtime kRuntime; }
+namespace dotnet { extern const Runtime kRuntime; }
+// clang-format on
+
 std::span<const Runtime* const> runtimes();
 
 /// Null if `path` is no runtime's.

@@ -59,6 +59,7 @@ void hide_libraries(const std::vector<std::string>& names, Profile& profile, War
           fmt::format("--hide-lib '{}' names no module of the profile; `prof report --by module` lists them", name));
   }
   std::vector<bool> had_frames;
+  had_frames.reserve(profile.samples.size());
   for (const Sample& sample : profile.samples) had_frames.push_back(sample.stack != StackTable::kEmpty);
   rewrite_frames(profile, [&](StackTable& stacks, uint32_t parent, uint32_t location) {
     const uint32_t binary = profile.locations[location].binary;

@@ -172,7 +172,7 @@ void ProfileSum::take_samples(Profile more, Nanoseconds shift) {
                                                : indexes_.samples.add(sum_.samples, std::move(sample)));
   }
   if (!more.log) sum_.log.reset();
-  if (!sum_.log || more.log->entries().empty()) return;
+  if (!sum_.log) return;
   sum_.log->allow_step(more.log->step());
   for (const SampleLog::Entry& entry : more.log->entries()) sum_.log->add(entry, rows[entry.row], shift);
 }
@@ -203,8 +203,8 @@ void ProfileSum::add(Profile more, std::string_view value) {
   if (types != sum_.value_types) magnitudes_.clear();
   for (size_t index = 0; index < sum_.value_types.size(); ++index) {
     if (index == magnitudes_.size()) magnitudes_.push_back(magnitude(sum_, index));
-    if ((magnitudes_[index] += magnitude(more, index)) > 9e18)
-      throw Error("the sum of the values overflows", "give fewer profiles");
+    magnitudes_[index] += magnitude(more, index);
+    if (magnitudes_[index] > 9e18) throw Error("the sum of the values overflows", "give fewer profiles");
   }
   if (sum_.start_time == 0 || more.start_time == 0) more.log.reset();  // They have no axis in common.
   const bool has_new_threads = recognise_processes(sum_, more);

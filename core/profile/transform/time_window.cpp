@@ -82,7 +82,8 @@ void TimeWindow::apply_to(Profile& profile, Nanoseconds start) const {
 
   if (profile.start_time > 0 && __builtin_add_overflow(profile.start_time, first, &profile.start_time))
     profile.start_time = 0;
-  profile.duration = std::max<Nanoseconds>(std::min(end, last) - first, 0);
+  profile.duration = std::max<Nanoseconds>(std::min(std::min(end, last) - first, profile.duration), 0);
+  if (end == 0 || first > last) profile.log.emplace();  // However coarse its times are, they do not matter.
   profile.facts.circumstances = std::make_shared<Circumstances>(without_amounts(circumstances_of(profile.facts)));
   if (profile.facts.cpu_time > 0 && std::ranges::count(profile.value_types, "cpu", &ValueType::name) > 0)
     profile.facts.cpu_time = total_of(profile, profile.value_index("cpu"));

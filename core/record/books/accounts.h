@@ -40,6 +40,10 @@ class Accounts {
   };
   /// For the time since the last call. `totals` are by root, and since the start.
   Balance settle(const std::map<int32_t, int64_t>& totals, int64_t period);
+  /// Nothing is carried forward from the last balance.
+  void write_off() {
+    for (auto& [pid, root] : roots_) root.sampled = root.settled;
+  }
 
  private:
   struct Root {

@@ -9,8 +9,9 @@ void GapTimes::add(const Reading& reading) {
   if (readings_.size() == kMostReadings) {
     for (size_t index = 0; index < kMostReadings / 2; ++index) readings_[index] = readings_[2 * index];
     readings_.resize(kMostReadings / 2);
+    stride_ *= 2;
   }
-  readings_.push_back(reading);
+  if (++offered_ % stride_ == 0) readings_.push_back(reading);
 }
 
 std::vector<GapTimes::Share> GapTimes::shares(int64_t weight, Nanoseconds since, const Reading& last) const {

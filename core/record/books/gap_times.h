@@ -22,13 +22,18 @@ class GapTimes {
 
   void add(const Reading& reading);
   /// Forgets those before `reading`.
-  void restart(const Reading& reading) { readings_ = {reading}; }
+  void restart(const Reading& reading) {
+    readings_ = {reading};
+    stride_ = 1;
+  }
   /// How `weight` was spread from the last reading before `since` until `last`. What the readings do not explain is
   /// shared out like the count. The last share completes it.
   std::vector<Share> shares(int64_t weight, Nanoseconds since, const Reading& last) const;
 
  private:
   std::vector<Reading> readings_;
+  size_t offered_ = 0;
+  size_t stride_ = 1;  ///< Of that many, one is kept.
 };
 
 }  // namespace prof

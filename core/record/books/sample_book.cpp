@@ -95,7 +95,9 @@ void SampleBook::add_gaps(Recording& recording, std::span<const Accounts::Gap> g
 
 void SampleBook::settle(const CutRequest& request) {
   const Accounts::Balance balance = accounts_.settle(request.totals, request.period);
-  if (!progress_.is_paused) {
+  if (progress_.is_paused) {
+    accounts_.write_off();
+  } else {
     add_gaps(recording_, balance.gaps, 0, request);
     counted_ += balance.counted;
   }

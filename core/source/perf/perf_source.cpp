@@ -99,9 +99,10 @@ void PerfSource::choose_rate(const SamplingOptions& options, Warnings& warnings)
   if (event.is_clock()) {
     // See Thinner. A loop that has the period asked for is then gone through once in every 13 to 25 samples.
     std::random_device random;
-    const double haste = std::uniform_real_distribution(1.04, 1.08)(random);
+    const double speedup = std::uniform_real_distribution(1.04, 1.08)(random);
     clock_period_ = kSecond / frequency_;
-    const auto period = std::max(static_cast<Nanoseconds>(static_cast<double>(clock_period_) / haste), kSecond / limit);
+    const auto period =
+        std::max(static_cast<Nanoseconds>(static_cast<double>(clock_period_) / speedup), kSecond / limit);
     attributes_.sample_period = static_cast<uint64_t>(period);
     constexpr int64_t kFastestBoost = 5000;
     if (kBoost * frequency_ <= std::min(limit / 2, kFastestBoost)) boost_period_ = period / kBoost;

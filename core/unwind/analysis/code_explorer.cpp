@@ -8,7 +8,6 @@ namespace prof {
 
 bool explore(const Architecture& architecture, CodeReader code, uint64_t start,
              absl::FunctionRef<bool(uint64_t address, const Instruction&)> visit) {
-  using Flow = Instruction::Flow;
   constexpr size_t kMostExplored = 3000;
   bool saw_all = true;
   absl::flat_hash_set<uint64_t> seen;
@@ -20,8 +19,9 @@ bool explore(const Architecture& architecture, CodeReader code, uint64_t start,
     const std::optional<Instruction> instruction = architecture.decode(bytes, address);
     if (bytes.empty()) saw_all = false;
     if (!instruction || !visit(address, *instruction)) continue;
-    if (instruction->flow == Flow::kComputedJump) saw_all = false;
-    if (instruction->flow == Flow::kBranch || instruction->flow == Flow::kJump) pending.push_back(instruction->target);
+    if (instruction->flow == Instruction::Flow::kComputedJump) saw_all = false;
+    if (instruction->flow == Instruction::Flow::kBranch || instruction->flow == Instruction::Flow::kJump)
+      pending.push_back(instruction->target);
     if (instruction->goes_on()) pending.push_back(address + instruction->length);
   }
   return saw_all;

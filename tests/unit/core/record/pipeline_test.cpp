@@ -107,8 +107,8 @@ TEST_F(Script, PauseCountsNeitherAsSamplesNorAsTime) {
   start();
   run(0x20, 5);
   cut(Occasion::kPause);
-  run(0x30, 50);
-  run_unseen(50);
+  run(0x30, 500);
+  run_unseen(4);
   cut(Occasion::kResume);
   run(0x20, 5);
   const Cut end = cut(Occasion::kEnd);

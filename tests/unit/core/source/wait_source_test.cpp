@@ -34,6 +34,7 @@ class Waits : public testing::Test, EventSource, EventSource::Sink {
     add(ExitEvent{kPid, kPid});
     WaitSource(*this, kMillisecond, {}, nullptr).drain(*this);
     std::vector<Wait> lengths;
+    lengths.reserve(waits.size());
     for (const WaitEvent& wait : waits) lengths.emplace_back(wait.weight / kMillisecond, wait.has_stack);
     return lengths;
   }
