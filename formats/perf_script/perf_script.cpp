@@ -106,7 +106,8 @@ class Reader {
       return;
     }
     if (layout_.has_times && has_time_field(line)) return begin_sample(parse_script_sample(line));
-    if (const std::optional<ScriptFrame> frame = parse_script_frame(line)) {
+    const bool is_in_chain = layout_.has_chains && (lines_.is_indented_by_tab() || (sample_ && !layout_.has_times));
+    if (const std::optional<ScriptFrame> frame = parse_script_frame(line, is_in_chain)) {
       if (!layout_.has_times && !layout_.has_chains) return begin_sample({.frame = frame});
       if (!layout_.has_times && !sample_) begin_sample({});
       return sample_ ? chain_.push_back(*frame) : skip();

@@ -108,14 +108,15 @@ bool has_time_field(std::string_view line) {
   return false;
 }
 
-std::optional<ScriptFrame> parse_script_frame(std::string_view line) {
+std::optional<ScriptFrame> parse_script_frame(std::string_view line, bool is_in_chain) {
   const std::string_view word = take_word(line);
   ScriptFrame frame{parse_integer<uint64_t>(word, 16).value_or(0)};
   if (frame.address == 0 && word != "0") return std::nullopt;
   line = trimmed(line);
   split_module(line, frame);
   // What was split off vouches for a short address.
-  return is_address(word, 4) || frame.symbol != line ? std::optional(frame) : std::nullopt;
+  return (is_in_chain && word.size() == 3) || is_address(word, 4) || frame.symbol != line ? std::optional(frame)
+                                                                                          : std::nullopt;
 }
 
 ScriptSample parse_script_sample(std::string_view line) {

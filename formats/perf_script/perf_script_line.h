@@ -29,8 +29,8 @@ struct ScriptSample {
 };
 
 bool has_time_field(std::string_view line);
-/// Empty unless the line starts with an address.
-std::optional<ScriptFrame> parse_script_frame(std::string_view line);
+/// Empty unless the line starts with an address. In a chain, that may be as short as one in the vDSO.
+std::optional<ScriptFrame> parse_script_frame(std::string_view line, bool is_in_chain = false);
 /// Any text is at least a thread's name.
 ScriptSample parse_script_sample(std::string_view line);
 /// Takes the line that `-F +srcline` puts under a frame. False if it is not one.

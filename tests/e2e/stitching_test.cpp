@@ -12,7 +12,7 @@ using Stitching = RecordingTest;
 
 TEST_F(Stitching, DeepStackIsCompletedLabelledAndCounted) {
   build("deep_recursion.c");
-  const Stacks stacks = record("-o out.pb.gz -- ./app 4200");
+  const Stacks stacks = record("-o out.pb.gz -- ./app 4200 long");
   EXPECT_TRUE(stacks.matching(";leaf_a;").without(kIncomplete).mostly(kToMain + "caller_a;sink;", 1));
   const Stacks annotated(must("prof report out.pb.gz --annotate -o -").out);
   EXPECT_EQ(statistic("stitched"), annotated.count(R"(;\[stitched\];)"));

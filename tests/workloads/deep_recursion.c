@@ -1,4 +1,4 @@
-// Works under DEPTH frames of half a kilobyte. Usage: deep_recursion DEPTH [brief|sleep]
+// Works under DEPTH frames of half a kilobyte. Usage: deep_recursion DEPTH [brief|sleep|long]
 // With "brief", one long dive is followed by many of some microseconds, under another caller and with another leaf.
 // With "sleep", it sleeps down there instead.
 #include <string.h>
@@ -51,7 +51,7 @@ int main(int argc, char** argv) {
       spin(1);
     }
   } else {
-    caller_a(depth, 0.6);
+    caller_a(depth, strcmp(mode, "long") == 0 ? 2 : 0.6);
   }
   return 0;
 }

@@ -40,6 +40,11 @@ TEST(PerfScript, WalkThatPerfGaveUpOnIsIncomplete) {
             "app;[incomplete];f 1\n");
 }
 
+TEST(PerfScript, ShortAddressInAChainIsAFrame) {
+  EXPECT_EQ(stacks_of("\n\t  f86 in_vdso\n\t  fbc too\n\t 1090 main\n\n\t 1208 work\n\t 1090 main\n\n"),
+            "main;too;in_vdso 1\nmain;work 1\n");
+}
+
 TEST(PerfScript, PastingChangesNothing) {
   const std::string expected = stacks_of(kChains);
   const auto with = [](const char* from, const char* to) { return absl::StrReplaceAll(kChains, {{from, to}}); };
