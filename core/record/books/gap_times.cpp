@@ -15,6 +15,8 @@ void GapTimes::add(const Reading& reading) {
 }
 
 std::vector<GapTimes::Share> GapTimes::shares(int64_t weight, Nanoseconds since, const Reading& last) const {
+  constexpr Nanoseconds kLongestPiece = 100 * kMillisecond;
+  constexpr int64_t kMostPieces = 100;
   auto first = std::ranges::upper_bound(readings_, since, {}, &Reading::time);
   std::vector<Reading> span(first == readings_.begin() ? first : first - 1, readings_.end());
   span.push_back(last);
@@ -30,8 +32,15 @@ std::vector<GapTimes::Share> GapTimes::shares(int64_t weight, Nanoseconds since,
   for (size_t index = 1; index < span.size(); ++index) {
     const double passed = static_cast<double>(missing[index] - missing.front()) +
                           rest * static_cast<double>(span[index].counted - span.front().counted) / counted;
-    shares.push_back({(span[index - 1].time + span[index].time) / 2,
-                      std::clamp(passed / (static_cast<double>(explained) + rest), 0.0, 1.0)});
+    const double before = shares.empty() ? 0 : shares.back().until;
+    const double after = std::clamp(passed / (static_cast<double>(explained) + rest), 0.0, 1.0);
+    // Where readings are far apart, one lump between them could be more than there was time for.
+    const Nanoseconds length = span[index].time - span[index - 1].time;
+    const int64_t pieces = std::clamp<int64_t>((length + kLongestPiece - 1) / kLongestPiece, 1, kMostPieces);
+    for (int64_t piece = 1; piece <= pieces; ++piece) {
+      shares.push_back({span[index - 1].time + length / pieces * piece - length / pieces / 2,
+                        before + (after - before) * static_cast<double>(piece) / static_cast<double>(pieces)});
+    }
   }
   if (shares.empty()) shares.push_back({last.time});
   shares.back().until = 1;

@@ -132,6 +132,16 @@ TEST_F(Script, TimeThatNoSampleCoversIsPlacedWhereTheCountRanAhead) {
   EXPECT_THAT(by_millisecond, ElementsAre(Pair(250, 30), Pair(450, 10)));
 }
 
+TEST_F(Script, BetweenReadingsThatAreFarApartItIsSpreadEvenly) {
+  start();
+  read_count();
+  run(0x20, 900);
+  run_unseen(100);
+  const Cut end = cut(Occasion::kEnd);
+  for (const SampleLog::Entry& entry : end.profile.log->entries()) EXPECT_LE(entry.count, 10U);
+  EXPECT_EQ(counts_of(end)["app;unsampled"], 100);
+}
+
 TEST_F(Script, IncrementHasOnlyWhatIsNewAndTheFactsOfTheWhole) {
   start();
   run(0x20, 100);
