@@ -99,7 +99,7 @@ TEST_F(Cgroup, ProcessesThatHaveExitedOrLeftWaitNoLonger) {
                       "/../cgroup.procs; exec sleep 600' & sleep 3; kill $!");
   const Stacks stacks = record("--wall --value wall --cgroup " + group + " -- sh script");
   EXPECT_GT(stacks.total(), 100'000);
-  EXPECT_LT(stacks.total(), 2'000'000);  // One process more, to the end, would make it 3 s.
+  EXPECT_LT(stacks.total(), 2e6 + 1e3 * stolen_ms());  // One process more, to the end, would make it 3 s.
 }
 
 TEST_F(Cgroup, OrdinaryUserGetsTheirOwnProcessesInIt) {

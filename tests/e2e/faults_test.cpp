@@ -67,7 +67,7 @@ TEST_F(Faults, MoreThreadsThanTheHardLimitOnDescriptorsAllows) {
   write("go", "");
   const double charged = std::stod(target.wait().out) / 1e6;
   ASSERT_EQ(recording.wait().status, 0);
-  EXPECT_NEAR(Stacks(read("out.folded")).total(), charged, charged * 0.15);
+  EXPECT_NEAR(Stacks(read("out.folded")).total(), charged, charged * 0.15 + stolen_ms());
   EXPECT_GE(std::stoi(must("grep ';work' out.folded | cut -d';' -f2 | sort -u | wc -l").out), 290);
 }
 

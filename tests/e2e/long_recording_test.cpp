@@ -59,7 +59,7 @@ TEST_F(LongRecording, KeepRemovesOnlyItsOwnOldestAndOnlyAfterTheHook) {
   EXPECT_EQ(count_of("p.*"), 3);
   EXPECT_TRUE(has("p.0.pb.gz"));
   EXPECT_EQ(count_of("far*"), std::ranges::count(log, '\n'));
-  EXPECT_NEAR(merged("far*/*").total(), 1000, 50);
+  EXPECT_NEAR(merged("far*/*").total(), 1000, 50 + stolen_ms());
 }
 
 TEST_F(LongRecording, KeepSparesTheFilesThatTheHookFailedOn) {
@@ -123,7 +123,7 @@ TEST_F(LongRecording, CheckpointsLeaveNoTraceInTheEnd) {
   const Outcome outcome =
       must("prof record --checkpoint 100ms -o - -o p.pb.gz --focus heavy -- sh -c 'sleep 0.3; ./app 0.6'");
   EXPECT_EQ(Stacks(outcome.out).total(), merged("p.pb.gz").total());
-  EXPECT_NEAR(merged("p.pb.gz").total(), 450, 60);
+  EXPECT_NEAR(merged("p.pb.gz").total(), 450, 60 + stolen_ms());
   EXPECT_THAT(outcome.err, Not(HasSubstr("filters")));
 }
 
@@ -153,7 +153,7 @@ TEST_F(LongRecording, SignalPausesAndResumes) {
     EXPECT_TRUE(stacks.never("^hidden;")) << sampler;
     EXPECT_TRUE(stacks.divide("^first;", "^app;", 0.5)) << sampler;
     if (sampler == std::string("perf")) {
-      EXPECT_LT(stacks.total(), 900);
+      EXPECT_LT(stacks.total(), 900 + stolen_ms());
     }
   }
 }
@@ -167,7 +167,7 @@ TEST_F(LongRecording, BlockedThreadKeepsItsStackInEveryPeriod) {
   const Job target = start("exec ./app turns 600");
   await(fmt::format("grep -qx idle /proc/{}/task/*/comm", target.pid()));
   must(fmt::format("prof record --off-cpu --every 400ms -d 1.6s -o p.pb.gz -p {}", target.pid()));
-  EXPECT_NEAR(merged("p.*.pb.gz").count(";idler;await_event;"), 1.6e6, 2e5);
+  EXPECT_NEAR(merged("p.*.pb.gz").count(";idler;await_event;"), 1.6e6, 2e5 + 1e3 * stolen_ms());
   EXPECT_GT(merged("p.2.pb.gz").count(";idler;await_event;"), 1.5e5);
 }
 

@@ -20,7 +20,7 @@ TEST_F(Ptrace, TakesOverWherePerfEventIsRefused) {
   // On a busy machine the kernel tends to preempt a thread as it reads its CPU clock, and so it is found there.
   EXPECT_TRUE(stacks.mostly(kToMain + "work;(light|heavy|clock_gettime);"));
   EXPECT_TRUE(stacks.divide(";work;light;", ";work;heavy;", 0.25));
-  EXPECT_NEAR(stacks.total(), 249, 25);
+  EXPECT_NEAR(stacks.total(), 249, 25 + stolen_ms() / 4);
   EXPECT_THAT(messages, ContainsRegex("^prof: warning: [^\n]*seccomp[^\n]*ptrace instead[^\n]*\nprof: [0-9]"));
 }
 
@@ -103,7 +103,7 @@ TEST_F(Ptrace, ProcessesTooShortToSampleAreCountedInPeriods) {
   const std::string times = must("prof record --sampler ptrace --every 200ms -o %n.pb.gz -- bash script").out;
   const double charged =
       std::stod(must("echo '" + times + "' | tr ms '  ' | awk '{ n += $2 + $4 } END { print n }'").out);
-  EXPECT_NEAR(Stacks(must("prof report *.pb.gz -o -").out).total() / 249.0, charged, 0.05 + charged / 10);
+  EXPECT_NEAR(Stacks(must("prof report *.pb.gz -o -").out).total() / 249.0, charged, 0.05 + charged / 10 + stolen_ms() / 1e3);
 }
 
 TEST_F(Ptrace, WaitingForACpuCountsAsWallTime) {

@@ -4,6 +4,8 @@
 #include <gmock/gmock.h>
 #include <unistd.h>
 
+#include "core/process/cpu_usage.h"
+#include "core/process/procfs.h"
 #include "tests/support/sandbox.h"
 #include "tests/support/stacks.h"
 
@@ -58,7 +60,17 @@ class RecordingTest : public testing::Test, public Sandbox {
     GTEST_SKIP() << runtime << " is missing; ./dev test installs it if micromamba is in PATH";
   }
 
+  /// The milliseconds that a hypervisor has taken from this machine during the test. The sampling clock counts them,
+  /// a program's CPU clock does not, and no sample falls in them. So they widen the margin of any amount of time.
+  double stolen_ms() const { return 1e3 * to_seconds(machine_time().stolen - stolen_before_); }
+
+  /// Debian's kernels keep perf_event from ordinary users unless they are told otherwise.
+  static bool is_perf_event_for_all() { return kernel_setting("perf_event_paranoid") <= 2; }
+
   std::string messages;
+
+ private:
+  Nanoseconds stolen_before_ = machine_time().stolen;
 };
 
 }  // namespace prof::test

@@ -2,7 +2,6 @@
 #include <cmath>
 #include <csignal>
 
-#include "core/process/cpu_usage.h"
 #include "core/process/procfs.h"
 #include "core/source/perf/perf_event.h"
 #include "tests/e2e/recording_test.h"
@@ -15,11 +14,8 @@ class Sampling : public RecordingTest {
   /// The CPU clock runs on while a hypervisor has the CPU, and a workload's own does not.
   void expect_milliseconds(int64_t samples, double spent, double margin) const {
     EXPECT_GT(samples, spent - margin) << read("out.folded");
-    EXPECT_LT(samples, spent + margin + 1e3 * to_seconds(machine_time().stolen - stolen_before_)) << read("out.folded");
+    EXPECT_LT(samples, spent + margin + stolen_ms()) << read("out.folded");
   }
-
- private:
-  Nanoseconds stolen_before_ = machine_time().stolen;
 };
 
 bool users_see_the_kernel() { return kernel_setting("perf_event_paranoid") < 2; }
@@ -102,7 +98,7 @@ TEST_F(Sampling, FullRingIsCountedAsLostAndLaterStacksAreRight) {
   const Stacks stacks =
       record("-- bash -c 'kill -STOP $PPID; ./app 0.8; ./second 0.8 & sleep 0.1; kill -CONT $PPID; wait'");
   EXPECT_GT(stacks.count(R"(^app;\[lost\];$)"), 300);
-  EXPECT_NEAR(stacks.total(), statistic("cpu_seconds") * 999, stacks.total() * 0.05);
+  EXPECT_NEAR(stacks.total(), statistic("cpu_seconds") * 999, stacks.total() * 0.05 + stolen_ms());
   EXPECT_GT(stacks.count(";main;work;started_unseen;"), 300);
   EXPECT_THAT(messages, HasSubstr("was lost"));
 }

@@ -54,7 +54,7 @@ TEST_F(Windows, PerfsFilesHaveTimesToo) {
 
 TEST_F(Windows, LongSleepIsCutToTheWindow) {
   record("--wall -o out.pb.gz -- sleep 1.5");
-  EXPECT_NEAR(part("out.pb.gz --from 0.7 --to 0.9").count(R"(;\[waiting\];)"), 200'000, 10'000);
+  EXPECT_NEAR(part("out.pb.gz --from 0.7 --to 0.9").count(R"(;\[waiting\];)"), 200'000, 1e4 + 1e3 * stolen_ms());
 }
 
 TEST_F(Windows, TimeThatAnOrdinaryUserCannotSampleIsWhereItWasSpent) {

@@ -3,7 +3,6 @@
 
 #include <sstream>
 
-#include "core/process/cpu_usage.h"
 #include "tests/e2e/recording_test.h"
 
 namespace prof::test {
@@ -24,16 +23,16 @@ class Wall : public RecordingTest {
   /// A busy machine makes everything longer, so the program's own clock is the measure.
   void expect_turns(const std::string& options, const std::string& prof) {
     SCOPED_TRACE(prof + options);
-    const Nanoseconds stolen_before = machine_time().stolen;
+    const double stolen_before = stolen_ms();
     const Stacks stacks = record_awkward(options, "turns", prof);
-    const Nanoseconds stolen = machine_time().stolen - stolen_before;
+    const double stolen = 1e3 * (stolen_ms() - stolen_before);
     const Stacks computing = stacks.matching(kToMain + "turns;compute;");
     const double both = measured[0] + measured[1];
-    EXPECT_GT(computing.without(kWaiting).total(), 2.5e5) << stacks.heaviest();
-    EXPECT_LT(computing.without(kWaiting).total(), 3.4e5 + 1e6 * to_seconds(stolen)) << stacks.heaviest();
-    EXPECT_NEAR(computing.total(), measured[0], 0.1 * both) << stacks.heaviest();
-    EXPECT_NEAR(stacks.count(kToMain + "turns;long_nap;.*" + kWaiting), measured[1], 0.1 * both) << stacks.heaviest();
-    EXPECT_NEAR(stacks.count(";start_thread;sleeper;long_nap;.*" + kWaiting), both, 0.05 * both) << stacks.heaviest();
+    EXPECT_GT(computing.without(kWaiting).total(), 2.5e5 - stolen) << stacks.heaviest();
+    EXPECT_LT(computing.without(kWaiting).total(), 3.4e5 + stolen) << stacks.heaviest();
+    EXPECT_NEAR(computing.total(), measured[0], 0.1 * both + stolen) << stacks.heaviest();
+    EXPECT_NEAR(stacks.count(kToMain + "turns;long_nap;.*" + kWaiting), measured[1], 0.1 * both + stolen) << stacks.heaviest();
+    EXPECT_NEAR(stacks.count(";start_thread;sleeper;long_nap;.*" + kWaiting), both, 0.05 * both + stolen) << stacks.heaviest();
   }
 
   std::array<double, 2> measured{};
@@ -50,9 +49,10 @@ TEST_F(Wall, ShortWaitsAmongLongOnesKeepTheirOwnTime) {
   build("awkward_time.c");
   for (const std::string& prof : {std::string("prof"), ordinary_prof()}) {
     const Stacks stacks = record_awkward("", "naps", prof);
-    EXPECT_NEAR(stacks.count(kToMain + "naps;short_nap;") / measured[0], 0.95, 0.2) << prof << stacks.heaviest();
-    EXPECT_NEAR(stacks.count(kToMain + "naps;long_nap;") / measured[1], 1, 0.2) << prof << stacks.heaviest();
-    EXPECT_NEAR(stacks.total() / (measured[0] + measured[1]), 1, 0.05) << prof << stacks.heaviest();
+    const double stolen = 1e3 * stolen_ms() / std::min(measured[0], measured[1]);
+    EXPECT_NEAR(stacks.count(kToMain + "naps;short_nap;") / measured[0], 0.95, 0.2 + stolen) << prof << stacks.heaviest();
+    EXPECT_NEAR(stacks.count(kToMain + "naps;long_nap;") / measured[1], 1, 0.2 + stolen) << prof << stacks.heaviest();
+    EXPECT_NEAR(stacks.total() / (measured[0] + measured[1]), 1, 0.05 + stolen) << prof << stacks.heaviest();
   }
 }
 
@@ -69,8 +69,8 @@ TEST_F(Wall, ParentOfVforkWaitsWithAWholeStack) {
   build("awkward_time.c");
   for (const std::string& prof : {std::string("prof"), ordinary_prof()}) {
     const Stacks stacks = record_awkward("", "vfork", prof);
-    EXPECT_GT(stacks.count(kToMain + "spawn;_*vfork;.*" + kWaiting), 3.8e5) << prof << stacks.heaviest();
-    EXPECT_GT(stacks.count(kToMain + "spawn;compute;"), 3.5e5) << prof << stacks.heaviest();
+    EXPECT_GT(stacks.count(kToMain + "spawn;_*vfork;.*" + kWaiting), 3.8e5 - 1e3 * stolen_ms()) << prof << stacks.heaviest();
+    EXPECT_GT(stacks.count(kToMain + "spawn;compute;"), 3.5e5 - 1e3 * stolen_ms()) << prof << stacks.heaviest();
   }
 }
 
@@ -84,7 +84,7 @@ TEST_F(Wall, TimeWhileTheRingsAreFullIsNeitherDroppedNorMultiplied) {
     const Stacks stacks = record("--wall -- sh -c 'exec sh script $PPID'", prof);
     std::istringstream(read("measured")) >> measured[0] >> measured[1];
     EXPECT_GT(stacks.count(R"(^app;\[lost\];)"), 0) << prof << stacks.heaviest();
-    EXPECT_NEAR(stacks.count("^app;") / (measured[0] + measured[1]), 1, 0.1) << prof << stacks.heaviest();
+    EXPECT_NEAR(stacks.count("^app;") / (measured[0] + measured[1]), 1, 0.1 + stolen_ms() / 1e3) << prof << stacks.heaviest();
     EXPECT_LT(stacks.count("^flood;"), statistic("elapsed_seconds") * 1.05e6) << prof << stacks.heaviest();
     EXPECT_NEAR(stacks.count("^sh;.*" + kWaiting) / 1e6 / statistic("elapsed_seconds"), 1, 0.15)
         << prof << stacks.heaviest();
@@ -96,7 +96,7 @@ TEST_F(Wall, ThreadThatIsBlockedThroughoutAnAttachAppears) {
   const Job target = start("exec ./app turns 600");
   await(fmt::format("grep -qx idle /proc/{}/task/*/comm", target.pid()));
   const Stacks stacks = record(fmt::format("--off-cpu -p {} -d 0.7", target.pid()));
-  EXPECT_NEAR(stacks.count(";idler;await_event;"), statistic("elapsed_seconds") * 1e6, 1e5);
+  EXPECT_NEAR(stacks.count(";idler;await_event;"), statistic("elapsed_seconds") * 1e6, 1e5 + 1e3 * stolen_ms());
   EXPECT_EQ(stacks.without(kWaiting).total(), 0);
 }
 

@@ -5,10 +5,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
 #include <csetjmp>
 #include <csignal>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "spin.h"
@@ -21,10 +23,14 @@ void (*next_leaf)();
 int length_a = 0;
 int length_b = 0;
 
+/// Time without the CPU does not count, or a slow caller could be over after a few instructions.
 ALWAYS_INLINED void work_for(int microseconds) {
-  const auto end = std::chrono::steady_clock::now() + std::chrono::microseconds(microseconds);
-  while (std::chrono::steady_clock::now() < end) {
+  constexpr std::chrono::nanoseconds kLongestRound = std::chrono::microseconds(200);
+  auto last = std::chrono::steady_clock::now();
+  for (std::chrono::nanoseconds rest = std::chrono::microseconds(microseconds); rest.count() > 0;) {
     for (int left = 2000; left > 0; --left) __asm__ volatile("");
+    const auto before = std::exchange(last, std::chrono::steady_clock::now());
+    rest -= std::min(last - before, kLongestRound);
   }
 }
 

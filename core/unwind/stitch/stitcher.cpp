@@ -68,7 +68,8 @@ bool Stitcher::read(const Sample& sample, Watch& watch, size_t first_kept) {
   newest.frames.assign(extended_.frames.begin() + static_cast<ptrdiff_t>(first_kept), extended_.frames.end());
   newest.time = now_();
   newest.cost = newest.time - sample.target.time - age;
-  newest.is_prompt = age <= kPrompt;
+  // One that took far longer than the last was held up, and may have seen the stack of a much later moment.
+  newest.is_prompt = age <= kPrompt && newest.cost <= kPrompt + 2 * middle.cost;
 
   const Frame& last = extended_.frames[watch.cut.frames - 1];
   const auto callers = std::span(extended_.frames).subspan(watch.cut.frames);
@@ -98,7 +99,8 @@ std::optional<Join> Stitcher::join_by_history(const Sample& sample, Join join, s
   return join;
 }
 
-std::optional<Join> Stitcher::stitch(const Sample& sample, Watch& watch, Walk& walk) {
+// `gap` is the time since the thread's previous sample.
+std::optional<Join> Stitcher::stitch(const Sample& sample, Nanoseconds gap, Watch& watch, Walk& walk) {
   const Nanoseconds age = now_() - sample.target.time;
   const auto is_asleep = [&] { return sample.is_still_asleep && sample.is_still_asleep(); };
   if ((age > kLate && !is_asleep()) || !read(sample, watch, 0)) return std::nullopt;
@@ -110,8 +112,11 @@ std::optional<Join> Stitcher::stitch(const Sample& sample, Watch& watch, Walk& w
 
   std::optional<Join> join = watch.join;
   join->outer = hash_of(later);
-  const bool is_bracket = age <= kPrompt && agree(earlier, later) &&
-                          agree(callers_in(watch.sightings[0].frames, walk.frames.back()), later);
+  // Outliers are counted only among reads that keep up with the samples, so they say nothing of a wider bracket.
+  const Sighting& after = watch.sightings[0];
+  const bool is_narrow = sample.target.time - (before.time - before.cost) <= std::max(gap, kPrompt);
+  const bool is_bracket = is_narrow && age <= kPrompt && after.is_prompt && agree(earlier, later) &&
+                          agree(callers_in(after.frames, walk.frames.back()), later);
   if (is_bracket) statistics_.add_bracket(*join);
   if (is_in_chain(sample.target.chain, later)) {
     join->grounds = Join::Grounds::kChain;
@@ -159,7 +164,7 @@ std::optional<Join> Stitcher::take(const Sample& sample, Walk& walk) {
     // Where reads take about as long as samples are apart, a backlog would never clear, and no read be prompt again.
     const Sighting& latest = watches.emplace_front(std::move(watch)).sightings.front();
     const bool is_behind = latest.time > time + kPrompt && latest.cost > std::max(gap / 2, kCostlyRead);
-    if (!is_behind || sample.is_still_asleep) join = stitch(sample, watches.front(), walk);
+    if (!is_behind || sample.is_still_asleep) join = stitch(sample, gap, watches.front(), walk);
   }
   for (Watch& watch : watches) {
     if (is_wanted && &watch == &watches.front()) continue;

@@ -54,7 +54,7 @@ class Stitcher {
     Nanoseconds last_sample = 0;
   };
 
-  std::optional<Join> stitch(const Sample& sample, Watch& watch, Walk& walk);
+  std::optional<Join> stitch(const Sample& sample, Nanoseconds gap, Watch& watch, Walk& walk);
   std::optional<Join> join_by_history(const Sample& sample, Join join, size_t seam, std::span<const Frame> earlier);
   bool read(const Sample& sample, Watch& watch, size_t first_kept);
 

@@ -114,6 +114,19 @@ TEST_F(Stitching, BacklogOfCostlyReadsIsPassedOverUntilOneCanBePrompt) {
   EXPECT_GT(brackets, 70);
 }
 
+TEST_F(Stitching, ReadsAroundManySamplesAreNoBracket) {
+  repeat(2);
+  take({.gap = kMillisecond, .delay = 12 * kMillisecond});
+  // It waited in the ring behind that one, and is read at once. Other callers had time to come and go.
+  EXPECT_NE(take({.stack = kRight, .live = kLeft, .gap = -kMillisecond}), Grounds::kBracket);
+  EXPECT_EQ(take(), Grounds::kBracket);
+}
+
+TEST_F(Stitching, ReadThatWasHeldUpIsNoBracket) {
+  repeat(2);
+  EXPECT_NE(take({.stack = kRight, .live = kLeft, .cost = 15 * kMillisecond}), Grounds::kBracket);
+}
+
 TEST_F(Stitching, OneReadLeavesTheStackAsItWasCut) {
   EXPECT_FALSE(take());
   EXPECT_TRUE(has_callers(kCut));
