@@ -1,9 +1,9 @@
 #include "formats/text_lines.h"
 
 #include <fmt/format.h>
-#include <iconv.h>
 
 #include <algorithm>
+#include <locale>
 
 #include "core/base/error.h"
 #include "core/base/text.h"
@@ -20,19 +20,21 @@ std::optional<std::string> from_utf16(std::string_view bytes) {
   };
   const bool is_little = bytes.starts_with("\xff\xfe") || is_ascii_from(0);
   if (!is_little && !bytes.starts_with("\xfe\xff") && !is_ascii_from(1)) return std::nullopt;
-  iconv_t converter = iconv_open("UTF-8", is_little ? "UTF-16LE" : "UTF-16BE");
-  std::string text(bytes.size() / 2 * 3, '\0');
-  char* in = const_cast<char*>(bytes.data());
-  char* out = text.data();
-  size_t in_left = bytes.size();
-  size_t out_left = text.size();
-  if (reinterpret_cast<intptr_t>(converter) != -1) {
-    iconv(converter, &in, &in_left, &out, &out_left);
-    iconv_close(converter);
+  std::u16string units(bytes.size() / 2, u'\0');
+  for (size_t index = 0; index < units.size(); ++index) {
+    const auto unit = ByteReader(as_bytes(bytes), 2 * index).read<uint16_t>();
+    units[index] = is_little ? unit : __builtin_bswap16(unit);
   }
-  if (in_left != 0)
-    throw Error(fmt::format("its UTF-16 cannot be read from byte {} on", bytes.size() - in_left), "save it as UTF-8");
-  text.resize(text.size() - out_left);
+  std::string text(units.size() * 3, '\0');
+  auto* const start = reinterpret_cast<char8_t*>(text.data());
+  const char16_t* read = nullptr;
+  char8_t* written = nullptr;
+  std::mbstate_t state{};
+  std::use_facet<std::codecvt<char16_t, char8_t, std::mbstate_t>>(std::locale::classic())
+      .out(state, units.data(), units.data() + units.size(), read, start, start + text.size(), written);
+  if (const auto used = 2 * static_cast<size_t>(read - units.data()); used != bytes.size())
+    throw Error(fmt::format("its UTF-16 cannot be read from byte {} on", used), "save it as UTF-8");
+  text.resize(static_cast<size_t>(written - start));
   return text;
 }
 

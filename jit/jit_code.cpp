@@ -1,6 +1,6 @@
 #include "jit/jit_code.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/process/procfs.h"
 

@@ -1,5 +1,11 @@
 # NAME.SECTION.md becomes the man page NAME.SECTION.
-find_program(LOWDOWN lowdown REQUIRED)
+find_program(LOWDOWN lowdown)
+if(NOT LOWDOWN)
+  message(WARNING "lowdown is missing, so the manual is not built")
+  add_custom_target(manual)
+  return()
+endif()
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME documents)
 file(GLOB sources CONFIGURE_DEPENDS *.md)
 set(pages)
 foreach(source ${sources})

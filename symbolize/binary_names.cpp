@@ -1,6 +1,6 @@
 #include "symbolize/binary_names.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/base/text.h"
 #include "core/binary/shortage.h"

@@ -1,6 +1,6 @@
 #include "symbolize/name_sources.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace prof {
 

@@ -1,6 +1,6 @@
 #include "symbolize/renaming.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/base/text.h"
 #include "core/profile/transform/rewrite.h"

@@ -1,6 +1,6 @@
 #include "symbolize/symbolizer.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <ranges>

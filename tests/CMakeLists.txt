@@ -9,7 +9,7 @@ set_source_files_properties(support/paths.cpp PROPERTIES COMPILE_DEFINITIONS
 prof_library(tests/fuzz USES cli)
 if(PROF_FUZZ)
   add_executable(fuzzer fuzz/main.cpp)
-  target_link_libraries(fuzzer PRIVATE prof_tests_fuzz -fsanitize=fuzzer)
+  target_link_libraries(fuzzer PRIVATE prof_tests_fuzz shared_parts -fsanitize=fuzzer)
 else()
   add_library(fuzzer OBJECT fuzz/main.cpp)  # So that it is still compiled and linted.
   target_link_libraries(fuzzer PRIVATE prof_tests_fuzz)
@@ -27,7 +27,7 @@ function(prof_tests folder)
   # Optimising the test bodies would double the time to compile them, and gain nothing. They compare counts
   # with expected real numbers throughout.
   target_compile_options(${folder}_tests PRIVATE -O0 -Wno-conversion)
-  target_link_libraries(${folder}_tests PRIVATE prof_tests_support prof_cli GTest::gmock_main)
+  target_link_libraries(${folder}_tests PRIVATE prof_tests_support shared_parts GTest::gmock_main)
   gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES LABELS ${folder} TIMEOUT ${timeout})
 endfunction()
 
@@ -40,7 +40,7 @@ add_test(NAME Browser COMMAND node --test ${CMAKE_CURRENT_SOURCE_DIR}/browser/vi
 set_tests_properties(Browser PROPERTIES ENVIRONMENT PROF=$<TARGET_FILE:prof> LABELS e2e TIMEOUT 600)
 
 add_executable(save_steps fixtures/save_steps.cpp)
-target_link_libraries(save_steps PRIVATE prof_tests_support)
+target_link_libraries(save_steps PRIVATE prof_tests_support shared_parts)
 
 add_executable(unwind_bench bench/unwind_bench.cpp bench/libunwind_replay.cpp)
-target_link_libraries(unwind_bench PRIVATE prof_tests_support benchmark::benchmark unwind-generic)
+target_link_libraries(unwind_bench PRIVATE prof_tests_support shared_parts benchmark::benchmark unwind-generic)

@@ -2,6 +2,7 @@
 
 #include <elf.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/base/error.h"
 #include "core/profile/view/statistics.h"
@@ -25,6 +26,7 @@ void warn_of_gaps(const RecordReader& reader, const Replay& replay, const std::s
     warnings.add(fmt::format("{} {}; the samples before that point were read", name, reader.problem()));
   if (findings.malformed_samples > 0)
     warnings.add(fmt::format("{} has {} malformed samples, which were left out", name, findings.malformed_samples));
+  if (findings.throttled >= kNotableThrottling) warnings.add(fmt::format("{}: {}", name, kThrottleWarning));
   if (!findings.other_events.empty()) {
     warnings.add(fmt::format("{} also has samples of {}; choose one with --value", name,
                              fmt::join(findings.other_events, ", ")));

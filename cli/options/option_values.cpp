@@ -1,12 +1,12 @@
 // Numbers, durations, sizes and commands as they are written on the command line.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>
 
 // libiberty.h would otherwise declare basename() in a way that conflicts with glibc's.
 #define HAVE_DECL_BASENAME 1
-#include <libiberty/libiberty.h>
+#include <libiberty.h>
 
 #include "cli/options/command_line.h"
 #include "core/base/text.h"

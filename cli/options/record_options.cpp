@@ -1,6 +1,6 @@
 #include "cli/options/record_options.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <filesystem>
 

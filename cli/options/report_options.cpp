@@ -1,6 +1,7 @@
 #include "cli/options/report_options.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>

@@ -1,11 +1,11 @@
-# The shells' completions, and the packages that `./dev package` builds.
+# The shells' completions, and the .deb that `./dev package` builds.
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME documents)
 install(FILES prof.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME prof)
 install(FILES prof.fish DESTINATION ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d)
 install(FILES prof.zsh DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-functions RENAME _prof)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md TYPE DOC)
 
-set(CPACK_GENERATOR DEB TGZ)
-set(CPACK_PACKAGE_FILE_NAME prof-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The prof developers")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "sampling CPU and heap profiler for release builds")
 set(CPACK_PACKAGE_DESCRIPTION "prof needs no rebuild, no frame pointers and no root. Every stack is whole

@@ -1,6 +1,6 @@
 #include "cli/terminal/closing.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/profile/view/display_text.h"
 #include "formats/summary/heap_summary.h"

@@ -1,6 +1,7 @@
 #include "cli/terminal/live_view.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include "cli/options/report_options.h"

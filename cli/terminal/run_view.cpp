@@ -1,6 +1,6 @@
 #include "cli/terminal/run_view.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cli/terminal/closing.h"
 #include "core/profile/view/display_text.h"

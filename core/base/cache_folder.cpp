@@ -1,7 +1,9 @@
 #include "core/base/cache_folder.h"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <libdeflate.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -30,8 +32,32 @@ bool is_own(const std::string& path) {
   return stat(path.c_str(), &status) == 0 && status.st_uid == geteuid();
 }
 
-bool make_own_folder(const std::string& path) {
-  return is_own(path) || (is_own(directory_name(path)) && mkdir(path.c_str(), 0700) == 0);
+bool make_own_folder(const std::string& path, mode_t mode = 0700) {
+  if (is_own(directory_name(path)) && mkdir(path.c_str(), mode) == 0) chmod(path.c_str(), mode);
+  return is_own(path);
+}
+
+bool may_write(uint64_t size) {
+  rlimit largest_file{};
+  return getrlimit(RLIMIT_FSIZE, &largest_file) == 0 && size <= largest_file.rlim_cur;
+}
+
+void replace_file(const std::string& path, std::span<const Bytes> pieces, mode_t mode) {
+  std::string temporary = path + ".XXXXXX";
+  Descriptor file(mkostemp(temporary.data(), O_CLOEXEC));
+  if (!file) return;
+  const bool is_written = fchmod(file.get(), mode) == 0 && std::ranges::all_of(pieces, [&](Bytes piece) {
+                            return write_all(file.get(), as_text(piece));
+                          });
+  if (!is_written || !file.close() || rename(temporary.c_str(), path.c_str()) != 0) unlink(temporary.c_str());
+}
+
+/// A mount or a security policy may forbid running it.
+bool is_runnable_copy(const std::string& path, Bytes content) {
+  const Descriptor file = is_own(path) ? open_regular_file(path) : Descriptor{};
+  if (!file || read_all(file.get(), content.size()) != as_text(content)) return false;
+  void* code = mmap(nullptr, content.size(), PROT_READ | PROT_EXEC, MAP_PRIVATE, file.get(), 0);
+  return code != MAP_FAILED && munmap(code, content.size()) == 0;
 }
 
 uint32_t checksum_of(std::span<const Bytes> pieces) {
@@ -80,18 +106,27 @@ void write_cached(const std::string& name, std::string_view identity, std::span<
   all.emplace_back(reinterpret_cast<const uint8_t*>(&checksum), sizeof checksum);
   uint64_t size = 0;
   for (const Bytes piece : all) size += piece.size();
-  rlimit largest_file{};
   const std::string home = cache_home();
-  if (getrlimit(RLIMIT_FSIZE, &largest_file) != 0 || size > std::min<uint64_t>(limit / 4, largest_file.rlim_cur) ||
-      home.empty() || !make_own_folder(home) || !make_own_folder(home + "/prof"))
+  if (size > limit / 4 || !may_write(size) || home.empty() || !make_own_folder(home) ||
+      !make_own_folder(home + "/prof"))
     return;
   shrink(home + "/prof", limit - size);
-  const std::string path = home + "/prof/" + name;
-  std::string temporary = path + ".XXXXXX";
-  Descriptor file(mkostemp(temporary.data(), O_CLOEXEC));
-  if (!file) return;
-  const bool is_written = std::ranges::all_of(all, [&](Bytes piece) { return write_all(file.get(), as_text(piece)); });
-  if (!is_written || !file.close() || rename(temporary.c_str(), path.c_str()) != 0) unlink(temporary.c_str());
+  replace_file(home + "/prof/" + name, all, 0600);
+}
+
+std::string publish_library(const std::string& folder, const std::string& name, Bytes content) {
+  const std::array<std::pair<std::string, mode_t>, 2> homes{
+      {{geteuid() == 0 ? "/var/cache" : "", 0755}, {cache_home(), 0700}}};
+  for (const auto& [home, mode] : homes) {
+    const std::string own = fmt::format("{}/prof/{}", home, folder);
+    std::string path = fmt::format("{}/{}", own, name);
+    if (home.empty() || !make_own_folder(home, mode) || !make_own_folder(home + "/prof", mode) ||
+        !make_own_folder(own, mode))
+      continue;
+    if (!is_runnable_copy(path, content) && may_write(content.size())) replace_file(path, std::array{content}, 0644);
+    if (is_runnable_copy(path, content)) return path;
+  }
+  return {};
 }
 
 }  // namespace prof

@@ -14,7 +14,9 @@ DescriptorThread::DescriptorThread(const std::vector<int>& shared) {
   try {
     run([&] {
       // Containers tend to refuse the first call, and kernels before 5.9 lack the second.
-      if (unshare(CLONE_FILES) != 0 && close_range(~0U, ~0U, CLOSE_RANGE_UNSHARE) != 0)
+      constexpr long kCloseRange = 436;  // Its number on every CPU, and its flag, which older headers lack.
+      constexpr unsigned kUnshare = 2;
+      if (unshare(CLONE_FILES) != 0 && syscall(kCloseRange, ~0U, ~0U, kUnshare) != 0)
         throw Error("too many open files", "raise the limit with `ulimit -Hn`");
       for (int fd = static_cast<int>(descriptor_limit()) - 1; fd > STDERR_FILENO; --fd) {
         if (std::ranges::find(shared, fd) == shared.end()) close(fd);

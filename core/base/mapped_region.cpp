@@ -31,6 +31,8 @@ void survive_truncation() {
 
 size_t page_size() { return static_cast<size_t>(getpagesize()); }
 
+size_t in_whole_pages(size_t size) { return size + -size % page_size(); }
+
 MappedRegion::MappedRegion(int fd, size_t size, int protection, int flags) {
   void* start = mmap(nullptr, size, protection, flags, fd, 0);
   if (start != MAP_FAILED) bytes_ = {static_cast<uint8_t*>(start), size};
@@ -50,6 +52,21 @@ MappedRegion MappedRegion::shared(int fd, size_t size) { return {fd, size, PROT_
 
 MappedRegion MappedRegion::anonymous(size_t size) {
   return {-1, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE};
+}
+
+MappedRegion MappedRegion::joined(std::vector<MappedRegion> parts) {
+  size_t total = 0;
+  for (const MappedRegion& part : parts) total += in_whole_pages(part.bytes_.size());
+  MappedRegion whole(-1, total, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE);
+  if (!whole) return {};
+  uint8_t* place = whole.bytes_.data();
+  for (MappedRegion& part : parts) {
+    const size_t size = in_whole_pages(part.bytes_.size());
+    if (mremap(part.bytes_.data(), size, size, MREMAP_MAYMOVE | MREMAP_FIXED, place) == MAP_FAILED) return {};
+    part.bytes_ = {};
+    place += size;
+  }
+  return whole;
 }
 
 }  // namespace prof

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <span>
 #include <utility>
+#include <vector>
 
 namespace prof {
 
@@ -28,6 +29,8 @@ class MappedRegion {
   static MappedRegion shared(int fd, size_t size);
   /// Zeroed memory that costs nothing until it is touched.
   static MappedRegion anonymous(size_t size);
+  /// Moves the parts, without copying, so that each starts at the page after the last.
+  static MappedRegion joined(std::vector<MappedRegion> parts);
 
   std::span<uint8_t> bytes() const { return bytes_; }
   explicit operator bool() const { return !bytes_.empty(); }
@@ -39,5 +42,6 @@ class MappedRegion {
 };
 
 size_t page_size();
+size_t in_whole_pages(size_t size);
 
 }  // namespace prof

@@ -1,7 +1,7 @@
 #include "core/binary/dwarf_file.h"
 
 #include <elfutils/libdw.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gelf.h>
 #include <libdeflate.h>
 #include <sys/mman.h>
@@ -10,6 +10,7 @@
 #include <array>
 
 #include "core/base/cache_folder.h"
+#include "core/binary/elf_writer.h"
 
 namespace prof {
 namespace {
@@ -91,6 +92,35 @@ CachedFile unpack_or_recall(const ElfFile& file, std::string_view part, const Pa
   return fresh;
 }
 
+/// An ELF file of new headers, the stored file, and the sections that have been unpacked. None of them is copied.
+MappedRegion plain_image_of(const ElfFile& file, DwarfFile::Purpose purpose) {
+  constexpr size_t kMostSections = 64;
+  std::map<std::string, SectionPlace> places;
+  std::vector<MappedRegion> parts(1);
+  if (!parts.emplace_back(file.new_mapping())) return {};
+  uint64_t end = in_whole_pages(file.bytes().size());
+  for (const ElfFile::Section& section : file.sections()) {
+    const std::string_view part = dwarf_part(section.name);
+    const std::string name = fmt::format(".debug_{}{}", part, section.name.ends_with(".dwo") ? ".dwo" : "");
+    // Given the link to dwz's shared file, libdw might open that by itself, without checking that it is the right one.
+    if (part.empty() || part == "sup" || section.bytes.empty() || places.contains(name)) continue;
+    if (const std::optional<Packed> packed = packing_of(section, file.is_64_bit()); !packed) {
+      places[name] = {static_cast<uint64_t>(section.bytes.data() - file.bytes().data()), section.bytes.size()};
+    } else if (packed->size > 0 && is_needed(part, purpose)) {
+      CachedFile found = unpack_or_recall(file, part, *packed);
+      if (!found.region) return {};
+      places[name] = {end, found.content.size()};
+      end += in_whole_pages(parts.emplace_back(std::move(found.region)).bytes().size());
+    }
+    if (places.size() == kMostSections) break;
+  }
+  const std::string headers = elf_headers_of(places, file.machine(), page_size());
+  parts.front() = MappedRegion::anonymous(headers.size());
+  if (!parts.front()) return {};
+  std::ranges::copy(headers, parts.front().bytes().begin());
+  return MappedRegion::joined(std::move(parts));
+}
+
 __attribute__((noreturn)) void throw_bad_alloc() { throw std::bad_alloc(); }
 
 }  // namespace
@@ -111,39 +141,13 @@ Bytes DwarfFile::read_part(const ElfFile& file, std::string_view part, std::vect
   return {};
 }
 
-bool DwarfFile::prepare_section(const ElfFile& file, size_t index, Purpose purpose) {
-  const ElfFile::Section& section = file.sections()[index];
-  const std::string_view part = dwarf_part(section.name);
-  const std::optional<Packed> packed = part.empty() ? std::nullopt : packing_of(section, file.is_64_bit());
-  // Given the link, libdw would open dwz's shared file by itself, without checking that it is the right one.
-  if (!packed && section.name != ".gnu_debugaltlink") return true;
-  Elf_Scn* handle = elf_getscn(elf_.get(), index);
-  GElf_Shdr header{};
-  if (gelf_getshdr(handle, &header) == nullptr) return false;
-  if (packed && packed->size > 0 && is_needed(part, purpose)) {
-    Elf_Data* data = elf_getdata(handle, nullptr);
-    CachedFile found = unpack_or_recall(file, part, *packed);
-    const std::span<uint8_t> plain =
-        unpacked_.emplace_back(std::move(found.region)).bytes().first(found.content.size());
-    if (data == nullptr || plain.empty()) return false;
-    data->d_buf = plain.data();
-    data->d_size = plain.size();
-    data->d_type = ELF_T_BYTE;
-    header.sh_flags &= ~uint64_t{SHF_COMPRESSED};
-  } else {
-    header.sh_type = SHT_NOBITS;
-  }
-  return gelf_update_shdr(handle, &header) != 0;
-}
-
 std::unique_ptr<DwarfFile> DwarfFile::open(const ElfFile& file, Purpose purpose) {
   std::unique_ptr<DwarfFile> result(new DwarfFile);
   errno = 0;
-  result->elf_ = file.new_handle();
-  if (!result->elf_) return nullptr;
-  for (size_t index = 0; index < file.sections().size(); ++index) {
-    if (!result->prepare_section(file, index, purpose)) return nullptr;
-  }
+  result->image_ = plain_image_of(file, purpose);
+  const std::span<uint8_t> image = result->image_.bytes();
+  if (image.empty()) return nullptr;
+  result->elf_.reset(elf_memory(reinterpret_cast<char*>(image.data()), image.size()));
   result->dwarf_ = dwarf_begin_elf(result->elf_.get(), DWARF_C_READ, nullptr);
   if (result->dwarf_ == nullptr) return nullptr;
   dwarf_new_oom_handler(result->dwarf_, throw_bad_alloc);  // Its own ends the process.

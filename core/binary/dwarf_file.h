@@ -10,8 +10,8 @@ struct Dwarf;
 
 namespace prof {
 
-/// libdw 0.188 cannot read zstd, and inflates every section whether or not it will be read. So the sections that a
-/// purpose needs are unpacked here, with faster decoders, and the rest are hidden from libdw.
+/// libdw may lack zstd, and inflates every section whether or not it will be read. So the sections that a purpose needs
+/// are unpacked here, with faster decoders, and libdw gets an ordinary ELF file in memory, with nothing compressed.
 /// One thread at a time may use it.
 class DwarfFile {
  public:
@@ -33,9 +33,8 @@ class DwarfFile {
 
  private:
   DwarfFile() = default;
-  bool prepare_section(const ElfFile& file, size_t index, Purpose purpose);
 
-  std::vector<MappedRegion> unpacked_;
+  MappedRegion image_;
   ElfHandle elf_;
   Dwarf* dwarf_ = nullptr;
 };

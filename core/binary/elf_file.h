@@ -77,6 +77,8 @@ class ElfFile {
 
   /// Changes made through the handle stay private to it.
   ElfHandle new_handle() const;
+  /// Another mapping of bytes().
+  MappedRegion new_mapping() const { return MappedRegion::read_only(file_.get(), bytes().size()); }
 
  private:
   ElfFile() = default;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/base/address.h"
+#include "core/base/clock.h"
 
 namespace prof {
 
@@ -20,7 +21,8 @@ struct MappedFile {
   std::string path;
   std::string build_id;
   uint64_t inode = 0;
-  std::string copy;  ///< Another path at which the file may be.
+  Nanoseconds since = 0;  ///< When it was mapped, since the Unix epoch; 0 if that is not known.
+  std::string copy;       ///< Another path at which the file may be.
   bool is_executable = true;
   bool is_shared = false;  ///< No loader maps a file that way, but JIT compilers do.
   /// If set, this is no news of the mapping itself, but a guess that the file's text has been moved to that range.

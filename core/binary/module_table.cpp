@@ -1,7 +1,7 @@
 #include "core/binary/module_table.h"
 
 #include <elf.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -48,6 +48,14 @@ bool maps_code_of(const ElfFile& file, const MappedFile& mapped) {
     return segment.executable && segment.offset < mapped.offset + mapped.range.size() &&
            mapped.offset < segment.offset + segment.range.size();
   });
+}
+
+/// An inode may be rewritten or reused between the mapping and its record being read. A time in the future says
+/// nothing.
+bool was_written_since(const Descriptor& file, const struct stat& status, Nanoseconds time) {
+  const auto is_since = [&](Nanoseconds stamp) { return stamp > time && stamp <= now(CLOCK_REALTIME); };
+  return time != 0 && is_since(from_timespec(status.st_ctim)) &&
+         (is_since(from_timespec(status.st_mtim)) || is_since(creation_time(file.get())));
 }
 
 std::string name_in(Bytes archive, Bytes member) {
@@ -153,6 +161,7 @@ class ModuleTable::Search {
       const Module* member = open_member(archive.bytes(), key, container);
       return member != nullptr ? member : note_data();
     }
+    if (!by_build_id() && was_written_since(file, status, mapped_.since) && starts_as_elf(file)) return std::nullopt;
     if (module == nullptr) {
       auto elf =
           ElfFile::open(protect_from_overwrite(std::move(file), path_, status.st_size, table_.copied_bytes_), path_);

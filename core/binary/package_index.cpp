@@ -1,7 +1,5 @@
 #include "core/binary/package_index.h"
 
-#include <elf.h>
-
 #include <array>
 #include <vector>
 
@@ -65,38 +63,6 @@ SectionContents extract_unit(const PackageSections& package, uint64_t id) {
     if (kind == kStrOffsets) take_strings(part(package.str_offsets), version == 5, package.str, unit);
   }
   return unit;
-}
-
-std::string elf_file_of(const SectionContents& sections, uint16_t machine) {
-  std::string file(sizeof(Elf64_Ehdr), '\0');
-  std::string names(1, '\0');
-  std::vector<Elf64_Shdr> headers(1);
-  const auto add = [&](const std::string& name, uint32_t type, const std::string& content) {
-    const auto name_offset = static_cast<uint32_t>(names.size());
-    (names += name) += '\0';
-    headers.push_back({.sh_name = name_offset,
-                       .sh_type = type,
-                       .sh_offset = file.size(),
-                       .sh_size = content.size(),
-                       .sh_addralign = 1});
-    file += content;
-    file.append(-file.size() % 8, '\0');
-  };
-  for (const auto& [name, content] : sections) {
-    if (!content.empty()) add(name, SHT_PROGBITS, content);
-  }
-  add(".shstrtab", SHT_STRTAB, names);
-  const Elf64_Ehdr header{.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
-                          .e_type = ET_DYN,
-                          .e_machine = machine,
-                          .e_version = EV_CURRENT,
-                          .e_shoff = file.size(),
-                          .e_ehsize = sizeof(Elf64_Ehdr),
-                          .e_shentsize = sizeof(Elf64_Shdr),
-                          .e_shnum = static_cast<uint16_t>(headers.size()),
-                          .e_shstrndx = static_cast<uint16_t>(headers.size() - 1)};
-  for (const Elf64_Shdr& section : headers) file += text_of(section);
-  return file.replace(0, sizeof header, text_of(header));
 }
 
 }  // namespace prof

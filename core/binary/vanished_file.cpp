@@ -1,7 +1,7 @@
 #include "core/binary/vanished_file.h"
 
 #include <elf.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 

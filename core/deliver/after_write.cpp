@@ -1,6 +1,7 @@
 #include "core/deliver/after_write.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -29,7 +30,7 @@ void AfterWrite::add(const std::string& path) {
 
 void AfterWrite::start(const std::string& path) {
   const std::string argument = path.starts_with('-') ? "./" + path : path;
-  HelperProgram::Call call{.arguments = command_, .is_heard = true};
+  HelperProgram::Call call{.arguments = command_, .output = STDERR_FILENO, .errors = STDERR_FILENO};
   if (std::ranges::count(command_, "{}") == 0) call.arguments.emplace_back("{}");
   std::ranges::replace(call.arguments, "{}", argument);
   running_ = std::make_unique<HelperProgram>(std::move(call));

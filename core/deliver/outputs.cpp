@@ -1,6 +1,6 @@
 #include "core/deliver/outputs.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/base/error.h"
 #include "jit/runtimes/frame_roles.h"

@@ -55,7 +55,7 @@ bool reaches_unseen_code(const ElfFile& file, ElfAddress start) {
 const std::vector<AllocatorEntry>& Diverter::entries_of(const Module& module, bool is_program) {
   const auto [known, is_new] = entries_.try_emplace(module.id);
   const std::string_view name = base_name(module.path);
-  if (!is_new || name == wire::kShimName) return known->second;
+  if (!is_new || name.ends_with(wire::kShimName)) return known->second;
   AllocatorSurvey survey = survey_allocator(*module.elf, is_program);
   if (is_program && !survey.sanitizer.empty()) {
     warnings_.add(fmt::format("{} is built with {}, so it is not in the profile; use a build without it", name,

@@ -112,7 +112,8 @@ void HeapSource::report_losses(Sink& sink) {
   if (std::exchange(reported_, total) != total) sink.take({now(), total});
   if (shared.failed_plans != 0) {
     warnings_.add(
-        fmt::format("the system would not let a program's own allocator be diverted, so it is not in the profile; {}",
+        fmt::format("a program's own allocator is not in the profile, since the system would not let it be diverted, "
+                    "or the program had started threads by then; {}",
                     kHeapAlternative));
   }
 }

@@ -1,6 +1,6 @@
 #include "core/process/cpu_usage.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>

@@ -79,9 +79,11 @@ HelperProgram::HelperProgram(Call call) {
 
   posix_spawn_file_actions_t streams;
   posix_spawn_file_actions_init(&streams);
-  if (call.is_heard) posix_spawn_file_actions_adddup2(&streams, STDERR_FILENO, STDOUT_FILENO);
-  for (int fd = STDIN_FILENO; fd <= (call.is_heard ? STDIN_FILENO : STDERR_FILENO); ++fd)
-    posix_spawn_file_actions_addopen(&streams, fd, "/dev/null", O_RDWR, 0);
+  for (const auto& [stream, given] :
+       {std::pair{STDIN_FILENO, -1}, {STDOUT_FILENO, call.output}, {STDERR_FILENO, call.errors}}) {
+    if (given < 0) posix_spawn_file_actions_addopen(&streams, stream, "/dev/null", O_RDWR, 0);
+    if (given >= 0 && given != stream) posix_spawn_file_actions_adddup2(&streams, given, stream);
+  }
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setflags(&attributes,

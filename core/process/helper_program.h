@@ -15,14 +15,16 @@ std::string find_program(const std::string& name);
 /// The CPU time of prof's children that have ended, and of their own, leaving out the helpers.
 Nanoseconds cpu_of_reaped_commands();
 
-/// It gets a process group of its own, and /dev/null for its standard streams. It is killed if it outlasts this object.
+/// It gets a process group of its own, and no input. It is killed if it outlasts this object.
 class HelperProgram {
  public:
   struct Call {
     std::vector<std::string> arguments;
     /// Changes to prof's environment: NAME=VALUE sets, and NAME= unsets.
     std::vector<std::string> settings;
-    bool is_heard = false;  ///< What it prints goes to prof's standard error.
+    /// Where its standard output and error go; -1 for nowhere.
+    int output = -1;
+    int errors = -1;
   };
 
   explicit HelperProgram(Call call);

@@ -1,7 +1,7 @@
 #include "core/process/scope.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <linux/magic.h>
 #include <mntent.h>
 #include <sys/statfs.h>

@@ -1,6 +1,6 @@
 #include "core/process/target.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>

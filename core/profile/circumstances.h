@@ -27,6 +27,8 @@ struct Circumstances {
   bool jvm_keeps_frame_pointers = false;
   bool python_uses_malloc = false;
 
+  bool has_small_rings = false;  ///< For want of locked memory.
+  bool was_throttled = false;    ///< The kernel held back samples that came too fast.
   int64_t kptr_restrict = 0;
   std::string tight_limit;  ///< One that may have kept prof from reading files, as in "ulimit -n".
 };

@@ -18,6 +18,8 @@ struct CutRequest {
   std::map<int32_t, int64_t> totals;  ///< The count of the event under each root, sampled or not.
   int64_t period = 0;                 ///< What a sample weighs.
   Nanoseconds exit_time = 0;          ///< The part of the totals that only `charged` shows.
+  bool has_small_rings = false;
+  bool was_throttled = false;
 };
 
 }  // namespace prof

@@ -1,6 +1,7 @@
 #include "core/record/run_observer.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -116,6 +117,8 @@ void RunObserver::describe(Cut& cut, const CutRequest& request) {
   if (has_samples(cut.occasion)) {
     Circumstances seen = circumstances_of(cut.profile);
     seen.exit_time = request.exit_time;
+    seen.has_small_rings = request.has_small_rings;
+    seen.was_throttled = request.was_throttled;
     find_runtimes(cut, seen);
     facts.circumstances = std::make_shared<Circumstances>(std::move(seen));
   }

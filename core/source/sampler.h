@@ -17,7 +17,8 @@ class Sampler : public EventSource {
   /// Samples every thread of the running processes, each exactly once. Without `needs_all`, one that has just exited is
   /// no error.
   virtual void attach(std::span<const int32_t> pids, bool needs_all) = 0;
-  /// Samples whatever runs in `scope`. Its total is listed under pid 0. Throws Error, and has then changed nothing.
+  /// Samples whatever runs in `scope`, which must outlive this. Its total is listed under pid 0. Throws Error, and has
+  /// then changed nothing.
   virtual void watch(const Scope& scope) = 0;
 
   /// What it does, and can do.
@@ -28,8 +29,10 @@ class Sampler : public EventSource {
     Nanoseconds interval = 0;  ///< The usual time between two samples of a busy thread.
     uint32_t stack_size = 0;
     bool samples_kernel = false;
-    bool ends_at_setuid = false;  ///< Without a record of that, if it is the command's own program.
-    bool times_wakeups = false;   ///< Its switches count the cost of a wake-up as waiting.
+    bool has_small_rings = false;  ///< For want of locked memory.
+    bool was_throttled = false;    ///< So far. Only the reader may ask, once it has started.
+    bool ends_at_setuid = false;   ///< Without a record of that, if it is the command's own program.
+    bool times_wakeups = false;    ///< Its switches count the cost of a wake-up as waiting.
   };
   virtual Traits traits() const = 0;
 

@@ -1,6 +1,6 @@
 #include "formats/pprof/facts_json.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
 
@@ -67,6 +67,8 @@ void each_field(Seen& seen, Visit visit) {
   visit("runtimes", seen.runtimes);
   visit("jvm_frame_pointers", seen.jvm_keeps_frame_pointers);
   visit("python_malloc", seen.python_uses_malloc);
+  visit("small_rings", seen.has_small_rings);
+  visit("throttled", seen.was_throttled);
   visit("kptr_restrict", seen.kptr_restrict);
   visit("tight_limit", seen.tight_limit);
 }

@@ -39,8 +39,9 @@ Advice for_deep_stack(const RunFacts& facts) {
             can_stop ? "`prof record --sampler ptrace` copies more, but stops the threads" : ""};
   }
   if (is_perfs) return {reason, "record with --call-graph dwarf,65528"};
-  return {reason, circumstances_of(facts).is_root ? "raise --stack-size"
-                                                  : "raise --stack-size if you gave it, or else `ulimit -l`"};
+  const Circumstances& seen = circumstances_of(facts);
+  return {reason, seen.is_root && !seen.has_small_rings ? "raise --stack-size"
+                                                        : "raise --stack-size if you gave it, or else `ulimit -l`"};
 }
 
 Advice for_other_stack(const RunFacts& facts, const Quality& quality) {
@@ -162,6 +163,11 @@ Advice advice_for_lines(const Location& location, const Profile& profile) {
 Advice advice_for_lost(const RunFacts& facts) {
   if (facts.sampler == kPerfRecordSampler) return {"perf could not keep up", "raise its -m, or lower its -F"};
   if (facts.heap) return {"prof could not keep up", "raise --interval"};
+  const Circumstances& seen = circumstances_of(facts);
+  if (seen.was_throttled)
+    return {"the kernel throttled the sampling", facts.frequency > 0 ? "lower -F" : "raise --period"};
+  if (seen.has_small_rings)
+    return {"prof could not keep up, with so little locked memory", "raise `ulimit -l`, or lower --stack-size"};
   return {"prof could not keep up", facts.frequency > 0 ? "lower -F or --stack-size" : "raise --period"};
 }
 

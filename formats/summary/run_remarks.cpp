@@ -1,6 +1,7 @@
 #include "formats/summary/run_remarks.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <csignal>
 #include <span>

@@ -1,6 +1,7 @@
 #include "formats/summary/summary.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/base/text.h"
 #include "core/profile/view/display_text.h"

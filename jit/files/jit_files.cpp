@@ -1,7 +1,7 @@
 #include "jit/files/jit_files.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include "core/base/error.h"

@@ -1,6 +1,6 @@
 #include "jit/files/jitdump_parser.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace prof {
 namespace {

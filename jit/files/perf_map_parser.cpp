@@ -1,6 +1,6 @@
 #include "jit/files/perf_map_parser.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/base/text.h"
 

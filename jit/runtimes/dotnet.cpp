@@ -1,5 +1,5 @@
 // .NET. Precompiled methods are named only in its jitdump.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/base/text.h"
 #include "jit/runtimes/runtime.h"

@@ -1,5 +1,5 @@
 // HotSpot. It writes a perf map of the code that it has at that moment, on request or at exit.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <csignal>

@@ -1,5 +1,5 @@
 // Node.js. Its perf map is written promptly and survives a kill, which its buffered jitdump does not.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include "core/base/cache_folder.h"

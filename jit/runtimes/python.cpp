@@ -1,6 +1,6 @@
 // CPython 3.12 and later. It can enter each Python function through a small trampoline of its own, which it lists in a
 // perf map. That slows calls and lowers the depth to which they can recurse, so it is done only on request.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/base/text.h"
 #include "jit/runtimes/runtime.h"

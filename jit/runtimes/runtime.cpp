@@ -1,7 +1,7 @@
 #include "jit/runtimes/runtime.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 

@@ -1,6 +1,6 @@
 #include "symbolize/debug_files/debug_files.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <libdeflate.h>
 #include <lzma.h>
 

@@ -5,29 +5,25 @@
 
 #include "core/base/warnings.h"
 #include "core/binary/elf_file.h"
+#include "symbolize/debug_files/debuginfod_client.h"
 #include "symbolize/naming.h"
 
 namespace prof {
 
-/// The client library is loaded only now, since it and its TLS stack would double prof's start-up time.
 /// One thread at a time may use it.
 class Debuginfod {
  public:
   Debuginfod(const NamingOptions& options, Warnings& warnings);
-  Debuginfod(const Debuginfod&) = delete;
-  Debuginfod& operator=(const Debuginfod&) = delete;
-  ~Debuginfod();
 
   /// Null if no server has it. Once the servers have failed, they are not asked again.
   std::unique_ptr<ElfFile> fetch(const std::string& build_id, const std::string& label);
 
  private:
-  struct Client;
   bool goes_on(long done, long total);
 
   const NamingOptions& options_;
   Warnings& warnings_;
-  std::unique_ptr<Client> client_;
+  DebuginfodClient client_;
   std::string label_;
   long done_ = 0;
   Nanoseconds started_ = 0;

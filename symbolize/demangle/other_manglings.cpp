@@ -9,7 +9,7 @@
 
 // libiberty.h would otherwise declare basename() in a way that conflicts with glibc's.
 #define HAVE_DECL_BASENAME 1
-#include <libiberty/demangle.h>
+#include <demangle.h>
 
 #include "core/base/text.h"
 

@@ -2,14 +2,14 @@
 
 #include <absl/container/flat_hash_set.h>
 #include <dwarf.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 
 #include "core/base/limits.h"
 #include "core/binary/shortage.h"
-#include "symbolize/dwarf/dwarf_package.h"
 #include "symbolize/dwarf/dwarf_unit.h"
+#include "symbolize/dwarf/split_units.h"
 
 namespace prof {
 namespace {
@@ -66,10 +66,8 @@ class SourceMap::Index {
         type != DW_UT_skeleton)
       return root;
     if (split.addr != nullptr) return split;
-    if (const PackageFinder find = std::exchange(find_package_, {})) {
-      if (auto file = find()) package_.emplace(std::move(file), file_, dwarf_->get());
-    }
-    if (Dwarf_CU* linked = package_ ? package_->link(root.cu) : nullptr) {
+    if (!split_units_) split_units_.emplace(find_package_ ? find_package_() : nullptr, file_, dwarf_->get());
+    if (Dwarf_CU* linked = split_units_->link(root.cu)) {
       dwarf_cu_info(linked, nullptr, nullptr, nullptr, &split, nullptr, nullptr, nullptr);
       return split;
     }
@@ -81,7 +79,7 @@ class SourceMap::Index {
     const std::string need = fmt::format("{} needs {}", file_.path(), split_name_of(root));
     if (const char* shortage = shortage_behind(errno))
       return fmt::format("{} for inlined frames, but {}", need, shortage);
-    return need + (package_
+    return need + (split_units_->has_package()
                        ? ", which is not in its .dwp package, so inlined frames are lacking; make the package again"
                        : ", which is missing or out of date, so inlined frames are lacking; keep its .dwo files "
                          "where they were built, or put its .dwp package beside it");
@@ -112,7 +110,7 @@ class SourceMap::Index {
   const ElfFile& file_;
   Warnings& warnings_;
   PackageFinder find_package_;
-  std::optional<DwarfPackage> package_;
+  std::optional<SplitUnits> split_units_;
   std::optional<absl::flat_hash_set<std::string_view>> defined_;
   bool has_warned_ = false;
   std::optional<DieRanges> unit_ranges_;

@@ -12,7 +12,7 @@ namespace prof {
 /// One thread at a time may use it. Its functions throw std::bad_alloc while there is still some memory left.
 class SourceMap {
  public:
-  /// Called at most once, when a .dwo file is missing.
+  /// Called at most once, when a .dwo file is not where it was built.
   using PackageFinder = std::function<std::unique_ptr<ElfFile>()>;
 
   /// Null, with a warning, if the DWARF cannot be read. `supplement` is dwz's shared file, or null. The files must

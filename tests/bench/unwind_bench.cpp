@@ -1,6 +1,6 @@
 // prof's cached rules against dwfl_getthread_frames and unw_step, on the same samples of the C++ compiler.
 #include <benchmark/benchmark.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 

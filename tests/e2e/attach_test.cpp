@@ -1,6 +1,6 @@
 // Attaching to running processes.
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <csignal>
 

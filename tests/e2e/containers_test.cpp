@@ -112,26 +112,5 @@ TEST_F(Cgroup, OrdinaryUserGetsTheirOwnProcessesInIt) {
   expect_refusal("prof record --cgroup /tmp -p 1", 2, "give one");
 }
 
-// Never on the machine that runs the tests.
-using Machine = RecordingTest;
-
-TEST_F(Machine, IsRecordedAsAWholeInAGuest) {
-  const std::string kernel = "$PROF_RUNTIMES/guest/vmlinuz";
-  if (run("test -e " + kernel).status != 0) return skip_for_want_of("the guest's kernel");
-  build("shares.c");
-  write("script", R"(
-    cp /bin/app /bin/resident
-    resident 600 &
-    echo 2 >/proc/sys/kernel/perf_event_paranoid
-    /bin/setpriv --reuid=1000 prof record -a -d 1 2>&1 | grep -q 'CAP_PERFMON.*sudo' || exit 1
-    prof record -q -a -F 199 --no-inline --stack-size 8K -o - -- sh -c 'app 2; for n in 1 2 3 4 5 6 7 8; do ls -R /sys/kernel; done; sleep 1' 2>/dev/null
-  )");
-  const Stacks stacks(must("$SOURCE/tests/guest/run " + kernel + " script app $(command -v prof setpriv)").out);
-  EXPECT_TRUE(stacks.matching("^resident;").mostly(";main;work;", 0.9));
-  EXPECT_TRUE(stacks.matching("^app;").mostly(";main;work;", 0.8));
-  EXPECT_GT(stacks.count(R"(^ls;.*;do_syscall_64_\[k\];)"), 0);
-  EXPECT_TRUE(stacks.never(R"(^(swapper|pid-)|;do_idle_\[k\];[^;]*;[^;]*;native_safe_halt)"));
-}
-
 }  // namespace
 }  // namespace prof::test

@@ -1,6 +1,6 @@
 // Debug information, wherever it is kept, and never from the wrong build.
 #include <arpa/inet.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/socket.h>
 
 #include "tests/e2e/recording_test.h"
@@ -47,6 +47,8 @@ INSTANTIATE_TEST_SUITE_P(
         Layout{"InZstd", kCompile + "; objcopy --compress-debug-sections=zstd app"},
         Layout{"InDwoFiles", kCompile + "-gsplit-dwarf"},
         Layout{"InDwoFilesThatMoved", "mkdir old; cd old; " + kCompile + "-gsplit-dwarf; mv * ..; cd ..; rmdir old"},
+        Layout{"InDwoFilesOfARelativeFolder",
+               "mkdir sub; cd sub; " + kCompile + "-gz -gsplit-dwarf -fdebug-prefix-map=$PWD=sub; mv app .."},
         Layout{"InClangsDwoFiles", "clang++ -O2 -g -gsplit-dwarf -c $W/inlined_shares.cpp; clang++ *.o -o app"},
         Layout{"BehindALink", kCompile + kSeparate + kLink},
         Layout{"BehindALinkWithOnlyAChecksum",
@@ -138,6 +140,17 @@ TEST_F(DebugFile, MissingOrCorruptPartsCostOnlyTheInlines) {
     must(kCompile + damage);
     EXPECT_TRUE(record("-- ./app").mostly(kToMain + "geometry::Mesh::refine;"));
     EXPECT_THAT(messages, HasSubstr(warning));
+  }
+}
+
+TEST_F(DebugFile, IsReadCompressedWithANewLibdw) {
+  if (run("test -d $PROF_RUNTIMES/new-libdw").status != 0) return skip_for_want_of("a new libdw");
+  const std::string setting = "LD_LIBRARY_PATH=$PROF_RUNTIMES/new-libdw/lib ";
+  if (std::getenv("PROF_UNDER_TEST") != nullptr) GTEST_SKIP() << "that build has a libdw of its own";
+  ASSERT_THAT(must(setting + "ldd $(command -v prof)").out, HasSubstr("new-libdw/lib/libdw.so"));
+  for (const std::string packing : {"-gz", "-gz=zlib-gnu", "; objcopy --compress-debug-sections=zstd app"}) {
+    must(kCompile + packing);
+    EXPECT_TRUE(record("-- ./app", setting + "prof").mostly(kInlined)) << packing;
   }
 }
 

@@ -1,5 +1,5 @@
 // Code whose file is not where it was, or never was a file of its own. All of it is recorded without privileges.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tests/e2e/recording_test.h"
 

@@ -1,5 +1,5 @@
 // JIT files, from a stand-in whose every move is known.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tests/e2e/recording_test.h"
 

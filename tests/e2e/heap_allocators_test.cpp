@@ -60,9 +60,7 @@ class HeapAllocators : public HeapTest {
 
 TEST_F(HeapAllocators, RustWithLinkedInJemallocHasWholeDemangledStacks) {
   build_prefixed_jemalloc("_rjem_");
-  must(
-      "rustc -O $W/linked_in.rs -L . -l static=prefixed -l stdc++ -o app; cp $(dirname $(command -v "
-      "prof))/libprof_heap.so .");
+  must("rustc -O $W/linked_in.rs -L . -l static=prefixed -l stdc++ -o app");
   profile_heap("--interval 1 -- ./app", ordinary_prof());
   const std::string stack = kToMain + ".*;linked_in::main;linked_in::build_table;$";
   EXPECT_EQ(value("alloc_space").count(stack), 80'000) << value("alloc_space").heaviest();
@@ -128,6 +126,16 @@ TEST_F(HeapAllocators, SanitizerBuildIsRefusedOrUnderAScriptStillRuns) {
   const Outcome outcome = run("prof heap -- sh -c ./app");
   EXPECT_THAT(outcome.err, HasSubstr("LeakSanitizer: detected memory leaks"));
   EXPECT_THAT(outcome.err, HasSubstr("built with AddressSanitizer"));
+}
+
+TEST_F(HeapAllocators, OtherSanitizersStillRunUnderAScript) {
+  write("app.c", "int main() { return __builtin_puts(__builtin_calloc(1, 9)) < 0; }");
+  for (const std::string sanitizer : {"thread", "undefined"}) {
+    must("gcc -fsanitize=" + sanitizer + " app.c -o app");
+    // ThreadSanitizer cannot bear as random an address space as some kernels give.
+    if (run("setarch -R ./app").status != 0) continue;
+    EXPECT_EQ(must("prof heap -- timeout 20 setarch -R ./app").out, "\n") << sanitizer;
+  }
 }
 
 }  // namespace

@@ -191,12 +191,14 @@ TEST_F(Heap, SnapshotThatIsAskedForJustBeforeTheExitIsWritten) {
       "for n in 1 2 3 4 5; do prof heap -o $n.folded -- sh -c 'kill -USR1 $PPID'; test -e $n.1.folded || exit 1; done");
 }
 
-TEST_F(Heap, InstalledProfFindsItsShim) {
-  must("cmake --install $(dirname $(command -v prof)) --prefix 'my prefix'");
+TEST_F(Heap, ShimIsLoadedWhereItsPathHasASpaceAndAnotherHasItsName) {
+  must(
+      "mkdir 'my prefix'; cp $(command -v prof) 'my prefix'; cp $(gcc -print-file-name=libm.so.6) 'my "
+      "prefix/libprof_heap.so'");
   build_allocations();
-  profile_heap("--interval 1 -- ./app executed", "'my prefix/bin/prof'");
+  profile_heap("--interval 1 -- ./app executed",
+               "XDG_CACHE_HOME=$PWD/'my prefix' " + as_ordinary_user() + "'my prefix/prof'");
   EXPECT_EQ(value("inuse_space").count(";leak;"), 4000);
-  expect_refusal("cp $(command -v prof) .; ./prof heap -- true", 125, "libprof_heap.so is neither");
 }
 
 }  // namespace

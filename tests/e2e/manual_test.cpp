@@ -1,5 +1,5 @@
 // The manual covers the program, and is installed.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/base/text.h"
 #include "tests/e2e/recording_test.h"

@@ -1,5 +1,5 @@
 // Frames get the right names, or none.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tests/e2e/recording_test.h"
 

@@ -1,5 +1,5 @@
 // The unwinder against two independent sources of truth.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/unwind/unwinder.h"
 #include "tests/e2e/recording_test.h"

@@ -1,5 +1,5 @@
 // The files that prof writes, and reading them back.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tests/e2e/recording_test.h"
 

@@ -1,5 +1,5 @@
-// prof as people get it: from a package, a tarball or a clone, with its completions.
-#include <fmt/core.h>
+// prof as people get it: from a package or a clone, with its completions.
+#include <fmt/format.h>
 
 #include "tests/e2e/recording_test.h"
 #include "tests/support/paths.h"
@@ -9,11 +9,6 @@ namespace {
 
 class Shipping : public RecordingTest {
  protected:
-  void pack(const std::string& generator) const {
-    must(fmt::format("cpack --config '{}/CPackConfig.cmake' -G {} -B . && rm -r _CPack_Packages", build_dir(),
-                     generator));
-  }
-
   void expect_both_profiles(const std::string& prefix) {
     const std::string prof = path(prefix + "/bin/prof");
     EXPECT_THAT(must(prof + " --version").out, testing::MatchesRegex("prof [0-9]+\\.[0-9]+\\.[0-9]+\n"));
@@ -36,7 +31,8 @@ class Shipping : public RecordingTest {
 };
 
 TEST_F(Shipping, DebianPackageInstallsAndNamesEveryLibraryThatItNeeds) {
-  pack("DEB");
+  if (run("command -v apt-get").status != 0) GTEST_SKIP() << "this is not Debian";
+  must(fmt::format("cpack --config '{}/CPackConfig.cmake' -B . && rm -r _CPack_Packages", build_dir()));
   must("apt-get install --simulate --no-install-recommends ./*.deb");
   must("mkdir -p root/var/lib/dpkg; dpkg --root=root --log=/dev/null --force-not-root,bad-path --unpack *.deb");
   expect_both_profiles("root/usr");
@@ -47,13 +43,6 @@ TEST_F(Shipping, DebianPackageInstallsAndNamesEveryLibraryThatItNeeds) {
             must("dpkg-deb -f *.deb Depends | tr , '\\n' | awk '{ print $1 }' | sort -u").out);
 }
 
-TEST_F(Shipping, TarballWorksWhereverItIsUnpacked) {
-  pack("TGZ");
-  must("mkdir anywhere; tar -xf *.tar.gz -C anywhere --strip-components=1");
-  expect_both_profiles("anywhere");
-  expect_files("anywhere", {"man/man1/prof-record.1", "man/man7/prof-internals.7", "zsh/site-functions/_prof"});
-}
-
 TEST_F(Shipping, CloneBuildsAndInstalls) {
   if (run("git -C $SOURCE rev-parse HEAD").status != 0) GTEST_SKIP() << "the source is not in git";
   // It shares the compiler's cache with this build.
@@ -61,6 +50,45 @@ TEST_F(Shipping, CloneBuildsAndInstalls) {
       "git clone -q file://$SOURCE clone && XDG_CACHE_HOME=$PROF_RUNTIMES/../.. clone/dev build && "
       "cmake --install clone/build --prefix local && rm -rf clone");
   expect_both_profiles("local");
+}
+
+using Building = RecordingTest;
+
+TEST_F(Building, EveryLibraryThatIsMissingOrTooOldIsNamed) {
+  must(
+      R"(mkdir found; for name in $(pkg-config --list-all | cut -d' ' -f1 | grep -Ex 'libelf|liblzma|libzstd|zlib|libutf8proc'); do
+      cp $(pkg-config --variable=pcfiledir $name)/$name.pc found; done
+    printf 'Name: libdw\nDescription:\nVersion: 0.183\n' >found/libdw.pc)");
+  const Outcome outcome = run("PKG_CONFIG_LIBDIR=$PWD/found cmake -S $SOURCE -B build");
+  EXPECT_NE(outcome.status, 0);
+  EXPECT_THAT(outcome.err,
+              HasSubstr("libdw is version 0.183, and prof needs 0.186 or later (Debian and Ubuntu: libdw-dev"));
+  EXPECT_THAT(outcome.err,
+              HasSubstr("libdeflate is missing (Debian and Ubuntu: libdeflate-dev, Fedora: libdeflate-devel"));
+  EXPECT_THAT(outcome.err, Not(HasSubstr("zstd")));
+}
+
+TEST_F(Building, WarningsAreNoErrorsForAUser) {
+  must("cmake -S $SOURCE -B build");
+  EXPECT_THAT(read("build/compile_commands.json"), testing::AllOf(HasSubstr("-Wall"), Not(HasSubstr("-Werror"))));
+}
+
+// The package managers are stand-ins, for which only cmake is installed.
+TEST_F(Building, MissingPackagesAreAskedForByTheSystemsOwnNames) {
+  must("mkdir fedora arch base; ln -st base $(command -v bash awk sort dirname grep)");
+  write("base/sudo", "#!/bin/sh\nexec \"$@\"");
+  write("fedora/rpm", "#!/bin/sh\ncase $* in *cmake) exit 0;; esac; exit 1");
+  write("fedora/dnf", "#!/bin/sh\necho \"$@\"");
+  write("arch/pacman", "#!/bin/sh\ncase $* in --deptest*) test $2 = cmake; exit;; esac; echo \"$@\"");
+  const auto asked_of = [&](const std::string& system) {
+    return must(fmt::format("PROF_INSTALL= PATH=$PWD/{}:$PWD/base $SOURCE/cli/packaging/need cmake g++ libdw-dev "
+                            "libelf-dev libc6-dbg git",
+                            system))
+        .err;
+  };
+  EXPECT_THAT(asked_of("fedora"),
+              testing::EndsWith("\ninstall -y -q elfutils-devel elfutils-libelf-devel gcc-c++ git\n"));
+  EXPECT_THAT(asked_of("arch"), testing::EndsWith("--noconfirm gcc git libelf\n"));
 }
 
 using Completion = RecordingTest;

@@ -1,5 +1,6 @@
 // `prof report` on what the real perf has recorded.
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <linux/perf_event.h>
 
 #include "tests/e2e/recording_test.h"
 
@@ -189,6 +190,21 @@ TEST_F(PerfData, ReusedAddressesAreToldApartOnlyOnTheRuntimesClock) {
   EXPECT_TRUE(report().divide(";generated_light;", ";generated_heavy;", 0.25));
   must(kDwarf + "-- ./app reuse");
   EXPECT_TRUE(report().never("generated_light|generated_heavy"));
+}
+
+TEST_F(PerfData, FormOfANewerPerfIsRefusedAndNotMisread) {
+  build("shares.c");
+  must("perf record -q -e cpu-clock -g -o perf.data ./app 0.1");
+  const std::string file = read("perf.data");
+  const size_t attributes = ByteReader(as_bytes(file), 24).u64();
+  const auto with_bit = [&](size_t field, size_t bit) {
+    std::string changed = file;
+    changed[attributes + field + bit / 8] |= static_cast<char>(1 << bit % 8);
+    write("newer.data", changed);
+    return "prof report newer.data";
+  };
+  expect_refusal(with_bit(offsetof(perf_event_attr, read_format) + 8, 38), 1, "chains are deferred.*without `defer`");
+  expect_refusal(with_bit(offsetof(perf_event_attr, sample_type), 30), 1, "newer than this prof");
 }
 
 }  // namespace

@@ -103,7 +103,8 @@ TEST_F(Ptrace, ProcessesTooShortToSampleAreCountedInPeriods) {
   const std::string times = must("prof record --sampler ptrace --every 200ms -o %n.pb.gz -- bash script").out;
   const double charged =
       std::stod(must("echo '" + times + "' | tr ms '  ' | awk '{ n += $2 + $4 } END { print n }'").out);
-  EXPECT_NEAR(Stacks(must("prof report *.pb.gz -o -").out).total() / 249.0, charged, 0.05 + charged / 10 + stolen_ms() / 1e3);
+  EXPECT_NEAR(Stacks(must("prof report *.pb.gz -o -").out).total() / 249.0, charged,
+              0.05 + charged / 10 + stolen_ms() / 1e3);
 }
 
 TEST_F(Ptrace, WaitingForACpuCountsAsWallTime) {

@@ -1,5 +1,5 @@
 // Each fault gets one line with its cause and its fix, and the exit status that scripts rely on.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tests/e2e/recording_test.h"
 

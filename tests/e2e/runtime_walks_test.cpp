@@ -1,5 +1,5 @@
 // Walks through the code that real runtimes generate, and through their own kinds of stack.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tests/e2e/recording_test.h"
 

@@ -1,5 +1,5 @@
 // The real runtimes.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tests/e2e/recording_test.h"
 

@@ -139,10 +139,23 @@ TEST_F(Sampling, ThreadThatExecsKeepsItsTimeInBothPrograms) {
   }
 }
 
-TEST_F(Sampling, LittleLockedMemoryMeansSmallerRingsAndANote) {
+// That is each CPU's share of the usual 8 MiB on a machine with 64.
+TEST_F(Sampling, LittleLockedMemoryStillGivesWholeStacksAndNoWarning) {
+  if (!is_perf_event_for_all()) GTEST_SKIP() << "needs perf_event_paranoid=2";
+  build("deep_recursion.c");
+  const Stacks stacks = record("--no-stitch -- ./app 100", "ulimit -l $((128 * $(nproc --all))); " + ordinary_prof());
+  EXPECT_TRUE(stacks.mostly(kToMain + "caller_[ab];sink;"));
+  EXPECT_GT(statistic("stack_size"), 65'000);
+  EXPECT_THAT(messages, Not(HasSubstr("warning")));
+}
+
+TEST_F(Sampling, CpuThatIsNotListedAsOnlineIsSampled) {
+  if (run("taskset -c 0 taskset -c 1 unshare -rm true").status != 0) GTEST_SKIP() << "needs two CPUs and a namespace";
   build("shares.c");
-  expect_shares(record("-- ./app", "ulimit -l 64; " + ordinary_prof()));
-  EXPECT_THAT(messages, HasSubstr("ulimit -l"));
+  write("online", "0\n");
+  write("inside", R"(mount --bind online /sys/devices/system/cpu/online; exec taskset -c 0 prof "$@")");
+  expect_shares(
+      record("-- taskset -c 1 ./app", (geteuid() == 0 ? "unshare -m" : "unshare -rm") + std::string(" sh -e inside")));
 }
 
 TEST_F(Sampling, PageFaultsAreWeighedByTheirPeriod) {

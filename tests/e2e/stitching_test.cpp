@@ -1,5 +1,5 @@
 // Stacks that the snapshot does not hold: deep ones, and those that go on elsewhere.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tests/e2e/recording_test.h"
 

@@ -31,8 +31,10 @@ class Wall : public RecordingTest {
     EXPECT_GT(computing.without(kWaiting).total(), 2.5e5 - stolen) << stacks.heaviest();
     EXPECT_LT(computing.without(kWaiting).total(), 3.4e5 + stolen) << stacks.heaviest();
     EXPECT_NEAR(computing.total(), measured[0], 0.1 * both + stolen) << stacks.heaviest();
-    EXPECT_NEAR(stacks.count(kToMain + "turns;long_nap;.*" + kWaiting), measured[1], 0.1 * both + stolen) << stacks.heaviest();
-    EXPECT_NEAR(stacks.count(";start_thread;sleeper;long_nap;.*" + kWaiting), both, 0.05 * both + stolen) << stacks.heaviest();
+    EXPECT_NEAR(stacks.count(kToMain + "turns;long_nap;.*" + kWaiting), measured[1], 0.1 * both + stolen)
+        << stacks.heaviest();
+    EXPECT_NEAR(stacks.count(";start_thread;sleeper;long_nap;.*" + kWaiting), both, 0.05 * both + stolen)
+        << stacks.heaviest();
   }
 
   std::array<double, 2> measured{};
@@ -50,7 +52,8 @@ TEST_F(Wall, ShortWaitsAmongLongOnesKeepTheirOwnTime) {
   for (const std::string& prof : {std::string("prof"), ordinary_prof()}) {
     const Stacks stacks = record_awkward("", "naps", prof);
     const double stolen = 1e3 * stolen_ms() / std::min(measured[0], measured[1]);
-    EXPECT_NEAR(stacks.count(kToMain + "naps;short_nap;") / measured[0], 0.95, 0.2 + stolen) << prof << stacks.heaviest();
+    EXPECT_NEAR(stacks.count(kToMain + "naps;short_nap;") / measured[0], 0.95, 0.2 + stolen)
+        << prof << stacks.heaviest();
     EXPECT_NEAR(stacks.count(kToMain + "naps;long_nap;") / measured[1], 1, 0.2 + stolen) << prof << stacks.heaviest();
     EXPECT_NEAR(stacks.total() / (measured[0] + measured[1]), 1, 0.05 + stolen) << prof << stacks.heaviest();
   }
@@ -69,7 +72,8 @@ TEST_F(Wall, ParentOfVforkWaitsWithAWholeStack) {
   build("awkward_time.c");
   for (const std::string& prof : {std::string("prof"), ordinary_prof()}) {
     const Stacks stacks = record_awkward("", "vfork", prof);
-    EXPECT_GT(stacks.count(kToMain + "spawn;_*vfork;.*" + kWaiting), 3.8e5 - 1e3 * stolen_ms()) << prof << stacks.heaviest();
+    EXPECT_GT(stacks.count(kToMain + "spawn;_*vfork;.*" + kWaiting), 3.8e5 - 1e3 * stolen_ms())
+        << prof << stacks.heaviest();
     EXPECT_GT(stacks.count(kToMain + "spawn;compute;"), 3.5e5 - 1e3 * stolen_ms()) << prof << stacks.heaviest();
   }
 }
@@ -84,7 +88,8 @@ TEST_F(Wall, TimeWhileTheRingsAreFullIsNeitherDroppedNorMultiplied) {
     const Stacks stacks = record("--wall -- sh -c 'exec sh script $PPID'", prof);
     std::istringstream(read("measured")) >> measured[0] >> measured[1];
     EXPECT_GT(stacks.count(R"(^app;\[lost\];)"), 0) << prof << stacks.heaviest();
-    EXPECT_NEAR(stacks.count("^app;") / (measured[0] + measured[1]), 1, 0.1 + stolen_ms() / 1e3) << prof << stacks.heaviest();
+    EXPECT_NEAR(stacks.count("^app;") / (measured[0] + measured[1]), 1, 0.1 + stolen_ms() / 1e3)
+        << prof << stacks.heaviest();
     EXPECT_LT(stacks.count("^flood;"), statistic("elapsed_seconds") * 1.05e6) << prof << stacks.heaviest();
     EXPECT_NEAR(stacks.count("^sh;.*" + kWaiting) / 1e6 / statistic("elapsed_seconds"), 1, 0.15)
         << prof << stacks.heaviest();

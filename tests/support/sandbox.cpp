@@ -2,7 +2,7 @@
 
 #include <elf.h>
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -29,7 +29,7 @@ bool is_aarch64() { return host_architecture().elf_machine == EM_AARCH64; }
 Job::Job(const std::string& folder, const std::string& script, const std::string& terminal)
     : out_(memory_file({})), err_(memory_file({})) {
   const std::string full = fmt::format(
-      "cd '{}' || exit; export PATH='{}':$PATH SOURCE='{}' W='{}/tests/workloads' "
+      "cd '{}' || exit; export PATH=${{PROF_UNDER_TEST:-'{}'}}:$PATH SOURCE='{}' W='{}/tests/workloads' "
       "PROF_RUNTIMES=${{XDG_CACHE_HOME:-$HOME/.cache}}/prof-dev/runtimes "
       "XDG_CACHE_HOME=$PWD/.cache LC_ALL=C; unset DEBUGINFOD_URLS\n"
       "NO_CFI='-fno-asynchronous-unwind-tables -fno-unwind-tables' HARDENED='{}'\n"
@@ -102,10 +102,14 @@ void Sandbox::await(const std::string& condition) const {
   must(fmt::format("until {}; do ((SECONDS < 60)); sleep 0.01; done", condition));
 }
 
+std::string Sandbox::as_ordinary_user() {
+  return geteuid() == 0 ? "setpriv --reuid=65534 --regid=65534 --clear-groups " : "";
+}
+
 std::string Sandbox::ordinary_prof() const {
   if (geteuid() != 0) return "prof";
   must("test -e prof || cp \"$(command -v prof)\" .");
-  return "setpriv --reuid=65534 --regid=65534 --clear-groups ./prof";
+  return as_ordinary_user() + "./prof";
 }
 
 }  // namespace prof::test

@@ -37,8 +37,8 @@ class Job {
 
 /// Commands find the built `prof` in PATH, the workloads' sources in $W, the checkout in $SOURCE, and what `dev` has
 /// installed from conda-forge in $PROF_RUNTIMES. $NO_CFI holds the compiler's flags that leave out .eh_frame, and
-/// $HARDENED those that protect branches. The compilers are given $WORKLOAD_FLAGS, which whoever runs the tests may
-/// set.
+/// $HARDENED those that protect branches. Whoever runs the tests may set $WORKLOAD_FLAGS, which the compilers are
+/// given, and $PROF_UNDER_TEST, a folder with another build of prof.
 class Sandbox {
  public:
   Sandbox();
@@ -61,6 +61,8 @@ class Sandbox {
   /// Waits until the shell condition holds. Throws after a minute.
   void await(const std::string& condition) const;
 
+  /// What a command starts with to run without privileges.
+  static std::string as_ordinary_user();
   /// The start of a command that runs prof without privileges.
   std::string ordinary_prof() const;
 

@@ -9,7 +9,6 @@
 #include "core/machine/architecture.h"
 #include "core/process/procfs.h"
 #include "core/source/perf/perf_source.h"
-#include "core/source/perf/ring_plan.h"
 #include "core/source/ptrace/tracer.h"
 
 namespace prof {
@@ -52,10 +51,11 @@ bool try_perf_event(std::vector<Diagnosis>& found) {
   try {
     const PerfSource source({.register_mask = host_architecture().sampled_register_mask}, modules, warnings);
     found.push_back({Grade::kGood, "perf_event", "threads can be sampled without being stopped"});
-    const bool is_full = source.traits().stack_size == kLargestSnapshot;
-    found.push_back({is_full ? Grade::kGood : Grade::kLimited, "locked memory",
-                     fmt::format("samples hold {} KiB of stack", (source.traits().stack_size + 512) >> 10),
-                     is_full ? "" : locked_memory_fix()});
+    const bool is_short = source.traits().has_small_rings;
+    found.push_back({is_short ? Grade::kLimited : Grade::kGood, "locked memory",
+                     fmt::format("samples hold {} KiB of stack{}", (source.traits().stack_size + 512) >> 10,
+                                 is_short ? ", and some may be lost when every CPU is busy" : ""),
+                     is_short ? locked_memory_fix() : ""});
     found.push_back(source.traits().samples_kernel
                         ? try_kernel_symbols()
                         : Diagnosis{Grade::kLimited, "kernel time", "it can only be shown as [unsampled]",

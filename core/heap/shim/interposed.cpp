@@ -2,12 +2,12 @@
 // for it, and `operator new` has no next definition in a C program that loads C++ later. Those are diverted instead.
 #include "core/heap/shim/interposed.h"
 
-#include <dlfcn.h>
 #include <malloc.h>
 
 #include <cstdarg>
 #include <cstdlib>
 
+#include "core/heap/shim/next_definition.h"
 #include "core/heap/shim/sampler.h"
 #include "core/heap/shim/writer.h"
 
@@ -17,8 +17,7 @@ namespace {
 uint64_t number(const void* pointer) { return reinterpret_cast<uint64_t>(pointer); }
 void* pointer(uint64_t number) { return reinterpret_cast<void*>(number); }
 
-/// The next definition of a function. The loader may call one before the shim's constructor, and an old dlsym calls
-/// calloc, and copes with its failure.
+/// The next definition of a function. The loader may call one before the shim's constructor.
 template <class Result, class... Arguments>
 struct Next {
   const char* name;
@@ -29,7 +28,7 @@ struct Next {
       find_next_definitions();
     return function != nullptr ? function(arguments...) : Result();
   }
-  void find() { function = reinterpret_cast<decltype(function)>(dlsym(RTLD_NEXT, name)); }
+  void find() { function = reinterpret_cast<decltype(function)>(next_definition_of(name)); }
 };
 
 Next<void*, size_t> next_malloc{"malloc"};
@@ -42,7 +41,11 @@ Next<void*, size_t, size_t> next_aligned_alloc{"aligned_alloc"};
 Next<int, void**, size_t, size_t> next_posix_memalign{"posix_memalign"};
 Next<void*, size_t> next_valloc{"valloc"};
 Next<void*, size_t> next_pvalloc{"pvalloc"};
-Next<void*, void*, size_t, int, int, int, off_t> next_mmap{"mmap"};
+// A sanitizer may start up in the midst of the search, and cannot do without this one.
+Next<void*, void*, size_t, int, int, int, off_t> next_mmap{
+    "mmap", [](void* hint, size_t size, int protection, int flags, int fd, off_t offset) {
+      return reinterpret_cast<void*>(syscall(SYS_mmap, hint, size, long{protection}, long{flags}, long{fd}, offset));
+    }};
 Next<int, void*, size_t> next_munmap{"munmap"};
 Next<void*, void*, size_t, size_t, int, void*> next_mremap{"mremap"};
 
@@ -86,7 +89,13 @@ void find_next_definitions() {
   const auto find = [](auto&... next) { (next.find(), ...); };
   find(next_malloc, next_free, next_calloc, next_realloc, next_reallocarray, next_memalign, next_aligned_alloc,
        next_posix_memalign, next_valloc, next_mmap, next_munmap, next_mremap, next_pvalloc);
-  if (next_pvalloc.function == nullptr) dlerror();  // musl has none, and the program is not to hear of it.
+  // glibc has had it only since 2.26. A program may get it from a library that it loads later, and then calls the
+  // shim's.
+  if (next_reallocarray.function == nullptr) {
+    next_reallocarray.function = [](void* block, size_t count, size_t size) {
+      return next_realloc(block, product(count, size));
+    };
+  }
   after_malloc = next_malloc.function;
   after_free = next_free.function;
 }

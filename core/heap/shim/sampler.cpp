@@ -12,6 +12,8 @@ constinit ForkMark fork_mark;
 
 namespace {
 
+std::atomic<bool> has_started;
+
 /// -ln(x), for x in (0, 1].
 double negative_log(double x) {
   const auto bits = std::bit_cast<uint64_t>(x);
@@ -38,11 +40,14 @@ uint64_t draw_countdown(uint64_t interval) {
 
 void watch_for_forks() { syscall(SYS_madvise, &fork_mark, sizeof fork_mark, MADV_WIPEONFORK); }
 
+void note_start() { has_started = true; }
+
 void sample(uint64_t block, uint64_t size) {
   constexpr uint64_t kIdleCountdown = uint64_t{1} << 40;
+  const bool is_settled = has_started;
   const wire::Ring* ring = open_ring();
   if (ring == nullptr) {
-    this_thread.countdown = kIdleCountdown;
+    this_thread.countdown = is_settled ? kIdleCountdown : 0;
     return;
   }
   const ErrnoKeeper keeper;

@@ -28,6 +28,9 @@ struct alignas(64 << 10) ForkMark {
 /// Has the mark cleared in children from now on.
 void watch_for_forks();
 
+/// Until then, a thread that finds no ring looks for one again.
+void note_start();
+
 /// For a block that has run the countdown out.
 void sample(uint64_t block, uint64_t size);
 /// Sends the release, if the block was sampled.

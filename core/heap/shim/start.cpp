@@ -71,8 +71,14 @@ bool carry_out(const wire::Plan& plan) {
   return is_done;
 }
 
-// It is linked to run before all other constructors, so there is one thread, and glibc has not yet set `environ`. musl
-// has, and passes no arguments.
+/// The folder has a link for each thread, and two more.
+bool has_one_thread() {
+  struct stat status {};
+  return read_status("/proc/self/task", status) && status.st_nlink <= 3;
+}
+
+// It is linked to run before all other constructors, when glibc has not yet set `environ`. musl has, and passes no
+// arguments. There, and beside the libpthread of a glibc before 2.34, the constructors of libraries still come first.
 [[gnu::constructor]] void start(int /*count*/, char** /*arguments*/, char** environment) {
   const ErrnoKeeper keeper;
   const auto address = [](auto* function) { return reinterpret_cast<uint64_t>(function); };
@@ -80,14 +86,16 @@ bool carry_out(const wire::Plan& plan) {
                                    address(handle<Signature::kRelease>), address(handle<Signature::kResize>),
                                    address(handle<Signature::kResizeInPlace>)};
   find_next_definitions();
+  find_clock();
   wire::Plan plan;
   const bool has_plan = connect(environ != nullptr ? environ : environment, handlers, plan);
-  if (has_plan && !carry_out(plan)) report_failed_plan();
+  if (has_plan && !(has_one_thread() && carry_out(plan))) report_failed_plan();
   if (has_plan || (open_ring() != nullptr && open_ring()->wants_mappings != 0)) expect_nested_hooks();
   // A leak checker would take the shim's notes of addresses for references to their blocks.
   if (__lsan_do_leak_check != nullptr || __tsan_init != nullptr || __msan_init != nullptr) disconnect();
   if (open_ring() != nullptr) watch_for_forks();
   this_thread = {};
+  note_start();
 }
 
 }  // namespace

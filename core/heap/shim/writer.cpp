@@ -133,14 +133,14 @@ wire::Ring* map_ring(const char* setting) {
     identity = identity << 4 | static_cast<uint64_t>(*setting - (*setting > '9' ? 'a' - 10 : '0'));
   // If prof has gone, its pid and descriptor may by now be anything.
   struct stat status {};
-  if (*setting++ != ':' || stat(setting, &status) != 0 || status.st_size != sizeof(wire::Ring)) return nullptr;
+  if (*setting++ != ':' || !read_status(setting, status) || status.st_size != sizeof(wire::Ring)) return nullptr;
   const long fd = syscall(SYS_openat, AT_FDCWD, setting, O_RDWR | O_CLOEXEC);
   if (fd < 0) return nullptr;
   auto* mapped = static_cast<wire::Ring*>(map_memory(0, sizeof(wire::Ring), PROT_READ | PROT_WRITE, MAP_SHARED, fd));
   syscall(SYS_close, fd);
   if (mapped == nullptr) return nullptr;
   // In another namespace this process does not know its pid as prof knows it.
-  const uint64_t pid_namespace = stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : 0;
+  const uint64_t pid_namespace = read_status("/proc/self/ns/pid", status) ? status.st_ino : 0;
   if (mapped->identity == identity && mapped->pid_namespace == pid_namespace) {
     syscall(SYS_madvise, mapped, sizeof(wire::Ring), MADV_DONTDUMP);
     return mapped;

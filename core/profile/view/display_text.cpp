@@ -1,6 +1,6 @@
 #include "core/profile/view/display_text.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <utf8proc.h>
 
 #include <algorithm>

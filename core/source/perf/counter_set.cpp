@@ -18,6 +18,7 @@ CounterSet::~CounterSet() {
 void CounterSet::add(const std::vector<int>& rings, size_t most,
                      const std::function<void(std::vector<Counter>&)>& open) {
   constexpr size_t kSpare = 4;  // The standard streams, and one for finding out why an event was refused.
+  const std::lock_guard lock(mutex_);
   if (const Table& last = tables_.back(); !last.counters.empty() && last.counters.size() + most > last.capacity) {
     const size_t limit = descriptor_limit();
     tables_.push_back({std::make_unique<DescriptorThread>(rings), limit - std::min(limit, rings.size() + kSpare)});
@@ -27,6 +28,7 @@ void CounterSet::add(const std::vector<int>& rings, size_t most,
 }
 
 void CounterSet::for_each(const std::function<void(const Counter&)>& visit) const {
+  const std::lock_guard lock(mutex_);
   for (const Table& table : tables_) table.run([&] { std::ranges::for_each(table.counters, std::cref(visit)); });
 }
 

@@ -4,6 +4,7 @@
 #include <functional>
 #include <list>
 #include <memory>
+#include <mutex>
 #include <vector>
 
 #include "core/base/descriptor.h"
@@ -20,7 +21,7 @@ struct Counter {
   Role role{};
 };
 
-/// Once the last has been added, any thread may use it. A counter's descriptors are good only within the callbacks.
+/// Any thread may use it. A counter's descriptors are good only within the callbacks.
 class CounterSet {
  public:
   CounterSet();
@@ -41,6 +42,7 @@ class CounterSet {
     void run(std::function<void()> work) const;
   };
 
+  mutable std::mutex mutex_;
   std::list<Table> tables_;
 };
 

@@ -1,6 +1,6 @@
 #include "core/source/perf/event_kinds.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

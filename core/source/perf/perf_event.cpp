@@ -1,13 +1,9 @@
 #include "core/source/perf/perf_event.h"
 
-#include <fmt/core.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <numeric>
-
-#include "core/base/text.h"
-#include "core/process/procfs.h"
+#include "core/source/perf/denial.h"
 #include "core/source/refusal.h"
 
 namespace prof {
@@ -26,9 +22,17 @@ perf_event_attr base_attributes(uint32_t type, uint64_t config) {
 }
 
 // The kernel writes to the attributes on some errors, so they are a copy.
-static Descriptor open_event(perf_event_attr attributes, int target, int cpu, uint64_t flags) {
-  return Descriptor(
-      static_cast<int>(syscall(SYS_perf_event_open, &attributes, target, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC)));
+static Descriptor open_event(const perf_event_attr& wanted, int target, int cpu, uint64_t flags) {
+  const auto open = [&](perf_event_attr attributes, bool is_for_host_only) {
+    attributes.exclude_guest = is_for_host_only;
+    return Descriptor(
+        static_cast<int>(syscall(SYS_perf_event_open, &attributes, target, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC)));
+  };
+  Descriptor event = open(wanted, false);
+  // Apple's CPUs cannot count within a guest, and refuse an event that does not say so.
+  if (!event && wanted.type == PERF_TYPE_HARDWARE && (errno == EINVAL || errno == EOPNOTSUPP))
+    return open(wanted, true);
+  return event;
 }
 
 Descriptor open_perf_event(const perf_event_attr& attributes, int32_t tid, int cpu) {
@@ -47,41 +51,11 @@ Error explain_refusal(int error, int32_t pid) {
   if (error == ENOMEM) return {"the kernel has no memory for more events", "record fewer threads, or free some"};
   if (error == ESRCH) return explain_absence(pid);
   if (denied && pid != 0) return explain_foreign_process(pid);
-  const std::optional<int64_t> paranoid = kernel_setting("perf_event_paranoid");
-  if (denied && paranoid > 2 && geteuid() != 0) {
-    return {fmt::format("perf_event_open is refused because kernel.perf_event_paranoid is {}", paranoid.value_or(0)),
-            "run `sudo sysctl kernel.perf_event_paranoid=2`, or run prof with sudo"};
-  }
-  if ((denied || error == ENOSYS) && status_field(getpid(), "Seccomp").value_or("0") != "0") {
-    return {"perf_event_open is refused by a seccomp filter, as in a container",
-            "allow that call (in Docker: --cap-add PERFMON), or attach from outside with `prof record -p`"};
-  }
-  if (denied)
-    return {"perf_event_open is refused by a security policy",
-            remedy_for_refusal(paranoid > 2 ? "CAP_SYS_ADMIN" : "CAP_PERFMON")};
+  if (error == ENOENT || error == EOPNOTSUPP)
+    return {"one of this machine's CPUs has no counter that can sample the event", "leave out -e"};
+  if (const std::optional<Error> denial = explain_denial(error, Rights::own())) return *denial;
   if (error == ENOSYS) return {"this kernel has no perf_event", "use one built with CONFIG_PERF_EVENTS"};
   return {"perf_event_open failed: " + errno_text(error), "prof needs Linux 4.9 or later, outside any emulator"};
-}
-
-std::vector<int> parse_cpu_list(std::string_view text) {
-  constexpr int kMostCpus = 1 << 16;
-  std::vector<int> cpus;
-  for (text = trimmed(text); !text.empty();) {
-    std::string_view item = take_until(text, ',');
-    const int first = parse_integer<int>(take_until(item, '-')).value_or(kMostCpus);
-    const int last = std::min(parse_integer<int>(item).value_or(first), kMostCpus - 1);
-    for (int cpu = first; cpu <= last; ++cpu) cpus.push_back(cpu);
-  }
-  return cpus;
-}
-
-std::vector<int> online_cpus() {
-  std::vector<int> cpus = parse_cpu_list(read_file("/sys/devices/system/cpu/online").value_or(""));
-  if (cpus.empty()) {
-    cpus.resize(static_cast<size_t>(std::max(1L, sysconf(_SC_NPROCESSORS_ONLN))));
-    std::iota(cpus.begin(), cpus.end(), 0);
-  }
-  return cpus;
 }
 
 }  // namespace prof

@@ -3,8 +3,6 @@
 
 #include <linux/perf_event.h>
 
-#include <vector>
-
 #include "core/base/descriptor.h"
 #include "core/base/error.h"
 
@@ -21,10 +19,5 @@ Descriptor open_cpu_event(const perf_event_attr& attributes, const Descriptor& c
 
 /// The true cause of a failure to open an event on `pid`, or on prof itself if that is 0.
 Error explain_refusal(int error, int32_t pid);
-
-/// All of the machine's online CPUs, whichever prof itself may run on.
-std::vector<int> online_cpus();
-/// Reads a list such as "0-3,8".
-std::vector<int> parse_cpu_list(std::string_view text);
 
 }  // namespace prof

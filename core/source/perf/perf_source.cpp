@@ -1,6 +1,6 @@
 #include "core/source/perf/perf_source.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -10,6 +10,7 @@
 
 #include "core/process/procfs.h"
 #include "core/process/time_namespace.h"
+#include "core/source/perf/build_id_probe.h"
 #include "core/source/perf/perf_event.h"
 #include "core/source/perf/ring_plan.h"
 #include "core/source/refusal.h"
@@ -22,9 +23,16 @@ constexpr int64_t kFastestClock = 100'000;
 
 constexpr int64_t kBoost = 4;
 
-int64_t read_count(const Descriptor& event) {
+/// The times are given for the CPU's own counters, which may have to be shared.
+struct Reading {
   int64_t count = 0;
-  return read(event.get(), &count, sizeof count) > 0 ? count : 0;
+  Nanoseconds enabled = 0;
+  Nanoseconds running = 0;
+};
+
+Reading reading_of(const Descriptor& event) {
+  Reading reading;
+  return read(event.get(), &reading, sizeof reading) > 0 ? reading : Reading{};
 }
 
 perf_event_attr sampling_attributes(const SamplingOptions& options) {
@@ -34,9 +42,11 @@ perf_event_attr sampling_attributes(const SamplingOptions& options) {
   attributes.sample_stack_user = kLargestSnapshot;
   attributes.exclude_kernel = 0;
   attributes.inherit = attributes.sample_id_all = 1;
-  attributes.mmap = attributes.mmap2 = attributes.build_id = 1;
+  attributes.mmap = attributes.mmap2 = 1;
   attributes.comm = attributes.comm_exec = attributes.task = 1;
   attributes.context_switch = options.reports_switches;
+  if (attributes.type == PERF_TYPE_HARDWARE)
+    attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
   return attributes;
 }
 
@@ -56,30 +66,11 @@ bool is_about_a_stranger(const Event& event) {
 PerfSource::PerfSource(const SamplingOptions& options, ModuleTable& modules, Warnings& warnings)
     : warnings_(warnings), attributes_(sampling_attributes(options)), wake_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
   if (options.stack_pointer_word) trimmer_.emplace(*options.stack_pointer_word);
-  const std::vector<int> cpus = online_cpus();
   choose_rate(options, warnings);
-  drop_unavailable_features(cpus.front());
-
-  constexpr int64_t kAssumedEventRate = 4000;
-  const uint32_t wanted_snapshot = options.stack_size.value_or(kLargestSnapshot) & ~7U;
-  size_t ring_size = preferred_ring_size(
-      cpus.size(),
-      frequency_ == 0 ? kAssumedEventRate : frequency_ + (options.reports_switches ? kAssumedEventRate : 0),
-      wanted_snapshot);
-  while (!map_rings(cpus, ring_size)) {
-    ring_size /= 2;
-    if (ring_size < std::max(kSmallestRing, page_size())) {
-      throw Error("no locked memory is left for the sample rings", "end other profilers, or raise `ulimit -l`");
-    }
-  }
-  attributes_.sample_stack_user = snapshot_size_for(ring_size, options.stack_size);
-  if (attributes_.sample_stack_user < wanted_snapshot) {
-    warnings.add(fmt::format("rings are limited to {} KiB a CPU, so stack snapshots are {} KiB; for deeper ones, {}",
-                             ring_size >> 10, attributes_.sample_stack_user >> 10,
-                             geteuid() == 0 ? "give --stack-size" : "raise `ulimit -l`"));
-  }
-  open_stream(static_cast<size_t>(std::ranges::count(buffers_, false, &Buffer::is_for_census)), modules);
-  for (const Buffer& buffer : buffers_) polled_.push_back({buffer.owner.get(), POLLIN, 0});
+  drop_unavailable_features();
+  size_rings(options);
+  open_stream(modules);
+  for (const MappedRing& ring : rings_) polled_.push_back({ring.owner.get(), POLLIN, 0});
   polled_.push_back({wake_.get(), POLLIN, 0});
 }
 
@@ -114,59 +105,41 @@ void PerfSource::choose_rate(const SamplingOptions& options, Warnings& warnings)
 }
 
 // Tried on prof itself, so that a later refusal can only be about the target.
-void PerfSource::drop_unavailable_features(int cpu) {
-  while (!open_perf_event(attributes_, 0, cpu)) {
-    if ((errno == EACCES || errno == EPERM) && attributes_.exclude_kernel == 0) {
-      attributes_.exclude_kernel = attributes_.exclude_callchain_kernel = 1;
-    } else if (errno == EINVAL && attributes_.build_id != 0) {  // Before Linux 5.12.
-      attributes_.build_id = 0;
-    } else {
-      throw explain_refusal(errno, 0);
-    }
+void PerfSource::drop_unavailable_features() {
+  while (!open_perf_event(attributes_, 0, -1)) {
+    if ((errno != EACCES && errno != EPERM) || attributes_.exclude_kernel != 0) throw explain_refusal(errno, 0);
+    attributes_.exclude_kernel = attributes_.exclude_callchain_kernel = 1;
   }
+  attributes_.build_id = are_build_ids_harmless();
 }
 
-// Each ring belongs to an idle event on prof itself, so that it outlasts any thread of the target.
-bool PerfSource::map_ring(int cpu, size_t size, bool is_for_census) {
-  perf_event_attr idle = base_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
-  idle.watermark = 1;
-  idle.wakeup_watermark = static_cast<uint32_t>(size / 4);
-  Descriptor owner = open_perf_event(idle, 0, cpu);
-  if (!owner && errno == ENODEV && !is_for_census) return true;  // It has just gone offline.
-  if (!owner) throw explain_refusal(errno, 0);
-  MappedRegion memory = MappedRegion::shared(owner.get(), page_size() + size);
-  if (!memory) return false;
-  buffers_.push_back({cpu, std::move(owner), std::move(memory), is_for_census});
-  return true;
+void PerfSource::size_rings(const SamplingOptions& options) {
+  constexpr int64_t kAssumedEventRate = 4000;
+  const Cpus cpus = cpus_to_sample();
+  running_ = cpus.running;
+  const size_t preferred = preferred_ring_size(
+      cpus.running.size(),
+      frequency_ == 0 ? kAssumedEventRate : frequency_ + (options.reports_switches ? kAssumedEventRate : 0),
+      options.stack_size.value_or(kLargestSnapshot));
+  rings_ = map_rings(cpus, preferred, has_census());
+  size_t smallest = preferred;
+  for (const MappedRing& ring : std::span(rings_).first(cpus.running.size()))
+    smallest = std::min(smallest, ring.size());
+  has_small_rings_ = smallest < std::min(preferred, kComfortableRing);
+  attributes_.sample_stack_user = snapshot_size_for(smallest, options.stack_size);
 }
 
-// The usual limits are an exact fit for rings of samples. Then a few of those make room for the census, since halving
-// them all would halve the snapshots too.
-bool PerfSource::map_rings(const std::vector<int>& cpus, size_t size) {
-  for (const size_t halved : {size_t{0}, (cpus.size() + 7) / 8}) {
-    buffers_.clear();
-    for (size_t index = 0; index < cpus.size(); ++index) {
-      if (!map_ring(cpus[index], index < halved ? std::max(size / 2, page_size()) : size, false)) return false;
-    }
-    const size_t wanted = has_census() ? buffers_.size() : 0;
-    size_t mapped = 0;
-    while (mapped < wanted && map_ring(buffers_[mapped].cpu, std::max(census_ring_size(size), page_size()), true))
-      ++mapped;
-    if (mapped == wanted) return true;
-  }
-  return false;
-}
-
-void PerfSource::open_stream(size_t cpus, ModuleTable& modules) {
-  std::vector<Ring> rings;
-  rings.reserve(buffers_.size());
-  for (Buffer& buffer : buffers_) {
-    rings.emplace_back(*reinterpret_cast<perf_event_mmap_page*>(buffer.memory.bytes().data()),
-                       buffer.memory.bytes().subspan(page_size()));
-  }
+void PerfSource::open_stream(ModuleTable& modules) {
+  std::vector<Ring> readers;
+  readers.reserve(rings_.size());
+  for (const MappedRing& ring : rings_) readers.push_back(ring.reader());
+  const Nanoseconds offset = own_clock_offset();
+  const auto note_time = [offset](MappedFile& mapped, uint64_t /*generation*/, Nanoseconds time) {
+    mapped.since = time + offset + now(CLOCK_REALTIME) - now();
+  };
   stream_.emplace(RecordStream::Plan{attributes_, attributes_for(Role::kCensus, attributes_), clock_period_,
-                                     boost_period_, own_clock_offset(), std::random_device()()},
-                  std::move(rings), cpus, modules);
+                                     boost_period_, offset, std::random_device()(), note_time},
+                  std::move(readers), has_census() ? rings_.size() / 2 : rings_.size(), modules);
 }
 
 perf_event_attr PerfSource::attributes_for(Role role, perf_event_attr attributes) const {
@@ -199,21 +172,24 @@ perf_event_attr PerfSource::attributes_for(Role role, perf_event_attr attributes
 }
 
 int PerfSource::open_counters(int32_t pid, const perf_event_attr& attributes, const Opener& open) {
-  std::vector<int> rings;
-  std::vector<std::pair<const Buffer*, Role>> wanted;
-  for (const Buffer& buffer : buffers_) {
-    rings.push_back(buffer.owner.get());
-    wanted.emplace_back(&buffer, buffer.is_for_census ? Role::kCensus : Role::kSamples);
-    if (buffer.is_for_census) continue;
+  std::vector<int> owners;
+  std::vector<std::pair<const MappedRing*, Role>> wanted;
+  for (const MappedRing& ring : rings_) {
+    owners.push_back(ring.owner.get());
+    if (watched_.contains(ring.cpu)) continue;
+    wanted.emplace_back(&ring, ring.is_for_census ? Role::kCensus : Role::kSamples);
+    if (ring.is_for_census) continue;
     // An ordinary user may open this too, but gets no samples from it.
-    if (attributes.context_switch != 0 && traits().samples_kernel) wanted.emplace_back(&buffer, Role::kSwitches);
-    if (boost_period_ > 0 && attributes.inherit != 0) wanted.emplace_back(&buffer, Role::kBoost);
+    if (attributes.context_switch != 0 && attributes.exclude_kernel == 0) wanted.emplace_back(&ring, Role::kSwitches);
+    if (boost_period_ > 0 && attributes.inherit != 0) wanted.emplace_back(&ring, Role::kBoost);
   }
   int error = 0;
-  counters_.add(rings, wanted.size(), [&](std::vector<Counter>& counters) {
+  counters_.add(owners, wanted.size(), [&](std::vector<Counter>& counters) {
     const size_t before = counters.size();
-    for (const auto& [buffer, role] : wanted) {
-      Descriptor event = open(attributes_for(role, attributes), buffer->cpu);
+    for (const auto& [ring, role] : wanted) {
+      Descriptor event = open(attributes_for(role, attributes), ring->cpu);
+      // A CPU that is offline takes no event of its own, and where cores differ, no PMU may claim it.
+      if (!event && (errno == ENODEV || (errno == ENOENT && ring->is_spare))) continue;
       uint64_t id = 0;
       if (!event || ioctl(event.get(), PERF_EVENT_IOC_ID, &id) != 0) {
         error = errno;
@@ -222,7 +198,7 @@ int PerfSource::open_counters(int32_t pid, const perf_event_attr& attributes, co
         return;
       }
       stream_->add_event(id, role, is_attach_ ? pid : 0);
-      counters.push_back({std::move(event), pid, buffer->owner.get(), role});
+      counters.push_back({std::move(event), pid, ring->owner.get(), role});
     }
   });
   return error;
@@ -235,13 +211,40 @@ bool PerfSource::open_thread(int32_t pid, int32_t tid, const perf_event_attr& at
   return error == 0;
 }
 
-void PerfSource::watch(const Scope& scope) {
+// These events belong to CPUs, and run on from task to task.
+int PerfSource::watch_new_cpus() {
   perf_event_attr attributes = attributes_;
   attributes.inherit = 0;
-  attributes.exclude_idle = scope.is_machine() && attributes.type == PERF_TYPE_SOFTWARE;
+  attributes.exclude_idle = scope_->is_machine() && attributes.type == PERF_TYPE_SOFTWARE;
+  std::set<int> opened;
   const int error = open_counters(0, attributes, [&](const perf_event_attr& wanted, int cpu) {
-    return open_cpu_event(wanted, scope.folder(), cpu);
+    Descriptor event = open_cpu_event(wanted, scope_->folder(), cpu);
+    if (event) opened.insert(cpu);
+    return event;
   });
+  if (error != 0 || opened.empty()) return error;
+  watched_.merge(opened);
+  counters_.for_each([](const Counter& counter) {
+    ioctl(counter.event.get(), PERF_EVENT_IOC_SET_OUTPUT, counter.ring);
+    ioctl(counter.event.get(), PERF_EVENT_IOC_ENABLE, 0);
+  });
+  return 0;
+}
+
+// A CPU's own events end when it goes offline, and it gets no new ones by coming back.
+void PerfSource::follow_cpus() {
+  if (now() < next_look_) return;
+  next_look_ = now() + 100 * kMillisecond;
+  const std::set<int> before = std::exchange(running_, running_cpus());
+  if (before == running_) return;
+  std::erase_if(watched_, [&](int cpu) { return before.contains(cpu) && !running_.contains(cpu); });
+  watch_new_cpus();
+}
+
+void PerfSource::watch(const Scope& scope) {
+  scope_ = &scope;
+  const int error = watch_new_cpus();
+  if (error != 0) scope_ = nullptr;
   if (error == EACCES || error == EPERM) {
     throw Error(fmt::format("following {} takes CAP_PERFMON", scope.description()), remedy_for_refusal("CAP_PERFMON"));
   }
@@ -250,13 +253,7 @@ void PerfSource::watch(const Scope& scope) {
                 "give one in the hierarchy that has the perf_event controller");
   }
   if (error != 0) throw explain_refusal(error, 0);
-  has_scope_ = true;
-  boost_period_ = 0;  // These events belong to CPUs, and run on from task to task.
-  attributes_.exclude_idle = attributes.exclude_idle;
-  counters_.for_each([](const Counter& counter) {
-    connect(counter);
-    ioctl(counter.event.get(), PERF_EVENT_IOC_ENABLE, 0);
-  });
+  boost_period_ = 0;
 }
 
 void PerfSource::connect(const Counter& counter) {
@@ -307,7 +304,7 @@ void PerfSource::attach(std::span<const int32_t> pids, bool needs_all) {
     }
   }
   counters_.for_each([&](const Counter& counter) {
-    if (counter.role == Role::kSamples) counted_before_[counter.pid] += read_count(counter.event);
+    if (counter.role == Role::kSamples) counted_before_[counter.pid] += reading_of(counter.event).count;
     connect(counter);
   });
 }
@@ -322,12 +319,12 @@ void PerfSource::wait(Nanoseconds timeout) {
 void PerfSource::wake() { eventfd_write(wake_.get(), 1); }
 
 void PerfSource::deliver(Event&& event, Sink& sink) {
-  if (has_scope_ && is_about_a_stranger(event)) return;
+  if (scope_ != nullptr && is_about_a_stranger(event)) return;
   churn_.apply(event);
   // The kernel takes the events off a process that gains rights, and reports that as an exit.
   if (const auto* exit = std::get_if<ExitEvent>(&event.what);
       exit != nullptr && exit->tid == exit->pid && has_changed_rights(exit->pid)) {
-    if (has_scope_) return;
+    if (scope_ != nullptr) return;
     warnings_.add(setuid_warning(thread_name(exit->pid, exit->pid)));
   }
   if (trimmer_) trimmer_->apply(event);
@@ -353,12 +350,44 @@ void PerfSource::adapt_rate() {
 void PerfSource::drain(Sink& sink) {
   stream_->drain([] { return now(); }, [&](Event&& event) { deliver(std::move(event), sink); });
   adapt_rate();
+  if (scope_ != nullptr) follow_cpus();
+  if (stream_->throttled() >= kNotableThrottling) warnings_.add(kThrottleWarning);
+}
+
+void PerfSource::warn_of_gaps() {
+  for (const int cpu : running_cpus()) {
+    if (std::ranges::count(rings_, cpu, &MappedRing::cpu) > 0) continue;
+    warnings_.add(fmt::format("CPU {} has come online since the start, and was not sampled; record again", cpu));
+    break;
+  }
+  if (attributes_.type != PERF_TYPE_HARDWARE) return;
+  // A thread's event for one CPU is enabled wherever the thread runs.
+  double enabled = 0;
+  double running = 0;
+  std::set<int> rings;
+  counters_.for_each([&](const Counter& counter) {
+    if (counter.role != Role::kSamples) return;
+    const Reading reading = reading_of(counter.event);
+    enabled += to_seconds(reading.enabled);
+    running += to_seconds(reading.running);
+    rings.insert(counter.ring);
+  });
+  if (scope_ == nullptr) enabled /= static_cast<double>(rings.size());
+  if (running < 0.9 * enabled) {
+    warnings_.add(
+        fmt::format("the event had one of the CPU's counters for only {:.0f}% of the time, so its totals are that much "
+                    "too low; end "
+                    "the other programs that use them",
+                    100 * running / enabled));
+  }
 }
 
 void PerfSource::finish(Sink& sink) {
   counters_.for_each([](const Counter& counter) { ioctl(counter.event.get(), PERF_EVENT_IOC_DISABLE, 0); });
   boost_period_ = 0;
+  next_look_ = INT64_MAX;
   drain(sink);
+  warn_of_gaps();
 }
 
 Sampler::Traits PerfSource::traits() const {
@@ -369,15 +398,18 @@ Sampler::Traits PerfSource::traits() const {
           .interval = clock_period_ > 0 ? own_period : kSecond / (frequency_ > 0 ? frequency_ : 1000),
           .stack_size = attributes_.sample_stack_user,
           .samples_kernel = attributes_.exclude_kernel == 0,
+          .has_small_rings = has_small_rings_,
+          .was_throttled = stream_->throttled() > 0,
           .ends_at_setuid = true,
           .times_wakeups = true};
 }
 
 std::map<int32_t, int64_t> PerfSource::totals() const {
   std::map<int32_t, int64_t> totals;
-  if (attributes_.exclude_idle != 0) return totals;  // Idle time is left out of the samples, but not of the count.
+  // Idle time is left out of the samples, but not of the count.
+  if (scope_ != nullptr && scope_->is_machine() && attributes_.type == PERF_TYPE_SOFTWARE) return totals;
   counters_.for_each([&](const Counter& counter) {
-    if (counter.role == Role::kSamples) totals[counter.pid] += read_count(counter.event);
+    if (counter.role == Role::kSamples) totals[counter.pid] += reading_of(counter.event).count;
   });
   for (const auto& [pid, count] : counted_before_) totals[pid] -= count;
   for (const auto& [pid, count] : stream_->counted_twice()) totals[pid] -= count;
@@ -390,7 +422,7 @@ bool PerfSource::all_exited() const {
     pollfd state{counter.event.get(), 0, 0};
     any_left = any_left || poll(&state, 1, 0) != 1 || (state.revents & POLLHUP) == 0;
   });
-  return !any_left || has_scope_;
+  return !any_left || scope_ != nullptr;
 }
 
 std::string setuid_warning(std::string_view name) {

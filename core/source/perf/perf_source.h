@@ -6,12 +6,12 @@
 #include <map>
 #include <optional>
 
-#include "core/base/mapped_region.h"
 #include "core/base/warnings.h"
 #include "core/source/perf/churn.h"
 #include "core/source/perf/counter_set.h"
 #include "core/source/perf/event_kinds.h"
 #include "core/source/perf/record_stream.h"
+#include "core/source/perf/ring_set.h"
 #include "core/source/perf/stack_trimmer.h"
 #include "core/source/sampler.h"
 
@@ -49,29 +49,25 @@ class PerfSource final : public Sampler {
   std::map<int32_t, int64_t> totals() const override;
 
  private:
-  struct Buffer {
-    int cpu = 0;
-    Descriptor owner;
-    MappedRegion memory;
-    bool is_for_census = false;
-  };
-
   void choose_rate(const SamplingOptions& options, Warnings& warnings);
-  void drop_unavailable_features(int cpu);
+  void drop_unavailable_features();
   bool has_census() const { return attributes_.config != kNoSamples.config || attributes_.type != kNoSamples.type; }
-  bool map_ring(int cpu, size_t size, bool is_for_census);
-  bool map_rings(const std::vector<int>& cpus, size_t size);
-  void open_stream(size_t cpus, ModuleTable& modules);
+  void size_rings(const SamplingOptions& options);
+  void open_stream(ModuleTable& modules);
   perf_event_attr attributes_for(Role role, perf_event_attr attributes) const;
   using Opener = std::function<Descriptor(const perf_event_attr& attributes, int cpu)>;
-  /// Opens the events of one thread or scope on every CPU. Returns 0, or the error that stopped it.
+  /// Opens the events of one thread or scope on every CPU that can have them and is not watched. Returns 0, or the
+  /// error that stopped it.
   int open_counters(int32_t pid, const perf_event_attr& attributes, const Opener& open);
   bool open_thread(int32_t pid, int32_t tid, const perf_event_attr& attributes);
   static void connect(const Counter& counter);
   void open_all_threads(int32_t pid);
+  int watch_new_cpus();
+  void follow_cpus();
 
   void deliver(Event&& event, Sink& sink);
   void adapt_rate();
+  void warn_of_gaps();
 
   Warnings& warnings_;
   perf_event_attr attributes_{};
@@ -80,10 +76,14 @@ class PerfSource final : public Sampler {
   Nanoseconds boost_period_ = 0;  ///< 0 if the rate is never raised.
   std::optional<RecordStream> stream_;
   std::optional<StackTrimmer> trimmer_;
-  std::vector<Buffer> buffers_;
+  std::vector<MappedRing> rings_;
+  bool has_small_rings_ = false;
   CounterSet counters_;
   bool is_attach_ = false;
-  bool has_scope_ = false;
+  const Scope* scope_ = nullptr;
+  std::set<int> watched_;  ///< The CPUs that have the scope's events.
+  std::set<int> running_;  ///< When last looked at.
+  Nanoseconds next_look_ = 0;
   Descriptor wake_;
   std::vector<pollfd> polled_;
 

@@ -9,10 +9,18 @@
 namespace prof {
 namespace {
 
-/// Keeps sums of weights and counts far from overflow, whatever a record says.
-constexpr uint64_t kLargestCount = uint64_t{1} << 31;
+// These keep sums and products far from overflow, whatever a record says.
+int64_t bounded_count(uint64_t count) { return static_cast<int64_t>(std::min(count, uint64_t{1} << 26)); }
+int64_t bounded_weight(uint64_t weight) { return static_cast<int64_t>(std::min(weight, uint64_t{1} << 34)); }
 
-int64_t bounded(uint64_t count) { return static_cast<int64_t>(std::min(count, kLargestCount)); }
+/// Some kernels mark a record as having a build id when another session's has one. It then has a device's major and
+/// minor number where the id's length and its first four bytes would be. perf makes true ones, with any attributes.
+bool has_device_for_build_id(ByteReader body) {
+  constexpr uint32_t kUsualLength = 20;
+  body.take(4 * kWord);
+  const uint32_t major = body.u32();
+  return major != kUsualLength && body.u32() < 1U << 20;
+}
 
 /// A chain has the kernel's addresses and then the program's, each after a marker of its context. The program's
 /// may be any words at all, if it keeps no frame pointer.
@@ -57,7 +65,7 @@ RecordDecoder::RecordDecoder(const perf_event_attr& attributes, ModuleTable& mod
     : attributes_(attributes),
       layout_(attributes),
       register_bytes_(kWord * static_cast<size_t>(std::popcount(attributes.sample_regs_user))),
-      weight_(attributes.freq != 0 ? 1 : bounded(attributes.sample_period)),
+      weight_(attributes.freq != 0 ? 1 : bounded_weight(attributes.sample_period)),
       modules_(modules),
       amend_(std::move(amend)) {}
 
@@ -88,7 +96,7 @@ std::optional<SampleEvent> RecordDecoder::decode_sample(const RecordView& record
   const auto next_bytes = [&](size_t size, std::vector<uint8_t>& spare) {
     return record.bytes(std::exchange(offset, offset + size), size, spare);
   };
-  if (has(PERF_SAMPLE_PERIOD)) weight_ = bounded(next_word());
+  if (has(PERF_SAMPLE_PERIOD)) weight_ = bounded_weight(next_word());
   SampleEvent sample{.pid = origin.pid, .tid = origin.tid, .weight = weight_};
   sample.in_kernel = (record.header().misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
   offset = past_counters(record, offset);
@@ -103,6 +111,7 @@ std::optional<SampleEvent> RecordDecoder::decode_sample(const RecordView& record
     return offset <= record.size() ? std::optional(sample) : std::nullopt;
   }
   const uint64_t abi = next_word();
+  if (abi > PERF_SAMPLE_REGS_ABI_64) return std::nullopt;  // More registers follow, of a size that is not known.
   Snapshot snapshot{
       .register_mask = attributes_.sample_regs_user, .chain = chain, .is_32_bit = abi == PERF_SAMPLE_REGS_ABI_32};
   if (abi != PERF_SAMPLE_REGS_ABI_NONE) snapshot.registers = next_bytes(register_bytes_, spare_registers_);
@@ -118,6 +127,8 @@ std::optional<SampleEvent> RecordDecoder::decode_sample(const RecordView& record
 
 std::optional<MapEvent> RecordDecoder::decode_mapping(ByteReader body, perf_event_header header, Nanoseconds time) {
   const auto pid = ByteReader(body).read<int32_t>();
+  if (attributes_.build_id == 0 && has_device_for_build_id(body))
+    header.misc &= static_cast<uint16_t>(~PERF_RECORD_MISC_MMAP_BUILD_ID);
   uint64_t generation = 0;
   MappedFile mapped = read_mapped_file(body, header, generation);
   if (!body.ok()) return std::nullopt;
@@ -128,11 +139,32 @@ std::optional<MapEvent> RecordDecoder::decode_mapping(ByteReader body, perf_even
   return event;
 }
 
+bool RecordDecoder::is_clock() const {
+  return attributes_.type == PERF_TYPE_SOFTWARE && attributes_.config <= PERF_COUNT_SW_TASK_CLOCK;
+}
+
+// The kernel lifts a throttle at its next tick, or when the thread next gets a CPU. After longer than any tick, the
+// thread has slept for an unknown part of the time.
+std::optional<LossEvent> RecordDecoder::decode_throttle(ByteReader body, bool is_start, const RecordOrigin& origin) {
+  constexpr Nanoseconds kLongestTick = 11 * kMillisecond;
+  constexpr size_t kMostThrottles = 1 << 16;
+  const auto [time, id, stream] = body.read<std::array<uint64_t, 3>>();
+  if (throttles_.size() > kMostThrottles) throttles_.clear();
+  if (is_start) throttles_[stream] = origin;
+  const auto start = is_start ? decltype(throttles_)::node_type{} : throttles_.extract(stream);
+  const Nanoseconds length = start ? origin.time - start.mapped().time : 0;
+  if (length <= 0 || length > kLongestTick) return std::nullopt;
+  throttled_ += length;
+  if (!is_clock() || weight_ <= 1) return std::nullopt;
+  const int64_t count = (throttle_remainder_ += length) / weight_;
+  throttle_remainder_ %= weight_;
+  return LossEvent{start.mapped().pid, start.mapped().tid, count, count * weight_};
+}
+
 // The count takes in mappings and switches. A thread cannot have run for longer than the time since its last sample;
 // failing that, since it began, or the recording did.
 LossEvent RecordDecoder::decode_loss(int64_t records, const RecordOrigin& origin) {
-  const bool is_clock = attributes_.type == PERF_TYPE_SOFTWARE && attributes_.config <= PERF_COUNT_SW_TASK_CLOCK;
-  if (is_clock && weight_ > 0 && first_sample_) {
+  if (is_clock() && weight_ > 0 && first_sample_) {
     Nanoseconds& last = weighed_until_.try_emplace(origin.tid, *first_sample_).first->second;
     records = std::clamp<int64_t>((origin.time - std::exchange(last, origin.time)) / weight_, 0, records);
   }
@@ -179,7 +211,12 @@ std::optional<Event> RecordDecoder::decode(const RecordView& record) {
                                  (header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) != 0});
     case PERF_RECORD_LOST: {
       body.u64();  // The event's id.
-      return stamped(decode_loss(bounded(body.u64()), origin));
+      return stamped(decode_loss(bounded_count(body.u64()), origin));
+    }
+    case PERF_RECORD_THROTTLE:
+    case PERF_RECORD_UNTHROTTLE: {
+      const std::optional<LossEvent> loss = decode_throttle(body, header.type == PERF_RECORD_THROTTLE, origin);
+      return loss ? stamped(*loss) : std::nullopt;
     }
     default: return std::nullopt;
   }

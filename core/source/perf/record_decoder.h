@@ -11,6 +11,12 @@
 
 namespace prof {
 
+/// A frequency is reached from a period of 1, which the kernel may throttle for a moment.
+constexpr Nanoseconds kNotableThrottling = 50 * kMillisecond;
+constexpr const char* kThrottleWarning =
+    "the kernel throttled the sampling, which came faster than kernel.perf_event_max_sample_rate allows, so some time "
+    "has no samples; lower -F";
+
 /// For the records of one event. One thread at a time may use it.
 class RecordDecoder {
  public:
@@ -30,6 +36,8 @@ class RecordDecoder {
 
   /// What one more sample would weigh.
   int64_t typical_weight() const { return weight_; }
+  /// For how long the kernel has taken no samples because they came too fast.
+  Nanoseconds throttled() const { return throttled_; }
 
  private:
   bool has(uint64_t field) const { return (attributes_.sample_type & field) != 0; }
@@ -38,6 +46,8 @@ class RecordDecoder {
   std::optional<SampleEvent> decode_sample(const RecordView& record, const RecordOrigin& origin);
   std::optional<MapEvent> decode_mapping(ByteReader body, perf_event_header header, Nanoseconds time);
   LossEvent decode_loss(int64_t records, const RecordOrigin& origin);
+  std::optional<LossEvent> decode_throttle(ByteReader body, bool is_start, const RecordOrigin& origin);
+  bool is_clock() const;
 
   perf_event_attr attributes_;
   RecordLayout layout_;
@@ -47,6 +57,9 @@ class RecordDecoder {
   Amend amend_;
   absl::flat_hash_map<int32_t, Nanoseconds> weighed_until_;  ///< By tid.
   std::optional<Nanoseconds> first_sample_;
+  absl::flat_hash_map<uint64_t, RecordOrigin> throttles_;  ///< Those that have not ended, by the id of their stream.
+  Nanoseconds throttled_ = 0;
+  Nanoseconds throttle_remainder_ = 0;  ///< That makes up no whole sample yet.
   std::vector<uint8_t> spare_frames_;
   std::vector<uint8_t> spare_registers_;
   std::vector<uint8_t> spare_body_;

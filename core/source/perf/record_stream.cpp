@@ -3,7 +3,10 @@
 namespace prof {
 
 RecordStream::RecordStream(const Plan& plan, std::vector<Ring> rings, size_t cpus, ModuleTable& modules)
-    : plan_(plan), rings_(std::move(rings)), decoder_(plan.samples, modules), census_decoder_(plan.census, modules) {
+    : plan_(plan),
+      rings_(std::move(rings)),
+      decoder_(plan.samples, modules, plan.amend),
+      census_decoder_(plan.census, modules) {
   for (uint32_t cpu = 0; cpu < cpus; ++cpu) cpus_.push_back({Thinner(plan.period, plan.seed + cpu)});
 }
 
@@ -47,28 +50,37 @@ bool RecordStream::is_second_copy(const RecordView& record, bool is_from_census,
   return is_copy;
 }
 
+bool RecordStream::counts_at(Role role, Nanoseconds time) const {
+  return role == (time >= boosted_from_ && time < boosted_until_ ? Role::kBoost : Role::kSamples);
+}
+
 // Returns whether the sample is to be kept.
 bool RecordStream::weigh(SampleEvent& sample, Role role, Nanoseconds time, Cpu& cpu) const {
   if (role == Role::kSwitches) {
     sample.count = sample.weight = 0;
     return true;
   }
-  if ((role == Role::kBoost) != (time >= boosted_from_ && time < boosted_until_)) return false;
+  if (!counts_at(role, time)) return false;
   cpu.last_sample = time;
   if (plan_.period == 0) return true;
   const int64_t usual = std::exchange(sample.weight, plan_.period);
   return cpu.thinner.keeps(role == Role::kBoost ? plan_.boost_period : usual);
 }
 
+void RecordStream::count_as_lost(LossEvent loss, Nanoseconds time, Cpu& cpu, Take take) const {
+  const int64_t period = std::max<int64_t>(plan_.period > 0 ? plan_.period : decoder_.typical_weight(), 1);
+  cpu.lost_remainder += loss.weight;
+  loss.count = cpu.lost_remainder / period;
+  loss.weight = loss.count * period;
+  cpu.lost_remainder %= period;
+  take({time, loss});
+}
+
 // The first sample after a jam stands for one period of it.
 void RecordStream::count_if_lost(const SampleEvent& tick, Nanoseconds time, Cpu& cpu, Take take) const {
   const Nanoseconds covered = plan_.period > 0 ? decoder_.typical_weight() : 0;
-  if (time > cpu.jammed_until || time <= cpu.last_sample + covered) return;
-  const int64_t period = std::max<int64_t>(plan_.period > 0 ? plan_.period : decoder_.typical_weight(), 1);
-  cpu.lost_remainder += tick.weight;
-  const int64_t count = cpu.lost_remainder / period;
-  cpu.lost_remainder %= period;
-  take({time, LossEvent{.pid = tick.pid, .tid = tick.tid, .count = count, .weight = count * period}});
+  if (time <= cpu.jammed_until && time > cpu.last_sample + covered)
+    count_as_lost({.pid = tick.pid, .tid = tick.tid, .weight = tick.weight}, time, cpu, take);
 }
 
 void RecordStream::read(const RecordView& record, size_t ring, Take take) {
@@ -85,8 +97,12 @@ void RecordStream::read(const RecordView& record, size_t ring, Take take) {
     if (is_from_census) return count_if_lost(*sample, time, cpu, take);
     if (!weigh(*sample, source.role, time, cpu)) return;
   }
-  // The kernel counts lost records of every kind and process alike, so that number weighs nothing.
-  if (std::holds_alternative<LossEvent>(event->what)) return take({time, LossEvent{.any_record = true}});
+  if (const auto* loss = std::get_if<LossEvent>(&event->what)) {
+    // The kernel counts lost records of every kind and process alike, so that number weighs nothing.
+    if (loss->any_record) return take({time, LossEvent{.any_record = true}});
+    if (counts_at(source.role, time)) count_as_lost(*loss, time, cpu, take);
+    return;
+  }
   const bool may_lack_mappings = time <= cpu.jammed_until && std::holds_alternative<NameEvent>(event->what);
   take(std::move(*event));
   if (may_lack_mappings) take({time, LossEvent{.any_record = true}});

@@ -33,6 +33,7 @@ class RecordStream {
     Nanoseconds boost_period = 0;
     Nanoseconds clock_offset = 0;  ///< Added to the time of each record.
     uint32_t seed = 0;
+    RecordDecoder::Amend amend;
   };
   using Take = absl::FunctionRef<void(Event&&)>;
   using Clock = absl::FunctionRef<Nanoseconds()>;
@@ -46,6 +47,8 @@ class RecordStream {
   void set_boosted(bool is_boosted, Nanoseconds time);
 
   void drain(Clock clock, Take take);
+
+  Nanoseconds throttled() const { return decoder_.throttled(); }
 
   /// By pid, what has been counted by a second event too. Any thread may call it.
   std::map<int32_t, int64_t> counted_twice() const;
@@ -76,6 +79,8 @@ class RecordStream {
 
   bool is_duplicate(const RecordView& record, const RecordOrigin& origin, const Source& source, size_t cpu);
   bool is_second_copy(const RecordView& record, bool is_from_census, Cpu& cpu);
+  bool counts_at(Role role, Nanoseconds time) const;
+  void count_as_lost(LossEvent loss, Nanoseconds time, Cpu& cpu, Take take) const;
   bool weigh(SampleEvent& sample, Role role, Nanoseconds time, Cpu& cpu) const;
   void count_if_lost(const SampleEvent& tick, Nanoseconds time, Cpu& cpu, Take take) const;
   void read(const RecordView& record, size_t ring, Take take);

@@ -44,12 +44,32 @@ std::string PerfDataHeader::cpu() const {
   return "";
 }
 
+void PerfDataHeader::Event::require_known_form() const {
+  constexpr uint64_t kKnownSampleFields = (1 << 25) - 1;  // Up to PERF_SAMPLE_WEIGHT_STRUCT.
+  constexpr uint64_t kKnownReadFields = (1 << 5) - 1;     // Up to PERF_FORMAT_LOST.
+  constexpr uint64_t kDefersChains = uint64_t{1} << 38;   // Among the flags, which follow the read format.
+  const Bytes bytes(reinterpret_cast<const uint8_t*>(&attributes), sizeof attributes);
+  const uint64_t flags = ByteReader(bytes, offsetof(perf_event_attr, read_format) + sizeof(uint64_t)).u64();
+  if ((flags & kDefersChains) != 0 && (attributes.sample_type & PERF_SAMPLE_STACK_USER) == 0) {
+    throw Error("its call chains are deferred, and prof cannot join them to their samples",
+                "record without `defer` in --call-graph, or give prof the output of `perf script`");
+  }
+  const uint64_t read_fields = (attributes.sample_type & PERF_SAMPLE_READ) != 0 ? attributes.read_format : 0;
+  if (has_later_fields || (attributes.sample_type & ~kKnownSampleFields) != 0 ||
+      (read_fields & ~kKnownReadFields) != 0) {
+    throw Error("its samples have fields that are newer than this prof",
+                "record with no more than --call-graph, or give prof the output of `perf script`");
+  }
+}
+
 void PerfDataHeader::add_event(Bytes attributes, Bytes ids) {
   constexpr size_t kMostEvents = 65'536;
   if (attributes.size() < PERF_ATTR_SIZE_VER0) return;
   if (events.size() == kMostEvents) throw Error("it has more than 65,536 events", "record fewer");
   Event& event = events.emplace_back();
   std::memcpy(&event.attributes, attributes.data(), std::min(attributes.size(), sizeof event.attributes));
+  constexpr size_t kKnownSize = 144;  // Up to config4.
+  event.has_later_fields = std::ranges::any_of(slice(attributes, kKnownSize), [](uint8_t byte) { return byte != 0; });
   for (ByteReader reader(ids); reader.remaining() >= sizeof(uint64_t);) event.ids.push_back(reader.u64());
 }
 

@@ -17,7 +17,11 @@ struct PerfDataHeader {
   struct Event {
     perf_event_attr attributes{};
     std::vector<uint64_t> ids;
-    std::string name;  ///< Empty if it is not given.
+    std::string name;               ///< Empty if it is not given.
+    bool has_later_fields = false;  ///< Its attributes use some that are newer than prof, and may change its samples.
+
+    /// Throws Error if its samples have a form that prof cannot read.
+    void require_known_form() const;
   };
 
   /// perf lists a path once for each inode that it has seen there, as in containers or after a rebuild.

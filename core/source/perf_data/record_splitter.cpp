@@ -12,7 +12,7 @@ void RecordSplitter::start_block() {
     fresh = std::move(*free);
     earlier_.erase(free);
   } else {
-    fresh = std::make_shared_for_overwrite<Block>();
+    fresh = std::make_unique_for_overwrite<Block>();
   }
   std::ranges::copy(rest_, fresh->begin());
   filled_ = rest_.size();

@@ -1,6 +1,6 @@
 #include "core/source/perf_data/recorded_files.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <linux/fs.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>

@@ -1,6 +1,6 @@
 #include "core/source/perf_data/replay.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/source/perf/event_kinds.h"
 
@@ -54,6 +54,8 @@ void Replay::choose(const Subject& subject) {
     // cpu-clock and task-clock have one name, and each counts all the time.
     channel.is_subject = channel.event.value_name == subject.value_name &&
                          config_of(channel.event.attributes) == config_of(subject.attributes);
+    if (channel.is_subject)
+      reader_.header().events[static_cast<size_t>(&channel - channels_.data())].require_known_form();
   }
 }
 
@@ -134,6 +136,7 @@ void Replay::decode(const Pending& pending) {
     findings_.malformed_samples += view.header().type == PERF_RECORD_SAMPLE ? 1 : 0;
     return;
   }
+  if (view.header().type == PERF_RECORD_UNTHROTTLE && !pending.channel->is_subject) return;
   if (const auto* sample = std::get_if<SampleEvent>(&event->what)) {
     if (sample->pid == 0 && sample->in_kernel) return;  // An idle CPU.
     if (findings_.first_sample == 0) findings_.first_sample = event->time;
@@ -186,6 +189,7 @@ void Replay::run(Take take) {
   flush(latest_, take);
   for (const Channel& channel : channels_) {
     const std::string& name = channel.event.value_name;
+    if (channel.is_subject) findings_.throttled += channel.decoder.throttled();
     if (channel.has_samples && name != subject_.value_name && std::ranges::count(findings_.other_events, name) == 0)
       findings_.other_events.push_back(name);
   }

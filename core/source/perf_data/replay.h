@@ -35,6 +35,7 @@ class Replay {
     Nanoseconds first_sample = 0;
     Nanoseconds last_sample = 0;
     int64_t malformed_samples = 0;
+    Nanoseconds throttled = 0;
     std::vector<std::string> other_events;  ///< Those that have samples too.
     /// The symbol by which the kernel's place in memory is given; empty if it is not.
     std::string kernel_anchor;

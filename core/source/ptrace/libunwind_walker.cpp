@@ -1,29 +1,16 @@
 #include "core/source/ptrace/libunwind_walker.h"
 
 #include <absl/container/flat_hash_map.h>
-#include <dlfcn.h>
 #include <libunwind-ptrace.h>
 
 #include "core/base/byte_reader.h"
-#include "core/base/error.h"
-#include "core/machine/stopped_registers.h"
 #include "core/process/procfs.h"
+#include "core/source/ptrace/libunwind_symbols.h"
 
-// libunwind's names are macros for the CPU's own.
-#define PROF_TEXT(name) #name
-#define PROF_FIND(name) reinterpret_cast<decltype(&(name))>(find(PROF_TEXT(name)))
+#define PROF_FIND(name) reinterpret_cast<decltype(&(name))>(libunwind_symbol(PROF_LIBUNWIND_NAME(name)))
 
 namespace prof {
 namespace {
-
-void* find(const char* name) {
-  static void* const library = dlopen(kUnwindLibrary, RTLD_NOW | RTLD_GLOBAL) != nullptr
-                                   ? dlopen("libunwind-ptrace.so.0", RTLD_NOW | RTLD_GLOBAL)
-                                   : nullptr;
-  void* found = library == nullptr ? nullptr : dlsym(RTLD_DEFAULT, name);
-  if (found == nullptr) throw Error("libunwind-ptrace cannot be loaded", "install it (on Debian: libunwind8)");
-  return found;
-}
 
 /// The memory of the thread that is being walked. libunwind's own reader makes a system call for each word, which keeps
 /// the thread stopped for milliseconds.

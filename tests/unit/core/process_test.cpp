@@ -4,6 +4,7 @@
 
 #include "core/process/process_table.h"
 #include "core/process/procfs.h"
+#include "tests/support/sandbox.h"
 
 namespace prof::test {
 namespace {
@@ -45,6 +46,21 @@ TEST_F(Processes, ForkCopiesMappingsAndThenTheyPart) {
   EXPECT_EQ(table.get(kChild).name, "parent");
   EXPECT_NE(table.get(kChild).space.find({0x1800}), nullptr);
   EXPECT_EQ(table.get(kChild).space.find({0x3800}), nullptr);
+}
+
+TEST(Modules, FileWithNoBuildIdInItsRecordIsNotUsedIfItWasWrittenAfterItWasMapped) {
+  const Sandbox sandbox;
+  const Nanoseconds before = now(CLOCK_REALTIME) - kSecond;
+  const uint64_t inode = std::stoull(sandbox.must("cp /bin/true app; stat -c %i app").out);
+  const auto is_used = [&](Nanoseconds since) {
+    ModuleTable modules;
+    return modules.open({.path = sandbox.path("app"), .inode = inode, .since = since})->elf != nullptr;
+  };
+  EXPECT_FALSE(is_used(before));
+  EXPECT_TRUE(is_used(now(CLOCK_REALTIME)));
+  const Nanoseconds mapped = now(CLOCK_REALTIME);
+  sandbox.must("sleep 0.02; chmod 700 app; touch -d tomorrow app");
+  EXPECT_TRUE(is_used(mapped));
 }
 
 TEST_F(Processes, ExecStartsAnEmptyImage) {

@@ -69,6 +69,13 @@ TEST_F(Summary, UnsampledTimeIsPutDownToWhatCanAccountForIt) {
   EXPECT_THAT(remark("unsampled", {.is_root = true}), EndsWith("give it CAP_PERFMON"));
 }
 
+TEST_F(Summary, LostSamplesAreBlamedOnWhatWasSeenToHinderThem) {
+  add("/home/me/app", WalkEnd::kLost, 100);
+  EXPECT_THAT(remark("lost", {}), testing::Not(testing::ContainsRegex("ulimit|throttled")));
+  EXPECT_THAT(remark("lost", {.has_small_rings = true}), HasSubstr("raise `ulimit -l`"));
+  EXPECT_THAT(remark("lost", {.has_small_rings = true, .was_throttled = true}), HasSubstr("throttled"));
+}
+
 TEST_F(Summary, OnlyAFaultIsBlamedForAnEmptyProfile) {
   profile.samples.clear();
   profile.facts.cpu_time = 0;

@@ -4,6 +4,7 @@
 #include <bit>
 #include <random>
 
+#include "core/source/perf/cpus.h"
 #include "core/source/perf/perf_event.h"
 #include "core/source/perf/record_decoder.h"
 #include "core/source/perf/ring_plan.h"
@@ -143,6 +144,43 @@ TEST_F(Decoding, LossWeighsNoMoreThanTheThreadCanHaveRun) {
   EXPECT_EQ(lost_by(8, 42'000), 2000);
 }
 
+TEST_F(Decoding, ThrottledTimeIsLostUnlessTheThreadMayHaveSlept) {
+  perf_event_attr clock = attributes();
+  clock.type = PERF_TYPE_SOFTWARE;
+  clock.sample_id_all = 1;
+  RecordDecoder reader(clock, modules);
+  const auto lost_by = [&](uint32_t type, uint64_t stream, uint64_t time) {
+    const Words record = record_of(type, {time, 1, stream, stream << 32 | 5, time, 1});
+    const std::optional<Event> event = reader.decode(RecordView(bytes_of(record)));
+    return event ? std::pair(std::get<LossEvent>(event->what).tid, std::get<LossEvent>(event->what).weight)
+                 : std::pair(0, 0L);
+  };
+  lost_by(PERF_RECORD_THROTTLE, 6, 1000);
+  lost_by(PERF_RECORD_THROTTLE, 7, 2000);
+  EXPECT_EQ(lost_by(PERF_RECORD_UNTHROTTLE, 6, 4000), std::pair(6, 3000L));
+  EXPECT_EQ(lost_by(PERF_RECORD_UNTHROTTLE, 6, 5000), std::pair(0, 0L));
+  EXPECT_EQ(lost_by(PERF_RECORD_UNTHROTTLE, 7, kSecond), std::pair(0, 0L));
+  EXPECT_EQ(reader.throttled(), 3000);
+}
+
+TEST_F(Decoding, DeviceThatAnotherSessionHasMarkedAsABuildIdIsNotTakenForOne) {
+  MappedFile found;
+  RecordDecoder reader(attributes(), modules, [&](MappedFile& mapped, uint64_t, Nanoseconds) { found = mapped; });
+  const auto decode = [&](uint64_t first_word) {
+    Words record = record_of(PERF_RECORD_MMAP2, {5, 4096, 4096, 0, first_word, 77, 0, PROT_EXEC, '['});
+    record[0] |= uint64_t{PERF_RECORD_MISC_MMAP_BUILD_ID} << 32;
+    reader.decode(RecordView(bytes_of(record)));
+    return std::pair(found.build_id, found.inode);
+  };
+  EXPECT_EQ(decode(uint64_t{1} << 32 | 8), std::pair(std::string(), uint64_t{77}));
+  EXPECT_EQ(decode(uint64_t{0xddccbbaa} << 32 | 8), std::pair(std::string("aabbccdd4d000000"), uint64_t{0}));
+}
+
+TEST_F(Decoding, SampleWithRegistersOfAnUnknownKindIsRejected) {
+  sample[7] |= 4;
+  EXPECT_FALSE(decoder.decode(RecordView(bytes_of(sample))));
+}
+
 TEST_F(Decoding, TruncatedSampleIsRejected) {
   for (size_t size = 8; size < 8 * sample.size(); size += 8) {
     EXPECT_FALSE(decoder.decode(RecordView(bytes_of(sample).first(size)))) << size;
@@ -154,7 +192,8 @@ TEST(RingPlan, FitsManyCpusAndSmallBudgets) {
   EXPECT_LE(256 * preferred_ring_size(256, 999, kLargestSnapshot), size_t{256} << 20);
   EXPECT_TRUE(std::has_single_bit(preferred_ring_size(96, 10'000, kLargestSnapshot)));
   EXPECT_EQ(snapshot_size_for(4 << 20, std::nullopt), kLargestSnapshot);
-  EXPECT_EQ(snapshot_size_for(512 << 10, std::nullopt), 16384U);
+  EXPECT_EQ(snapshot_size_for(kUsualAllowance, std::nullopt), kLargestSnapshot);
+  EXPECT_EQ(snapshot_size_for(128 << 10, std::nullopt), 16384U);
   EXPECT_EQ(snapshot_size_for(512 << 10, 40'001), 40'000U);
 }
 

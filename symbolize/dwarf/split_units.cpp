@@ -1,10 +1,15 @@
-#include "symbolize/dwarf/dwarf_package.h"
+#include "symbolize/dwarf/split_units.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
+
+#include <filesystem>
+
+#include "core/base/text.h"
+#include "symbolize/dwarf/dwarf_unit.h"
 
 namespace prof {
 namespace {
@@ -58,9 +63,11 @@ std::pair<std::string, std::string> stand_in_for(Dwarf_Die root, Dwarf_Half vers
 
 }  // namespace
 
-DwarfPackage::DwarfPackage(std::unique_ptr<ElfFile> package, const ElfFile& binary, Dwarf* dwarf)
-    : package_(std::move(package)) {
-  const auto part = [&](std::string_view name) { return DwarfFile::read_part(*package_, name, unpacked_); };
+SplitUnits::SplitUnits(std::unique_ptr<ElfFile> package, const ElfFile& binary, Dwarf* dwarf)
+    : package_(std::move(package)), folder_(directory_name(binary.path())) {
+  const auto part = [&](std::string_view name) {
+    return package_ ? DwarfFile::read_part(*package_, name, unpacked_) : Bytes{};
+  };
   sections_ = {part("cu_index"),    part("info"),     part("abbrev"), part("line"),
                part("str_offsets"), part("rnglists"), part("str")};
 
@@ -81,16 +88,29 @@ DwarfPackage::DwarfPackage(std::unique_ptr<ElfFile> package, const ElfFile& bina
     stand_ins_[id] = (info += header).size();
     info += entry;
   }
-  stand_in_file_ = ElfFile::open(memory_file(elf_file_of(stand_ins, binary.machine())), package_->path());
+  stand_in_file_ = ElfFile::open(memory_file(elf_file_of(stand_ins, binary.machine())), binary.path());
   if (stand_in_file_) stand_in_dwarf_ = DwarfFile::open(*stand_in_file_, DwarfFile::Purpose::kSource);
 }
 
-Dwarf_CU* DwarfPackage::link(Dwarf_CU* skeleton) {
+Descriptor SplitUnits::file_of(Dwarf_CU* skeleton, uint64_t id) const {
+  if (const SectionContents unit = extract_unit(sections_, id); !unit.empty())
+    return memory_file(elf_file_of(unit, package_->machine()));
+  Dwarf_Die root;
+  Dwarf_Attribute attribute;
+  if (dwarf_cu_info(skeleton, nullptr, nullptr, &root, nullptr, nullptr, nullptr, nullptr) != 0) return {};
+  const char* built_in = dwarf_formstring(dwarf_attr(&root, DW_AT_comp_dir, &attribute));
+  for (const char* between : {"", built_in == nullptr ? "" : built_in}) {
+    if (Descriptor file = open_regular_file(std::filesystem::path(folder_) / between / split_name_of(root)))
+      return file;
+  }
+  return {};
+}
+
+Dwarf_CU* SplitUnits::link(Dwarf_CU* skeleton) {
   uint64_t id = 0;
   dwarf_cu_info(skeleton, nullptr, nullptr, nullptr, nullptr, &id, nullptr, nullptr);
-  const SectionContents unit = extract_unit(sections_, id);
-  if (unit.empty() || !stand_in_dwarf_ || !stand_ins_.contains(id)) return nullptr;
-  const Descriptor file = memory_file(elf_file_of(unit, package_->machine()));
+  const Descriptor file = file_of(skeleton, id);
+  if (!file || !stand_in_dwarf_ || !stand_ins_.contains(id)) return nullptr;
   Dwarf_Die root;
   Dwarf_Die split{};
   const bool is_linked = dup3(file.get(), current_unit_.get(), O_CLOEXEC) >= 0 &&
