@@ -19,6 +19,10 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 # GCC 12's guesses at uninitialised use and overlapping copies misfire on std::optional and std::string.
 add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wno-missing-field-initializers $<$<BOOL:${PROF_WERROR}>:-Werror>
                     "$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized;-Wno-restrict>")
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+  # Each release's optimiser sees other impossible paths through the standard library.
+  add_compile_options(-Wno-error=array-bounds -Wno-error=stringop-overflow -Wno-error=free-nonheap-object)
+endif()
 add_link_options(-Wl,--as-needed)
 if(PROF_SANITIZE)
   add_compile_options(-fsanitize=${PROF_SANITIZE} -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)

@@ -94,7 +94,7 @@ void CodeMap::drop_rivals(std::vector<const Code*>& candidates) const {
   std::erase_if(candidates, [&](const Code* code) { return code->name.empty() && is_untimed(code); });
   if (candidates.empty() || !is_untimed(candidates.front())) return;
   const auto is_alike = [&](const Code* code) { return code->name == candidates.front()->name; };
-  candidates.resize(std::ranges::all_of(candidates, is_alike) ? 1 : 0);
+  candidates.erase(candidates.begin() + (std::ranges::all_of(candidates, is_alike) ? 1 : 0), candidates.end());
 }
 
 CodeTimeline CodeMap::timeline_of(std::vector<const Code*>& candidates, const Code* inherited) const {

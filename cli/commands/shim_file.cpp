@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -26,12 +27,25 @@ namespace prof {
 
 namespace {
 
+/// Whether only root, this user and prof's owner can have put it there. prof itself may well be in /tmp.
+bool is_trusted(const std::filesystem::path& file) {
+  struct stat program {};
+  struct stat status {};
+  if (stat("/proc/self/exe", &program) != 0) return false;
+  for (std::filesystem::path part = file; part.has_relative_path(); part = part.parent_path()) {
+    if (lstat(part.c_str(), &status) != 0) return false;
+    if (status.st_uid != 0 && status.st_uid != geteuid() && status.st_uid != program.st_uid) return false;
+  }
+  return true;
+}
+
 /// Beside the program in a build tree, or in the library folder of its installation; empty if it is in neither.
 std::string installed_shim(const std::string& build_id) {
   std::error_code ignored;
   const std::filesystem::path home = std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path();
   for (const std::filesystem::path& folder : {home, (home / PROF_SHIM_FOLDER).lexically_normal()}) {
-    const std::unique_ptr<ElfFile> file = ElfFile::open(folder / wire::kShimName);
+    const std::filesystem::path path = folder / wire::kShimName;
+    const std::unique_ptr<ElfFile> file = is_trusted(path) ? ElfFile::open(path) : nullptr;
     if (file && file->build_id() == build_id) return file->path();
   }
   return {};

@@ -28,6 +28,7 @@ macro(prof_find_config name oldest package)
 endmacro()
 
 macro(prof_find_module name oldest package)
+  unset(${name}_FOUND CACHE)  # Or one that was too old would be so for good.
   pkg_check_modules(${name} QUIET IMPORTED_TARGET ${name})
   prof_require(${name} "${${name}_VERSION}" ${oldest} ${package})
 endmacro()

@@ -1,10 +1,14 @@
 #include "core/binary/mapped_file.h"
 
 #include <fmt/format.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
 
-#include "core/base/descriptor.h"
+#include "core/base/mapped_region.h"
 #include "core/base/text.h"
 
 namespace prof {
@@ -30,6 +34,18 @@ std::vector<MappedFile> parse_mappings(int32_t pid, std::string_view maps) {
 
 std::vector<MappedFile> mappings_of(int32_t pid) {
   return parse_mappings(pid, read_file(fmt::format("/proc/{}/maps", pid)).value_or(""));
+}
+
+// Before Linux 6.8, a mapping shows the inode of the layer's file, and stat the one that it had before it was copied
+// up.
+bool is_mapped_as(const Descriptor& file, uint64_t stated, uint64_t inode) {
+  struct statfs system {};
+  if (stated == inode) return true;
+  if (fstatfs(file.get(), &system) != 0 || system.f_type != OVERLAYFS_SUPER_MAGIC) return false;
+  const MappedRegion page = MappedRegion::read_only(file.get(), 1);
+  return std::ranges::any_of(mappings_of(getpid()), [&](const MappedFile& own) {
+    return own.range.start.value == reinterpret_cast<uintptr_t>(page.bytes().data()) && own.inode == inode;
+  });
 }
 
 std::string_view without_deleted_mark(std::string_view path) {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/base/address.h"
-#include "core/base/clock.h"
+#include "core/base/descriptor.h"
 
 namespace prof {
 
@@ -32,6 +32,9 @@ struct MappedFile {
 /// The lines of /proc/PID/maps.
 std::vector<MappedFile> parse_mappings(int32_t pid, std::string_view maps);
 std::vector<MappedFile> mappings_of(int32_t pid);
+
+/// Whether a mapping of `file` would show that inode. `stated` is the one that stat gives.
+bool is_mapped_as(const Descriptor& file, uint64_t stated, uint64_t inode);
 
 /// Without the remark that the kernel adds to the path of a deleted file.
 std::string_view without_deleted_mark(std::string_view path);

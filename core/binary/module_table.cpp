@@ -150,7 +150,7 @@ class ModuleTable::Search {
     struct stat status {};
     if (!file || fstat(file.get(), &status) != 0) return note_failure(way, errno_text(errno));
     // The device is not compared: overlayfs and btrfs report different ones to stat and in mappings.
-    if (!by_build_id() && status.st_ino != mapped_.inode) return std::nullopt;
+    if (!by_build_id() && !is_mapped_as(file, status.st_ino, mapped_.inode)) return std::nullopt;
     // Neither identifies the content: an inode may be rewritten or reused, and two builds may share an id.
     const std::string key =
         fmt::format("{}\n{}\n{}\n{}", identity_, status.st_ino, status.st_size, from_timespec(status.st_ctim));

@@ -41,7 +41,9 @@ void Sources::measure(CutRequest& request) {
   request.totals = sampler_->totals();
   request.period = traits_.period;
   request.has_small_rings = traits_.has_small_rings;
-  request.was_throttled = sampler_->traits().was_throttled;
+  const Nanoseconds throttled = sampler_->traits().throttled;
+  request.was_throttled = throttled - throttled_before_ >= kNotableThrottling;
+  if (request.occasion == Occasion::kPeriod) throttled_before_ = throttled;
   // The charge takes in each wake-up, which may have been counted as waiting already.
   if (request.charged && !has_paused_ && plan_.sampling.event->is_clock() && !(waits_ && traits_.times_wakeups)) {
     const int64_t count = request.totals[target_.pids().front()];

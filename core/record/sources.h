@@ -46,6 +46,7 @@ class Sources {
   Nanoseconds exit_time_ = 0;
   int64_t last_count_ = 0;
   Nanoseconds next_reading_ = 0;
+  Nanoseconds throttled_before_ = 0;  ///< This period.
 };
 
 }  // namespace prof

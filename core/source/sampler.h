@@ -30,7 +30,7 @@ class Sampler : public EventSource {
     uint32_t stack_size = 0;
     bool samples_kernel = false;
     bool has_small_rings = false;  ///< For want of locked memory.
-    bool was_throttled = false;    ///< So far. Only the reader may ask, once it has started.
+    Nanoseconds throttled = 0;     ///< The time lost that way so far. Only the reader may ask, once it has started.
     bool ends_at_setuid = false;   ///< Without a record of that, if it is the command's own program.
     bool times_wakeups = false;    ///< Its switches count the cost of a wake-up as waiting.
   };

@@ -99,7 +99,7 @@ Descriptor SplitUnits::file_of(Dwarf_CU* skeleton, uint64_t id) const {
   Dwarf_Attribute attribute;
   if (dwarf_cu_info(skeleton, nullptr, nullptr, &root, nullptr, nullptr, nullptr, nullptr) != 0) return {};
   const char* built_in = dwarf_formstring(dwarf_attr(&root, DW_AT_comp_dir, &attribute));
-  for (const char* between : {"", built_in == nullptr ? "" : built_in}) {
+  for (const char* between : {built_in == nullptr || built_in[0] == '/' ? "" : built_in, ""}) {
     if (Descriptor file = open_regular_file(std::filesystem::path(folder_) / between / split_name_of(root)))
       return file;
   }

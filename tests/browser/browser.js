@@ -16,7 +16,7 @@ export function shell(command) {
 
 export function launch() {
   const args = ["--disable-background-networking", "--disable-component-update", "--disable-quic"];
-  return chromium.launch({ executablePath: shell("command -v chromium"), args, chromiumSandbox: false });
+  return chromium.launch({ executablePath: shell("command -v chromium || command -v chromium-browser"), args, chromiumSandbox: false });
 }
 
 /** `problems` gets every error, dialog, and request besides the page's own. */

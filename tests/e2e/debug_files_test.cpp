@@ -31,6 +31,7 @@ struct Layout {
 class DebugLayout : public RecordingTest, public testing::WithParamInterface<Layout> {};
 
 TEST_P(DebugLayout, GivesNamesInlinesAndLines) {
+  if (GetParam().build.find("dwz") != std::string::npos && !has_program("dwz")) GTEST_SKIP() << "needs dwz";
   must(GetParam().build);
   EXPECT_TRUE(record(fmt::format("{} -o out.pb.gz -- ./app", GetParam().options)).mostly(kInlined));
   EXPECT_THAT(messages, Not(HasSubstr("warning")));

@@ -7,7 +7,7 @@ namespace prof::test {
 namespace {
 
 const std::string kNamed = kToMain + "run;entry;hidden;";
-const std::string kAsUser = geteuid() == 0 ? "setpriv --reuid=65534 --regid=65534 --clear-groups " : "";
+const std::string kAsUser = Sandbox::as_ordinary_user();
 
 class DisplacedCode : public RecordingTest {
  protected:

@@ -20,6 +20,7 @@ TEST_F(Doctor, FindsWhatTheMachineRefusesAndChangesNothing) {
 // All the profilers of one user share an allowance of locked memory, so this takes a user that nothing else runs as.
 TEST_F(Doctor, FindsThatLockedMemoryIsShort) {
   if (geteuid() != 0) GTEST_SKIP() << "needs root, to be a user of its own";
+  if (!is_perf_event_for_all()) GTEST_SKIP() << "needs perf_event_paranoid=2";
   const std::string as_stranger = fmt::format("setpriv --reuid={0} --regid={0} --clear-groups", 1'000'000 + getpid());
   EXPECT_THAT(must("cp $(command -v prof) .; ulimit -l 64; " + as_stranger + " ./prof doctor").out,
               ContainsRegex("note locked memory[^\n]*\n     fix: run `ulimit -l"));

@@ -28,6 +28,7 @@ TEST_F(Faults, SetuidProgramEndsItsSamplingAndThatIsSaid) {
   if (geteuid() != 0 ||
       run("findmnt -nT . -o OPTIONS | grep nosuid || grep 'NoNewPrivs:.1' /proc/self/status").status == 0)
     GTEST_SKIP() << "needs to make a setuid program";
+  if (!is_perf_event_for_all()) GTEST_SKIP() << "needs perf_event_paranoid=2";
   build("shares.c");
   must("cp app raised; chmod u+s raised");
   record("-- ./raised 0.1", ordinary_prof());
@@ -57,6 +58,7 @@ TEST_F(Faults, FullDiskCostsSomePeriodsButNotTheRecording) {
 }
 
 TEST_F(Faults, MoreThreadsThanTheHardLimitOnDescriptorsAllows) {
+  if (!is_perf_event_for_all()) GTEST_SKIP() << "needs perf_event_paranoid=2";
   build("crowd.c");
   const std::string prof = ordinary_prof();
   Job target = start("exec " + prof.substr(0, prof.rfind(' ') + 1) + "./app threads 300 6");

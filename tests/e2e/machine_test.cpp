@@ -10,7 +10,7 @@ namespace {
 class Machine : public RecordingTest {
  protected:
   void SetUp() override {
-    if (run("test -e " + kernel).status != 0) return skip_for_want_of("the guest's kernel");
+    if (!is_debian() || is_aarch64()) GTEST_SKIP() << "the guest is made on Debian for x86-64";
     build("shares.c");
   }
 

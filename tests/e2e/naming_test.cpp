@@ -61,6 +61,14 @@ TEST_F(Naming, LargeFileOverwrittenInPlaceIsNeverNamedFromItsReplacement) {
   EXPECT_THAT(messages, HasSubstr("app was overwritten"));
 }
 
+TEST_F(Naming, ProgramThatOverlayfsHasCopiedUpKeepsItsNames) {
+  write("inside", R"(mount -t overlay overlay -o lowerdir=low,upperdir=up,workdir=work top
+    chmod 711 top/app; exec "$@")");
+  must("mkdir low up work top; gcc -O2 $W/shares.c -Wl,--build-id=none -o low/app");
+  if (run("unshare -m sh -e inside true").status != 0) GTEST_SKIP() << "needs root and overlayfs";
+  expect_shares(record("-- top/app", "unshare -m sh -e inside prof"));
+}
+
 TEST_F(Naming, LibrariesThatTakeTurnsAtOneAddress) {
   build("odd_code.c");
   must(

@@ -90,6 +90,7 @@ TEST_F(OtherProducers, Jemalloc) {
 }
 
 TEST_F(OtherProducers, Gperftools) {
+  if (!has_program("google-pprof")) GTEST_SKIP() << "needs the pprof that gperftools had before 2.17";
   build_leaker("-ltcmalloc");
   must("HEAPPROFILE=out ./app");
   expect_as_by("google-pprof", "out.0001.heap");
@@ -97,6 +98,7 @@ TEST_F(OtherProducers, Gperftools) {
 }
 
 TEST_F(OtherProducers, GperftoolsCpuProfile) {
+  if (!has_program("google-pprof")) GTEST_SKIP() << "needs the pprof that gperftools had before 2.17";
   build("shares.c", "-g -Wl,--no-as-needed -lprofiler");
   must("CPUPROFILE=out CPUPROFILE_FREQUENCY=1000 ./app 0.6");
   Costs theirs = costs("google-pprof --text app out 2>/dev/null | sed 's/ (inline)//'", 1, 4, 6);

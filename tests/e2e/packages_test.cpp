@@ -31,7 +31,7 @@ class Shipping : public RecordingTest {
 };
 
 TEST_F(Shipping, DebianPackageInstallsAndNamesEveryLibraryThatItNeeds) {
-  if (run("command -v apt-get").status != 0) GTEST_SKIP() << "this is not Debian";
+  if (!has_program("apt-get")) GTEST_SKIP() << "this is not Debian";
   must(fmt::format("cpack --config '{}/CPackConfig.cmake' -B . && rm -r _CPack_Packages", build_dir()));
   must("apt-get install --simulate --no-install-recommends ./*.deb");
   must("mkdir -p root/var/lib/dpkg; dpkg --root=root --log=/dev/null --force-not-root,bad-path --unpack *.deb");
@@ -75,7 +75,7 @@ TEST_F(Building, WarningsAreNoErrorsForAUser) {
 
 // The package managers are stand-ins, for which only cmake is installed.
 TEST_F(Building, MissingPackagesAreAskedForByTheSystemsOwnNames) {
-  must("mkdir fedora arch base; ln -st base $(command -v bash awk sort dirname grep)");
+  must("mkdir fedora arch base; ln -st base $(command -v bash awk tr sort dirname grep)");
   write("base/sudo", "#!/bin/sh\nexec \"$@\"");
   write("fedora/rpm", "#!/bin/sh\ncase $* in *cmake) exit 0;; esac; exit 1");
   write("fedora/dnf", "#!/bin/sh\necho \"$@\"");

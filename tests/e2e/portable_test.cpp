@@ -13,7 +13,7 @@ const std::string kLeak =
 class Portable : public HeapTest {
  protected:
   void SetUp() override {
-    if (run("test -e " + program).status != 0) return skip_for_want_of("the portable executable");
+    if (!is_debian()) GTEST_SKIP() << "the portable executable is made on Debian";
     must(fmt::format("mkdir -p root/bin root/dev root/proc; cp {} root/bin", program));
   }
 
@@ -22,7 +22,7 @@ class Portable : public HeapTest {
     write("root/script", "set -e; busybox --install -s /bin\n" + script);
     return must(fmt::format(R"(cp {}/root/bin/busybox root/bin
         unshare -m{} sh -ec 'for name in dev proc; do mount --rbind /$name root/$name; done
-          env -i PATH=/bin $(command -v chroot) root busybox sh script')",
+          env -i PATH=/bin $(PATH=$PATH:/usr/sbin command -v chroot) root busybox sh script')",
                             libraries, geteuid() == 0 ? "" : "r"));
   }
 
@@ -98,6 +98,15 @@ TEST_F(Portable, TarballHasTheManualAndALicenceForEachLibrary) {
 }
 
 using CarriedShim = HeapTest;
+
+TEST_F(CarriedShim, IsPreferredToACopyThatAnotherUserHasPutBesideProf) {
+  if (geteuid() != 0) GTEST_SKIP() << "needs root, to be two users";
+  must(fmt::format("cp {0}/prof {0}/libprof_heap.so .", build_dir()));
+  const std::string preloaded =
+      as_ordinary_user() + "./prof heap -q -o /dev/null --format folded -- printenv LD_PRELOAD";
+  EXPECT_EQ(must(preloaded).out, path("libprof_heap.so\n"));
+  EXPECT_THAT(must("chown 1234 libprof_heap.so; " + preloaded).out, testing::StartsWith("/proc/"));
+}
 
 TEST_F(CarriedShim, ServesProgramsThatStartAfterProfHasEnded) {
   write("leak.c", kLeak);

@@ -16,7 +16,8 @@ class Ptrace : public RecordingTest {
 
 TEST_F(Ptrace, TakesOverWherePerfEventIsRefused) {
   build("shares.c");
-  const Stacks stacks = record("-- sh -c './app 1; true'", "./refuse " + ordinary_prof());
+  const Stacks stacks = record(std::string(is_perf_event_for_all() ? "" : "-F 249 ") + "-- sh -c './app 1; true'",
+                               "./refuse " + ordinary_prof());
   // On a busy machine the kernel tends to preempt a thread as it reads its CPU clock, and so it is found there.
   EXPECT_TRUE(stacks.mostly(kToMain + "work;(light|heavy|clock_gettime);"));
   EXPECT_TRUE(stacks.divide(";work;light;", ";work;heavy;", 0.25));

@@ -28,7 +28,10 @@ class RecordingTest : public testing::Test, public Sandbox {
 
   /// Runs `prof record`, which must succeed. Its messages are then in `messages`, and its --stats in stats.json.
   Stacks record(const std::string& arguments, const std::string& prof = "prof") {
-    messages = must(prof + " record --stats stats.json -o out.folded " + arguments).err;
+    // Where the kernel leaves an ordinary user only ptrace, that is to give as many samples.
+    const bool is_slowed = !is_perf_event_for_all() && (geteuid() != 0 || prof.find("setpriv") != std::string::npos) &&
+                           arguments.find("-F ") == std::string::npos;
+    messages = must(prof + " record --stats stats.json -o out.folded " + (is_slowed ? "-F 999 " : "") + arguments).err;
     return Stacks(read("out.folded"));
   }
 
@@ -63,6 +66,9 @@ class RecordingTest : public testing::Test, public Sandbox {
   /// The milliseconds that a hypervisor has taken from this machine during the test. The sampling clock counts them,
   /// a program's CPU clock does not, and no sample falls in them. So they widen the margin of any amount of time.
   double stolen_ms() const { return 1e3 * to_seconds(machine_time().stolen - stolen_before_); }
+
+  bool is_debian() const { return run("grep -q ^ID=debian /etc/os-release").status == 0; }
+  bool has_program(const std::string& name) const { return run("command -v " + name).status == 0; }
 
   /// Debian's kernels keep perf_event from ordinary users unless they are told otherwise.
   static bool is_perf_event_for_all() { return kernel_setting("perf_event_paranoid") <= 2; }

@@ -67,7 +67,7 @@ TEST_F(Sampling, KernelFramesAreNamedAndSitOnTheUserStack) {
 }
 
 TEST_F(Sampling, SystemCallsOfAnOrdinaryUserAreShownAsUnsampled) {
-  if (users_see_the_kernel()) GTEST_SKIP() << "needs perf_event_paranoid=2";
+  if (users_see_the_kernel() || !is_perf_event_for_all()) GTEST_SKIP() << "needs perf_event_paranoid=2";
   build("library_calls.c");
   const Stacks stacks = record("-- ./app kernel", ordinary_prof());
   EXPECT_GT(stacks.count(R"(^app;\[unsampled\];$)"), 300);

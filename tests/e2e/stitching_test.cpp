@@ -84,6 +84,7 @@ TEST_F(Stitching, CanBeSwitchedOff) {
 
 TEST_F(Stitching, NothingIsJoinedToAStackThatCannotBeRead) {
   // An ordinary user cannot read the memory of a process that has made itself undumpable, with prctl(4, 0).
+  if (!is_perf_event_for_all()) GTEST_SKIP() << "needs perf_event_paranoid=2";
   must(
       "gcc -O2 -shared -fPIC -Dmain=descend $W/deep_recursion.c -o libdeep.so; echo 'int descend(); int main(int c, "
       "char** v)"

@@ -58,7 +58,7 @@ TEST_F(Windows, LongSleepIsCutToTheWindow) {
 }
 
 TEST_F(Windows, TimeThatAnOrdinaryUserCannotSampleIsWhereItWasSpent) {
-  if (kernel_setting("perf_event_paranoid") < 2) GTEST_SKIP() << "needs perf_event_paranoid=2";
+  if (kernel_setting("perf_event_paranoid") != 2) GTEST_SKIP() << "needs perf_event_paranoid=2";
   record("-o out.pb.gz -- sh -c 'timeout 1 cat /dev/zero >/dev/null; ./app 1'", ordinary_prof());
   const std::string unsampled = R"(;\[unsampled\];)";
   EXPECT_GT(part("out.pb.gz --to 1.2").count(unsampled), 3 * part("out.pb.gz --from 1.2").count(unsampled));

@@ -78,7 +78,7 @@ TEST_F(Top, EndOfTheTargetIsToldAndTheLastTableStays) {
 }
 
 TEST_F(Top, ShowsTheTimeThatAnOrdinaryUserCannotSample) {
-  if (kernel_setting("perf_event_paranoid") < 2) GTEST_SKIP() << "needs perf_event_paranoid=2";
+  if (kernel_setting("perf_event_paranoid") != 2) GTEST_SKIP() << "needs perf_event_paranoid=2";
   const std::string out = must(ordinary_prof() + " top -- timeout 2.5 sh -c 'cat /dev/zero >/dev/null' || true").out;
   // The first table is that of a second; the last, that of the whole recording.
   EXPECT_THAT(out.substr(0, out.find("\n\n", out.find("function\n"))), ContainsRegex(R"(function.*\[unsampled\])"));

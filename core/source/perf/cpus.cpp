@@ -32,10 +32,10 @@ std::set<int> parse_cpu_list(std::string_view text) {
   return cpus;
 }
 
-std::set<int> running_cpus() {
+std::set<int> running_cpus(int32_t pid) {
   std::set<int> cpus = parse_cpu_list(cpu_setting("online"));
   std::array<cpu_set_t, kMostCpus / CPU_SETSIZE> allowed{};
-  sched_getaffinity(0, sizeof allowed, allowed.data());
+  sched_getaffinity(pid, sizeof allowed, allowed.data());
   for (size_t cpu = 0; cpu < kMostCpus; ++cpu) {
     if (CPU_ISSET_S(cpu, sizeof allowed, allowed.data())) cpus.insert(static_cast<int>(cpu));
   }

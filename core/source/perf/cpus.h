@@ -1,6 +1,7 @@
 // The CPUs to sample on. An event that is inherited needs a ring, and so must be opened for each.
 #pragma once
 
+#include <cstdint>
 #include <set>
 #include <string_view>
 
@@ -13,8 +14,8 @@ struct Cpus {
 };
 Cpus cpus_to_sample();
 
-/// Those that are listed as online, and those that prof itself may run on.
-std::set<int> running_cpus();
+/// Those that are listed as online, and those that `pid` may run on, or prof itself if that is 0.
+std::set<int> running_cpus(int32_t pid = 0);
 
 /// Reads a list such as "0-3,8".
 std::set<int> parse_cpu_list(std::string_view text);

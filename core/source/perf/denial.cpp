@@ -45,16 +45,17 @@ std::optional<Error> explain_denial(int error, const Rights& rights) {
   const bool is_paranoid = rights.paranoid > 2 && (!rights.has_sys_admin || rights.is_in_user_namespace);
   if (error == EACCES && is_paranoid) return explain_paranoia(rights);
   if (error != EACCES && error != EPERM && (error != ENOSYS || !rights.has_seccomp)) return std::nullopt;
-  if (rights.has_seccomp) {
+  if (rights.has_seccomp && error != EACCES) {
+    const char* allow = !is_paranoid ? "allow that call (in Docker: --cap-add PERFMON)"
+                        : rights.is_in_user_namespace
+                            ? "allow that call and lower the host's kernel.perf_event_paranoid to 2"
+                            : "allow that call and run prof as root with CAP_SYS_ADMIN, which this "
+                              "kernel.perf_event_paranoid asks for (in Docker: --cap-add SYS_ADMIN)";
     return Error("perf_event_open is refused by a seccomp filter, as in a container",
-                 is_paranoid
-                     ? fmt::format("allow that call and run prof as root with CAP_SYS_ADMIN, which "
-                                   "kernel.perf_event_paranoid {} asks for (in Docker: --cap-add SYS_ADMIN), or "
-                                   "attach from outside with `prof record -p`",
-                                   rights.paranoid)
-                     : "allow that call (in Docker: --cap-add PERFMON), or attach from outside with `prof record -p`");
+                 std::string(allow) + ", or attach from outside with `prof record -p`");
   }
-  return Error("perf_event_open is refused by a security policy",
+  return Error(rights.has_seccomp ? "perf_event_open is refused by a security policy or a seccomp filter"
+                                  : "perf_event_open is refused by a security policy",
                rights.is_root ? "look for the denial in the kernel's audit log, and allow it" : "run prof with sudo");
 }
 

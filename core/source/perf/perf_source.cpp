@@ -122,11 +122,9 @@ void PerfSource::size_rings(const SamplingOptions& options) {
       frequency_ == 0 ? kAssumedEventRate : frequency_ + (options.reports_switches ? kAssumedEventRate : 0),
       options.stack_size.value_or(kLargestSnapshot));
   rings_ = map_rings(cpus, preferred, has_census());
-  size_t smallest = preferred;
-  for (const MappedRing& ring : std::span(rings_).first(cpus.running.size()))
-    smallest = std::min(smallest, ring.size());
-  has_small_rings_ = smallest < std::min(preferred, kComfortableRing);
-  attributes_.sample_stack_user = snapshot_size_for(smallest, options.stack_size);
+  const size_t usual = std::ranges::max_element(rings_, {}, &MappedRing::size)->size();
+  has_small_rings_ = usual < std::min(preferred, kComfortableRing);
+  attributes_.sample_stack_user = snapshot_size_for(usual, options.stack_size);
 }
 
 void PerfSource::open_stream(ModuleTable& modules) {
@@ -173,6 +171,7 @@ perf_event_attr PerfSource::attributes_for(Role role, perf_event_attr attributes
 
 int PerfSource::open_counters(int32_t pid, const perf_event_attr& attributes, const Opener& open) {
   std::vector<int> owners;
+  if (scope_ != nullptr) owners.push_back(scope_->folder().get());
   std::vector<std::pair<const MappedRing*, Role>> wanted;
   for (const MappedRing& ring : rings_) {
     owners.push_back(ring.owner.get());
@@ -231,14 +230,20 @@ int PerfSource::watch_new_cpus() {
   return 0;
 }
 
-// A CPU's own events end when it goes offline, and it gets no new ones by coming back.
+// A CPU's own events end when it goes offline, and it gets no new ones by coming back. The list may be false, so the
+// kernel has the last word.
 void PerfSource::follow_cpus() {
   if (now() < next_look_) return;
   next_look_ = now() + 100 * kMillisecond;
   const std::set<int> before = std::exchange(running_, running_cpus());
-  if (before == running_) return;
-  std::erase_if(watched_, [&](int cpu) { return before.contains(cpu) && !running_.contains(cpu); });
-  watch_new_cpus();
+  const perf_event_attr idle = base_attributes(kNoSamples.type, kNoSamples.config);
+  std::erase_if(watched_, [&](int cpu) {
+    return before.contains(cpu) && !running_.contains(cpu) && !open_cpu_event(idle, scope_->folder(), cpu) &&
+           errno == ENODEV;
+  });
+  if (std::ranges::includes(watched_, running_)) return;
+  if (const int error = watch_new_cpus(); error != 0)
+    warnings_.add(fmt::format("a CPU that has come online cannot be sampled ({}); record again", errno_text(error)));
 }
 
 void PerfSource::watch(const Scope& scope) {
@@ -299,6 +304,7 @@ void PerfSource::attach(std::span<const int32_t> pids, bool needs_all) {
   for (const int32_t pid : pids) {
     try {
       open_all_threads(pid);
+      warn_of_other_cpus(pid);
     } catch (const Error&) {
       if (needs_all || !executable_mappings(pid).empty()) throw;
     }
@@ -351,15 +357,23 @@ void PerfSource::drain(Sink& sink) {
   stream_->drain([] { return now(); }, [&](Event&& event) { deliver(std::move(event), sink); });
   adapt_rate();
   if (scope_ != nullptr) follow_cpus();
-  if (stream_->throttled() >= kNotableThrottling) warnings_.add(kThrottleWarning);
+  if (stream_->throttled() >= warned_of_throttling_ + kNotableThrottling) {
+    warned_of_throttling_ = stream_->throttled();
+    warnings_.add(kThrottleWarning);
+  }
 }
 
-void PerfSource::warn_of_gaps() {
-  for (const int cpu : running_cpus()) {
+void PerfSource::warn_of_other_cpus(int32_t pid) {
+  for (const int cpu : running_cpus(pid)) {
     if (std::ranges::count(rings_, cpu, &MappedRing::cpu) > 0) continue;
-    warnings_.add(fmt::format("CPU {} has come online since the start, and was not sampled; record again", cpu));
-    break;
+    return warnings_.add(
+        fmt::format("CPU {} was not listed as online at the start, and has no samples; record again, or run prof where "
+                    "the target's CPUs are listed",
+                    cpu));
   }
+}
+
+void PerfSource::warn_of_shared_counters() {
   if (attributes_.type != PERF_TYPE_HARDWARE) return;
   // A thread's event for one CPU is enabled wherever the thread runs.
   double enabled = 0;
@@ -387,7 +401,8 @@ void PerfSource::finish(Sink& sink) {
   boost_period_ = 0;
   next_look_ = INT64_MAX;
   drain(sink);
-  warn_of_gaps();
+  warn_of_other_cpus(0);
+  warn_of_shared_counters();
 }
 
 Sampler::Traits PerfSource::traits() const {
@@ -399,7 +414,7 @@ Sampler::Traits PerfSource::traits() const {
           .stack_size = attributes_.sample_stack_user,
           .samples_kernel = attributes_.exclude_kernel == 0,
           .has_small_rings = has_small_rings_,
-          .was_throttled = stream_->throttled() > 0,
+          .throttled = clock_period_ > 0 ? stream_->throttled() : 0,
           .ends_at_setuid = true,
           .times_wakeups = true};
 }

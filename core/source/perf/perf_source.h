@@ -67,7 +67,8 @@ class PerfSource final : public Sampler {
 
   void deliver(Event&& event, Sink& sink);
   void adapt_rate();
-  void warn_of_gaps();
+  void warn_of_other_cpus(int32_t pid);
+  void warn_of_shared_counters();
 
   Warnings& warnings_;
   perf_event_attr attributes_{};
@@ -87,6 +88,7 @@ class PerfSource final : public Sampler {
   Descriptor wake_;
   std::vector<pollfd> polled_;
 
+  Nanoseconds warned_of_throttling_ = 0;
   Churn churn_;
   bool is_boosted_ = false;
   int switchings_left_ = 0;

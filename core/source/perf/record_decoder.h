@@ -15,7 +15,7 @@ namespace prof {
 constexpr Nanoseconds kNotableThrottling = 50 * kMillisecond;
 constexpr const char* kThrottleWarning =
     "the kernel throttled the sampling, which came faster than kernel.perf_event_max_sample_rate allows, so some time "
-    "has no samples; lower -F";
+    "has no samples; sample less often";
 
 /// For the records of one event. One thread at a time may use it.
 class RecordDecoder {
