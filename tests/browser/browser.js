@@ -16,7 +16,8 @@ export function shell(command) {
 
 export function launch() {
   const args = ["--disable-background-networking", "--disable-component-update", "--disable-quic"];
-  return chromium.launch({ executablePath: shell("command -v chromium || command -v chromium-browser"), args, chromiumSandbox: false });
+  const executablePath = shell("command -v chromium || command -v chromium-browser");
+  return chromium.launch({ executablePath, args, chromiumSandbox: false });
 }
 
 /** `problems` gets every error, dialog, and request besides the page's own. */

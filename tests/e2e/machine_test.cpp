@@ -2,9 +2,16 @@
 #include <fmt/format.h>
 
 #include "tests/e2e/recording_test.h"
+#include "tests/support/paths.h"
 
 namespace prof::test {
 namespace {
+
+/// `--- NAME` on a line of a guest's output starts a part.
+std::string part_of(const std::string& output, const std::string& name) {
+  const size_t start = output.find('\n', output.find("--- " + name + '\n')) + 1;
+  return output.substr(start, output.find("--- ", start) - start);
+}
 
 /// The guest has two CPUs, and Debian's kernel with its own settings. $PROF_GUEST_KERNEL may name another of them.
 class Machine : public RecordingTest {
@@ -14,7 +21,6 @@ class Machine : public RecordingTest {
     build("shares.c");
   }
 
-  /// `--- NAME` on a line of the output starts a part.
   void run_in_guest(const std::string& script, const std::string& programs = "") {
     write("script", script);
     output = must(fmt::format("$SOURCE/tests/guest/run {} script app {} $(command -v prof setpriv unshare)", kernel,
@@ -22,10 +28,7 @@ class Machine : public RecordingTest {
                  .out;
   }
 
-  std::string part(const std::string& name) const {
-    const size_t start = output.find('\n', output.find("--- " + name + '\n')) + 1;
-    return output.substr(start, output.find("--- ", start) - start);
-  }
+  std::string part(const std::string& name) const { return part_of(output, name); }
 
   const std::string kernel = "$PROF_RUNTIMES/../kernels/x86_64-${PROF_GUEST_KERNEL:-own}/vmlinuz";
   std::string output;
@@ -110,6 +113,62 @@ TEST_F(Machine, AnotherPerfSessionIsNotDisturbed) {
   )",
                "other");
   EXPECT_THAT(output, ContainsRegex("ready\n[1-9][0-9]+ 0\n"));
+}
+
+/// The guest has BusyBox, the portable executable for arm64, and an emulated PMU.
+class Arm64Package : public RecordingTest {
+ protected:
+  void SetUp() override {
+    if (is_aarch64() || run("test -e " + program).status != 0)
+      GTEST_SKIP() << "needs what `./dev package` cross-builds";
+    must("$SOURCE/tests/roots/kernel $PROF_RUNTIMES/../kernels/aarch64-own aarch64 own");
+    must("aarch64-linux-gnu-gcc -O2 -static $W/shares.c -o app");
+  }
+
+  std::string run_in_guest(const std::string& script, const std::string& programs = "") const {
+    write("script", script);
+    return must(fmt::format("CPU=aarch64 BUSYBOX=$PROF_RUNTIMES/../roots/aarch64-libraries/root/bin/busybox "
+                            "$SOURCE/tests/guest/run $PROF_RUNTIMES/../kernels/aarch64-own/vmlinuz script app {} {}",
+                            program, programs))
+        .out;
+  }
+
+  const std::string program = build_dir() + "/aarch64-package/portable/prof";
+};
+
+TEST_F(Arm64Package, RecordsAttachesAndProfilesTheHeap) {
+  write("leak.c", "void* leak(void) { return __builtin_malloc(77777); }\nint main(void) { return !leak(); }");
+  must("aarch64-linux-gnu-gcc leak.c -o leak -Wl,--dynamic-linker=/bin/ld-linux-aarch64.so.1,-rpath,/bin");
+  const std::string output = run_in_guest(R"(
+    echo '--- wrapped'; prof record -q -o - -o page.html -- app
+    app 60 &
+    echo '--- attached'; prof record -q -o - -d 1 -p $!
+    kill $!
+    echo '--- heap'; prof heap -q --interval 1 --value inuse_space -o - -- leak
+    echo '--- page'; grep -c heavy page.html
+  )",
+                                          "leak /usr/aarch64-linux-gnu/lib/{ld-linux-aarch64.so.1,libc.so.6}");
+  for (const char* name : {"wrapped", "attached"}) expect_shares(Stacks(part_of(output, name)), "^app;_start;.*;main;");
+  EXPECT_EQ(Stacks(part_of(output, "heap")).count(";main;leak;$"), 77777);
+  EXPECT_EQ(part_of(output, "page"), "1\n");
+}
+
+// Its clock gives each instruction two nanoseconds, and each cycle one.
+TEST_F(Arm64Package, SamplesHardwareEventsAndSaysWhenCountersAreShared) {
+  const std::string output = run_in_guest(R"(
+    for event in cycles instructions; do echo "--- $event"; prof record -e $event -q -o - -- app 1; done
+    echo '--- shared'
+    app 60 & target=$!
+    for number in 1 2 3 4 5 6; do prof record -e instructions -F 99 -q -d 2 -p $target -o $number.folded & done
+    sleep 5
+  )");
+  for (const auto& [event, total] : {std::pair("cycles", 1e9), {"instructions", 5e8}}) {
+    const Stacks stacks(part_of(output, event));
+    EXPECT_NEAR(stacks.total(), total, total / 20) << event;
+    EXPECT_TRUE(stacks.mostly("^app;_start;.*;main;work;(light|heavy);")) << event;
+    EXPECT_NEAR(stacks.count(";work;light;"), total / 4, total / 14) << event;
+  }
+  EXPECT_THAT(part_of(output, "shared"), ContainsRegex("counters for only [1-8][0-9]% of the time"));
 }
 
 }  // namespace
