@@ -74,6 +74,7 @@ TEST_F(Faults, MoreThreadsThanTheHardLimitOnDescriptorsAllows) {
 }
 
 TEST_F(Faults, DescriptorsRunOutAndTheProfileIsStillWritten) {
+  if (!is_perf_event_for_all()) GTEST_SKIP() << "needs perf_event_paranoid=2";
   build("shares.c");
   const Stacks stacks = record("-- sh -c './app; for n in $(seq 80); do cp app copy$n; ./copy$n 0.005; done'",
                                "ulimit -n $((40 + 2 * $(nproc --all))); " + ordinary_prof());

@@ -13,7 +13,8 @@ std::string part_of(const std::string& output, const std::string& name) {
   return output.substr(start, output.find("--- ", start) - start);
 }
 
-/// The guest has two CPUs, and Debian's kernel with its own settings. $PROF_GUEST_KERNEL may name another of them.
+/// The guest has two CPUs, and Debian's kernel with its own settings: the oldest build, which has the most faults.
+/// $PROF_GUEST_KERNEL may name a suite whose kernel `./dev test --kernel` has fetched.
 class Machine : public RecordingTest {
  protected:
   void SetUp() override {
@@ -30,7 +31,7 @@ class Machine : public RecordingTest {
 
   std::string part(const std::string& name) const { return part_of(output, name); }
 
-  const std::string kernel = "$PROF_RUNTIMES/../kernels/x86_64-${PROF_GUEST_KERNEL:-own}/vmlinuz";
+  const std::string kernel = "$PROF_RUNTIMES/../kernels/x86_64-${PROF_GUEST_KERNEL:-oldest}/vmlinuz";
   std::string output;
 };
 
