@@ -103,7 +103,8 @@ bool may_matter(std::string_view name) {
 
 std::string_view hidden_allocator(const ElfFile& file) {
   if (file.section(".gopclntab") != nullptr || file.section(".go.buildinfo") != nullptr) return "Go's allocator";
-  if (file.section(".symtab") != nullptr) return {};
+  // CPython has a mimalloc of its own, for those objects that the summary says are missing.
+  if (file.section(".symtab") != nullptr || file.section(".PyRuntime") != nullptr) return {};
   const Bytes constants = file.section_bytes(".rodata");
   for (const auto& [text, allocator] : kTelltales) {
     if (!constants.empty() && memmem(constants.data(), constants.size(), text.data(), text.size()) != nullptr)

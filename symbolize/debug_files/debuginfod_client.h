@@ -12,7 +12,8 @@ struct DebuginfodAnswer {
   std::string failure;  ///< Both are empty if no server has the file.
 };
 
-/// Until a download starts, `total` is 0 and `done` merely counts calls. Returns whether to go on.
+/// Until a download starts, `total` is 0 and `done` merely counts calls. Returns whether to go on; if not, the client
+/// may not be used again.
 using DebuginfodProgress = std::function<bool(long done, long total)>;
 using DebuginfodClient = std::function<DebuginfodAnswer(const std::string& build_id, DebuginfodProgress)>;
 

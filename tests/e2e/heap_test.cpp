@@ -141,7 +141,8 @@ TEST_F(Heap, CpuProfileComesFromTheSameRun) {
 
 TEST_F(Heap, AttachShowsGrowthAndSaysSo) {
   must(
-      "gcc -O2 -c -Dmain=touch_pages $W/touch_pages.c; echo 'int main() { for (;;) touch_pages(); }' | gcc -w -xc - "
+      "gcc -O2 -c -Dmain=touch_pages $W/touch_pages.c; echo 'int touch_pages(void); int main() { for (;;) "
+      "touch_pages(); }' | gcc -w -xc - "
       "-xnone touch_pages.o -o app");
   const Job target = start("exec ./app");
   await(fmt::format("grep -q app /proc/{}/comm", target.pid()));

@@ -37,10 +37,11 @@ TEST_F(Shipping, DebianPackageInstallsAndNamesEveryLibraryThatItNeeds) {
   must("mkdir -p root/var/lib/dpkg; dpkg --root=root --log=/dev/null --force-not-root,bad-path --unpack *.deb");
   expect_both_profiles("root/usr");
   expect_files("root/usr", {"man/man1/prof-record.1.gz", "zsh/vendor-completions/_prof"});
-  EXPECT_EQ(must(R"sh(for library in $(objdump -p root/usr/bin/prof | awk '/NEEDED/ { print $2 }'); do
+  EXPECT_EQ(
+      must(R"sh(for library in $(objdump -p root/usr/bin/prof | awk '/NEEDED/ { print $2 }'); do
       dpkg -S "*-linux-gnu/$library" | cut -d: -f1; done | sort -u)sh")
-                .out,
-            must("dpkg-deb -f *.deb Depends | tr , '\\n' | awk '{ print $1 }' | sort -u").out);
+          .out,
+      must("dpkg-deb -f *.deb Depends | tr , '\\n' | awk '{ sub(/-absl[0-9]+$/, \"\", $1); print $1 }' | sort -u").out);
 }
 
 TEST_F(Shipping, CloneBuildsAndInstalls) {

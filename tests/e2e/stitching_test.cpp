@@ -86,7 +86,8 @@ TEST_F(Stitching, NothingIsJoinedToAStackThatCannotBeRead) {
   // An ordinary user cannot read the memory of a process that has made itself undumpable, with prctl(4, 0).
   if (!is_perf_event_for_all()) GTEST_SKIP() << "needs perf_event_paranoid=2";
   must(
-      "gcc -O2 -shared -fPIC -Dmain=descend $W/deep_recursion.c -o libdeep.so; echo 'int descend(); int main(int c, "
+      "gcc -O2 -shared -fPIC -Dmain=descend $W/deep_recursion.c -o libdeep.so; echo 'int prctl(int, ...), descend(int, "
+      "char**); int main(int c, "
       "char** v)"
       " { prctl(4, 0); return descend(c, v); }' | gcc -w -xc - -o app -L. -ldeep -Wl,-rpath,.");
   const Stacks stacks = record("--stack-size 24K -- ./app 300", ordinary_prof());

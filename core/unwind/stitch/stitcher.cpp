@@ -68,8 +68,8 @@ bool Stitcher::read(const Sample& sample, Watch& watch, size_t first_kept) {
   newest.frames.assign(extended_.frames.begin() + static_cast<ptrdiff_t>(first_kept), extended_.frames.end());
   newest.time = now_();
   newest.cost = newest.time - sample.target.time - age;
-  // One that took far longer than the last was held up, and may have seen the stack of a much later moment.
-  newest.is_prompt = age <= kPrompt && newest.cost <= kPrompt + 2 * middle.cost;
+  newest.was_held_up = newest.cost > kPrompt + 2 * middle.cost;
+  newest.is_prompt = age <= kPrompt && !newest.was_held_up;
 
   const Frame& last = extended_.frames[watch.cut.frames - 1];
   const auto callers = std::span(extended_.frames).subspan(watch.cut.frames);
@@ -99,8 +99,8 @@ std::optional<Join> Stitcher::join_by_history(const Sample& sample, Join join, s
   return join;
 }
 
-// `gap` is the time since the thread's previous sample.
-std::optional<Join> Stitcher::stitch(const Sample& sample, Nanoseconds gap, Watch& watch, Walk& walk) {
+// `lately` is the time of one of the thread's samples a few before this.
+std::optional<Join> Stitcher::stitch(const Sample& sample, Nanoseconds lately, Watch& watch, Walk& walk) {
   const Nanoseconds age = now_() - sample.target.time;
   const auto is_asleep = [&] { return sample.is_still_asleep && sample.is_still_asleep(); };
   if ((age > kLate && !is_asleep()) || !read(sample, watch, 0)) return std::nullopt;
@@ -114,8 +114,8 @@ std::optional<Join> Stitcher::stitch(const Sample& sample, Nanoseconds gap, Watc
   join->outer = hash_of(later);
   // Outliers are counted only among reads that keep up with the samples, so they say nothing of a wider bracket.
   const Sighting& after = watch.sightings[0];
-  const bool is_narrow = sample.target.time - (before.time - before.cost) <= std::max(gap, kPrompt);
-  const bool is_bracket = is_narrow && age <= kPrompt && after.is_prompt && agree(earlier, later) &&
+  const bool is_narrow = before.time - before.cost >= std::min(lately, sample.target.time - 2 * kPrompt);
+  const bool is_bracket = is_narrow && age <= kPrompt && !after.was_held_up && agree(earlier, later) &&
                           agree(callers_in(after.frames, walk.frames.back()), later);
   if (is_bracket) statistics_.add_bracket(*join);
   if (is_in_chain(sample.target.chain, later)) {
@@ -140,11 +140,13 @@ std::optional<Join> Stitcher::take(const Sample& sample, Walk& walk) {
   const bool is_wanted = is_cut(walk);
   if (time - last_sweep_ > kIdleTime) {
     last_sweep_ = time;
-    absl::erase_if(threads_, [&](const auto& thread) { return time - thread.second.last_sample > kIdleTime; });
+    absl::erase_if(threads_, [&](const auto& thread) { return time - thread.second.samples.front() > kIdleTime; });
   }
 
-  auto& [watches, last_whole, last_sample] = threads_[sample.tid];
-  const Nanoseconds gap = time - std::exchange(last_sample, time);
+  auto& [watches, last_whole, samples] = threads_[sample.tid];
+  const Nanoseconds gap = time - samples.front();
+  const Nanoseconds lately = std::exchange(samples.back(), time);
+  std::ranges::rotate(samples, samples.end() - 1);
   if (walk.end == WalkEnd::kWhole) {
     last_whole.frames.assign(walk.frames.begin(), walk.frames.end());
     last_whole.time = time;
@@ -164,7 +166,7 @@ std::optional<Join> Stitcher::take(const Sample& sample, Walk& walk) {
     // Where reads take about as long as samples are apart, a backlog would never clear, and no read be prompt again.
     const Sighting& latest = watches.emplace_front(std::move(watch)).sightings.front();
     const bool is_behind = latest.time > time + kPrompt && latest.cost > std::max(gap / 2, kCostlyRead);
-    if (!is_behind || sample.is_still_asleep) join = stitch(sample, gap, watches.front(), walk);
+    if (!is_behind || sample.is_still_asleep) join = stitch(sample, lately, watches.front(), walk);
   }
   for (Watch& watch : watches) {
     if (is_wanted && &watch == &watches.front()) continue;

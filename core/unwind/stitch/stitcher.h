@@ -41,6 +41,8 @@ class Stitcher {
     Nanoseconds time = 0;  ///< When it ended.
     Nanoseconds cost = 0;
     bool is_prompt = false;
+    bool was_held_up =
+        false;  ///< It took far longer than the last, and may have seen the stack of a much later moment.
   };
   struct Watch {
     CutWalk cut;  ///< The latest at this seam.
@@ -51,10 +53,10 @@ class Stitcher {
   struct Thread {
     std::list<Watch> watches;                ///< The one that was last used comes first.
     Sighting last_whole{.is_prompt = true};  ///< It stands for the read before a seam's first sample.
-    Nanoseconds last_sample = 0;
+    std::array<Nanoseconds, 3> samples{};    ///< The times of the latest, newest first.
   };
 
-  std::optional<Join> stitch(const Sample& sample, Nanoseconds gap, Watch& watch, Walk& walk);
+  std::optional<Join> stitch(const Sample& sample, Nanoseconds lately, Watch& watch, Walk& walk);
   std::optional<Join> join_by_history(const Sample& sample, Join join, size_t seam, std::span<const Frame> earlier);
   bool read(const Sample& sample, Watch& watch, size_t first_kept);
 

@@ -117,7 +117,8 @@ TEST_F(Stitching, BacklogOfCostlyReadsIsPassedOverUntilOneCanBePrompt) {
 TEST_F(Stitching, ReadsAroundManySamplesAreNoBracket) {
   repeat(2);
   take({.gap = kMillisecond, .delay = 12 * kMillisecond});
-  // It waited in the ring behind that one, and is read at once. Other callers had time to come and go.
+  for (Nanoseconds age = 11 * kMillisecond; age > kMillisecond; age -= kMillisecond) take({.gap = -age, .delay = age});
+  // It waited in the ring behind those, and is read at once. Other callers had time to come and go.
   EXPECT_NE(take({.stack = kRight, .live = kLeft, .gap = -kMillisecond}), Grounds::kBracket);
   EXPECT_EQ(take(), Grounds::kBracket);
 }
