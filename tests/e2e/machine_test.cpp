@@ -163,12 +163,12 @@ TEST_F(Arm64Package, SamplesHardwareEventsAndSaysWhenCountersAreShared) {
     for number in 1 2 3 4 5 6; do prof record -e instructions -F 99 -q -d 2 -p $target -o $number.folded & done
     sleep 5
   )");
-  for (const auto& [event, total] : {std::pair("cycles", 1e9), {"instructions", 5e8}}) {
-    const Stacks stacks(part_of(output, event));
-    EXPECT_NEAR(stacks.total(), total, total / 20) << event;
-    EXPECT_TRUE(stacks.mostly("^app;_start;.*;main;work;(light|heavy);")) << event;
-    EXPECT_NEAR(stacks.count(";work;light;"), total / 4, total / 14) << event;
-  }
+  const Stacks cycles(part_of(output, "cycles"));
+  EXPECT_NEAR(cycles.total(), 1e9, 5e7);
+  EXPECT_TRUE(cycles.mostly("^app;_start;.*;main;work;(light|heavy);"));
+  EXPECT_NEAR(cycles.count(";work;light;"), 2.5e8, 7e7);
+  // QEMU interrupts for these only now and then, so most are [unsampled].
+  EXPECT_NEAR(Stacks(part_of(output, "instructions")).total(), 5e8, 2.5e7);
   EXPECT_THAT(part_of(output, "shared"), ContainsRegex("counters for only [1-8][0-9]% of the time"));
 }
 

@@ -84,6 +84,7 @@ TEST_F(Wall, TimeWhileTheRingsAreFullIsNeitherDroppedNorMultiplied) {
   // One process fills the rings with mappings, and another with switches.
   write("script", "kill -STOP $1; ./flood remap & ./app naps > measured; wait; kill -CONT $1");
   for (const std::string& prof : {std::string("prof"), ordinary_prof()}) {
+    if (prof != "prof" && !is_perf_event_for_all()) continue;  // It would have no rings.
     must("rm -f out.folded stats.json measured");
     const Stacks stacks = record("--wall -- sh -c 'exec sh script $PPID'", prof);
     std::istringstream(read("measured")) >> measured[0] >> measured[1];

@@ -153,12 +153,16 @@ void SampleBook::set_values(Cut& cut) const {
 }
 
 Cut SampleBook::cut(const CutRequest& request) {
+  // The samples of a CPU's counter at a frequency differ in weight, so what they have missed is counted in average
+  // ones.
+  CutRequest sized = request;
+  if (sized.period == 0) sized.period = accounts_.sampled() / std::max<int64_t>(progress_.samples, 1);
   Occasion occasion = request.occasion;
   const bool is_preview = is_checkpoint(occasion) || occasion == Occasion::kSave;
-  if (!is_preview) settle(request);
+  if (!is_preview) settle(sized);
   int64_t counted = counted_;
   const int64_t sampled = sampled_;
-  Cut cut = (is_preview                      ? preview(request, occasion, counted)
+  Cut cut = (is_preview                      ? preview(sized, occasion, counted)
              : occasion == Occasion::kRecent ? recording_.take_new()
              : occasion == Occasion::kPeriod ? end_period()
                                              : std::move(recording_))
