@@ -136,9 +136,10 @@ TEST_F(Dump, ShowsEveryThreadAndStopsOnlyThoseThatItMust) {
   const std::string text = must(fmt::format("prof dump -p {}", target.pid())).out;
   EXPECT_THAT(text, ContainsRegex("\"app\" of app [^\n]*running\n(  #[^\n]*\n)*  #[0-9] +compute  at "
                                   "[^\n]*waits.c:[0-9]+  in app\n  #[0-9] +main "));
-  EXPECT_THAT(text,
-              ContainsRegex("\"idle\"[^\n]*sleeping\n  #0 +epoll_p?wait[^\n]*\n  #1 +await_event[^\n]*\n  #2 +idler "));
-  EXPECT_THAT(text, ContainsRegex("idler_with_alloca[^\n]*\n  #3 +start_thread"));
+  // From glibc 2.41 on, the call is made three functions further in.
+  EXPECT_THAT(text, ContainsRegex("\"idle\"[^\n]*sleeping\n(  #. +[a-z_]*syscall_cancel[^\n]*\n)*"
+                                  "  #. +epoll_p?wait[^\n]*\n  #. +await_event[^\n]*\n  #. +idler "));
+  EXPECT_THAT(text, ContainsRegex("idler_with_alloca[^\n]*\n  #. +start_thread"));
   EXPECT_THAT(text, Not(HasSubstr("[incomplete]")));
   EXPECT_EQ(switches_of(target.pid(), "idle"), before);
   EXPECT_TRUE(target.is_running());

@@ -32,7 +32,8 @@ const std::array<RuntimeCase, 5> kCases = {{
      "Shares.dll 1", "", "Shares::", "^dotnet;.*;__libc_start_main;.*;coreclr_execute_assembly;.*;Shares::work;"},
 }};
 
-const std::string kPortable = "export DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1; ";
+// One of Julia's libraries asks for an executable stack, which glibc 2.41 no longer gives to dlopen.
+const std::string kPortable = "export DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1 GLIBC_TUNABLES=glibc.rtld.execstack=2; ";
 
 class RuntimeTest : public RecordingTest {
  protected:
@@ -216,7 +217,8 @@ class Julia : public RuntimeTest {
 };
 
 TEST_F(Julia, CallsAreAtTheirOwnLines) {
-  const Stacks stacks = record(fmt::format("--lines -- {} {}", kCases[1].program, kCases[1].arguments));
+  const Stacks stacks =
+      record(fmt::format("--lines -- {} {}", kCases[1].program, kCases[1].arguments), kPortable + "prof");
   EXPECT_TRUE(stacks.matching(R"(;work \([^;]*;(light|heavy) )").mostly(R"(;work \(shares.jl:17\);)", 1));
 }
 

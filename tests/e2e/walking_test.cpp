@@ -27,7 +27,7 @@ TEST_F(Walking, FromTheVdso) {
   EXPECT_TRUE(stacks.mostly(kToMain + "read_clock;"));
   // The workload also reads a clock to know when to stop.
   EXPECT_TRUE(
-      stacks.without(";main;clock_gettime").mostly(";read_clock;clock_gettime;[^;]*(vdso|__kernel_clock)", 0.5));
+      stacks.without(";main;clock_gettime").mostly(";read_clock;clock_gettime;(.vdso|__vdso|__kernel_clock)", 0.5));
 }
 
 TEST_F(Walking, AcrossASignalFrame) {
