@@ -117,7 +117,9 @@ std::optional<Join> Stitcher::stitch(const Sample& sample, Nanoseconds lately, W
   const bool is_narrow = before.time - before.cost >= std::min(lately, sample.target.time - 2 * kPrompt);
   const bool is_bracket = is_narrow && age <= kPrompt && !after.was_held_up && agree(earlier, later) &&
                           agree(callers_in(after.frames, walk.frames.back()), later);
-  if (is_bracket) statistics_.add_bracket(*join);
+  // It speaks for the seam only if the same two reads could have shown an outlier, and then only once.
+  const bool is_own_read = after.time - after.cost >= sample.target.time + age;
+  if (is_bracket && is_own_read && before.is_prompt) statistics_.add_bracket(*join);
   if (is_in_chain(sample.target.chain, later)) {
     join->grounds = Join::Grounds::kChain;
   } else if (is_asleep()) {

@@ -123,6 +123,16 @@ TEST_F(Stitching, ReadsAroundManySamplesAreNoBracket) {
   EXPECT_EQ(take(), Grounds::kBracket);
 }
 
+TEST_F(Stitching, BracketsThatCouldNotHaveShownAnOutlierAreNoEvidence) {
+  for (int round = 0; round < 40; ++round) {
+    take({.delay = 3 * kMillisecond});
+    ASSERT_EQ(take(), Grounds::kBracket);
+  }
+  EXPECT_FALSE(stitcher.statistics().supports(join.value()));
+  repeat(16);
+  EXPECT_TRUE(stitcher.statistics().supports(join.value()));
+}
+
 TEST_F(Stitching, ReadThatWasHeldUpIsNoBracket) {
   repeat(2);
   EXPECT_NE(take({.stack = kRight, .live = kLeft, .cost = 15 * kMillisecond}), Grounds::kBracket);
