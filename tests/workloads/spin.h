@@ -17,11 +17,21 @@ ALWAYS_INLINED void spin(long units) {
   }
 }
 
-/// The CPU time of this thread, so that a workload yields as many samples on a busy machine as on an idle one.
-ALWAYS_INLINED double cpu_seconds() {
+ALWAYS_INLINED double seconds_on(clockid_t clock) {
   struct timespec time;
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  clock_gettime(clock, &time);
   return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
-#define FOR_CPU_SECONDS(seconds) for (double until = cpu_seconds() + (seconds); cpu_seconds() < until;)
+/// The CPU time of this thread, so that a workload yields as many samples on a busy machine as on an idle one.
+ALWAYS_INLINED double cpu_seconds() { return seconds_on(CLOCK_THREAD_CPUTIME_ID); }
+
+/// The kernel preempts a thread as it reads its CPU time, which is then where ptrace finds it. So that is read only
+/// when the time could be up: at `due`, by the wall clock.
+ALWAYS_INLINED int has_cpu_left(double until, double* due) {
+  const double wall = seconds_on(CLOCK_MONOTONIC);
+  if (wall >= *due) *due = wall + (until - cpu_seconds());
+  return wall < *due;
+}
+
+#define FOR_CPU_SECONDS(seconds) for (double until = cpu_seconds() + (seconds), due = 0; has_cpu_left(until, &due);)

@@ -1,6 +1,8 @@
 #include "core/source/ptrace/ptrace_source.h"
 
 #include <fmt/format.h>
+#include <sched.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "core/process/procfs.h"
@@ -25,6 +27,21 @@ bool can_trace(int32_t pid) {
 Nanoseconds cpu_of_process(int32_t pid) {
   clockid_t clock = 0;
   return clock_getcpuclockid(pid, &clock) == 0 ? now(clock) : 0;
+}
+
+/// A busy thread may keep the CPU after the sampler has woken, and then tends to lose it in a system call, which gets
+/// the sample. From Linux 6.12, a shorter slice lets the sampler in sooner. Earlier kernels ignore the request.
+void ask_for_short_slice() {
+  // The kernel's `sched_attr`, whose header clashes with those of most C libraries.
+  struct {
+    uint32_t size, policy;
+    uint64_t flags;
+    uint32_t nice, priority;
+    uint64_t runtime, deadline, period;
+  } wish{};
+  if (syscall(SYS_sched_getattr, 0, &wish, sizeof wish, 0) != 0 || wish.policy != SCHED_OTHER) return;
+  wish.runtime = 100 * kMicrosecond;
+  syscall(SYS_sched_setattr, 0, &wish, 0);
 }
 
 }  // namespace
@@ -64,6 +81,7 @@ void PtraceSource::watch(const Scope& scope) {
 }
 
 void PtraceSource::wait(Nanoseconds timeout) {
+  if (next_tick_ == 0) ask_for_short_slice();
   if (tracer_.is_waiting()) return;  // The waiting is then for that thread, which is not to be left stopped.
   std::unique_lock lock(mutex_);
   woken_.wait_for(lock, std::chrono::nanoseconds(std::min(timeout, next_tick_ - now())),
