@@ -12,7 +12,8 @@ using Stitching = RecordingTest;
 
 TEST_F(Stitching, DeepStackIsCompletedLabelledAndCounted) {
   build("deep_recursion.c");
-  const Stacks stacks = record("-o out.pb.gz -- ./app 4200 long");
+  // An emulated CPU takes over a millisecond to read this stack.
+  const Stacks stacks = record("-F 249 -o out.pb.gz -- ./app 4200 long");
   EXPECT_TRUE(stacks.matching(";leaf_a;").without(kIncomplete).mostly(kToMain + "caller_a;sink;", 1));
   const Stacks annotated(must("prof report out.pb.gz --annotate -o -").out);
   EXPECT_EQ(statistic("stitched"), annotated.count(R"(;\[stitched\];)"));
@@ -98,7 +99,7 @@ TEST_F(Stitching, NothingIsJoinedToAStackThatCannotBeRead) {
 TEST_F(Stitching, BeyondTheDepthLimitTheStackIsLabelled) {
   build("deep_recursion.c");
   // A thread that keeps rewriting 10 MB of stack may never hold still for long enough to be read.
-  record("--off-cpu -- bash -c 'ulimit -s 65536; exec ./app 20000 sleep'");
+  record("--off-cpu -- bash -c 'ulimit -s 65536; exec ./app 20000 sleep 2000'");
   EXPECT_THAT(messages, HasSubstr("limit of 16,384 frames"));
 }
 

@@ -1,4 +1,4 @@
-// Works under DEPTH frames of half a kilobyte. Usage: deep_recursion DEPTH [brief|sleep|long]
+// Works under DEPTH frames of half a kilobyte. Usage: deep_recursion DEPTH [brief|long|sleep [MILLISECONDS]]
 // With "brief", one long dive is followed by many of some microseconds, under another caller and with another leaf.
 // With "sleep", it sleeps down there instead.
 #include <string.h>
@@ -12,8 +12,10 @@ REAL_FUNCTION void leaf_b(void) {
   for (int left = 100000; left > 0; --left) __asm__ volatile("");
 }
 
+static int sleep_milliseconds = 400;
+
 REAL_FUNCTION void leaf_asleep(void) {
-  usleep(400000);
+  usleep(sleep_milliseconds * 1000);
   NO_TAIL_CALL();
 }
 
@@ -42,6 +44,7 @@ int main(int argc, char** argv) {
   const char* mode = argc > 2 ? argv[2] : "";
   const int depth = atoi(argv[1]);
   if (strcmp(mode, "sleep") == 0) {
+    if (argc > 3) sleep_milliseconds = atoi(argv[3]);
     sink(depth, leaf_asleep);
   } else if (strcmp(mode, "brief") == 0) {
     caller_a(depth, 0.2);
