@@ -86,6 +86,9 @@ void Session::run() {
     if (signal_number == SIGUSR1 && plan_.heap) ++snapshots_wanted_;
     if (signal_number == SIGUSR2 && !plan_.heap && !timing.refresh) toggle_pause(timetable);
   }
+  // A command may have asked, and exited, since the last wait.
+  if (sigset_t pending; plan_.heap && sigpending(&pending) == 0 && sigismember(&pending, SIGUSR1) == 1)
+    ++snapshots_wanted_;
   if (!timetable.has_started()) warnings_.add("the recording ended before --delay was over; shorten it");
 }
 
