@@ -95,7 +95,9 @@ void RecordStream::read(const RecordView& record, size_t ring, Take take) {
   const Nanoseconds time = event->time += plan_.clock_offset;
   if (auto* sample = std::get_if<SampleEvent>(&event->what)) {
     if (is_from_census) return count_if_lost(*sample, time, cpu, take);
-    if (!weigh(*sample, source.role, time, cpu)) return;
+    // On some kernels, such as 6.12, all the samples of one page fault or switch bear the id of the first event to
+    // fire.
+    if (!weigh(*sample, source.role == Role::kCensus ? Role::kSamples : source.role, time, cpu)) return;
   }
   if (const auto* loss = std::get_if<LossEvent>(&event->what)) {
     // The kernel counts lost records of every kind and process alike, so that number weighs nothing.
