@@ -38,9 +38,12 @@ const FrameEvidence& FrameRecords::evidence_for(const WalkTarget& target, const 
     const Rule* rule = file == nullptr ? nullptr : file->site(mapping->to_elf({address}), false).rule;
     return rule != nullptr && rule->origin == Rule::Origin::kTable && rule->return_offset != 0 ? rule : nullptr;
   };
+  // V8's library holds code that was generated when it was built. Once that is stripped, only the lack of CFI shows it.
+  const bool may_be_built_in = !frame.is_generated() && target.conventions().keeps_frame_records;
   const ExitSearch search{.pc = frame.pc.value,
                           .is_return_address = frame.is_return_address,
-                          .is_generated = frame.is_generated(),
+                          .is_generated = frame.is_generated() || may_be_built_in,
+                          .may_be_handler = may_be_built_in && !frame.is_return_address,
                           .stated_at = stated_at};
   return evidence_.get({target.image, frame.pc.value, content},
                        [&] { return examine_frame(code_.architecture(), code, search, code_.rule_set()); });

@@ -195,7 +195,7 @@ class Search {
     if (instruction.flow != Flow::kComputedJump) return instruction.flow == Flow::kStubJump;
     return has_reloaded_link(path.state) ||
            (search_.takes_jumps_for_calls &&
-            !architecture_.is_table_jump(code_(path.address - kLongestCall), kLongestCall));
+            (search_.may_be_handler || !architecture_.is_table_jump(code_(path.address - kLongestCall), kLongestCall)));
   }
 
   /// Whether the function's frame is gone, or not yet there, when it comes to `instruction`.

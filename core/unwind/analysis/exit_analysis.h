@@ -16,6 +16,8 @@ struct ExitSearch {
   bool is_generated = false;
   /// The result is then a guess, for the stack to confirm.
   bool takes_jumps_for_calls = false;
+  /// Jumps through tables too, which is how an interpreter's handlers pass on to one another.
+  bool may_be_handler = false;
   /// The rule that a file's CFI gives for an address that is jumped to, or null. May be empty.
   std::function<const Rule*(uint64_t address)> stated_at;
 };
