@@ -143,7 +143,8 @@ TEST_F(Sampling, ThreadThatExecsKeepsItsTimeInBothPrograms) {
 TEST_F(Sampling, LittleLockedMemoryStillGivesWholeStacksAndNoWarning) {
   if (!is_perf_event_for_all()) GTEST_SKIP() << "needs perf_event_paranoid=2";
   build("deep_recursion.c");
-  const Stacks stacks = record("--no-stitch -- ./app 100", "ulimit -l $((128 * $(nproc --all))); " + ordinary_prof());
+  const Stacks stacks =
+      record("-F 99 --no-stitch -- ./app 100 long", "ulimit -l $((128 * $(nproc --all))); " + ordinary_prof());
   EXPECT_TRUE(stacks.mostly(kToMain + "caller_[ab];sink;"));
   EXPECT_GT(statistic("stack_size"), 65'000);
   EXPECT_THAT(messages, Not(HasSubstr("warning")));
