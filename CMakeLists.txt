@@ -71,13 +71,13 @@ prof_library(core/base LINKS fmt::fmt PkgConfig::libdeflate PkgConfig::libutf8pr
 prof_library(core/binary USES core/base LINKS PkgConfig::libdw PkgConfig::libelf PkgConfig::libzstd)
 prof_library(core/process USES core/binary)
 prof_library(core/machine USES core/process LINKS prof::Zydis)
-prof_library(core/source USES core/machine LINKS prof::libunwind)
+prof_library(core/source USES core/machine LINKS prof::libunwind PkgConfig::libbpf)
 prof_library(core/unwind USES core/machine LINKS absl::btree)
 prof_library(core/profile USES core/base LINKS prof::re2)
 prof_library(core/heap USES core/source core/unwind core/profile)
 prof_library(jit USES core/unwind core/profile)
 prof_library(core/record USES core/heap jit)
-prof_library(symbolize USES jit LINKS PkgConfig::liblzma prof::libiberty)
+prof_library(symbolize USES jit LINKS PkgConfig::liblzma prof::libiberty prof::capstone)
 prof_library(formats USES core/profile LINKS nlohmann_json::nlohmann_json PkgConfig::zlib prof::protozero absl::strings)
 prof_library(core/deliver USES core/record symbolize formats)
 prof_library(cli USES core/deliver LINKS CLI11::CLI11)
@@ -104,7 +104,17 @@ add_executable(prof)
 target_link_libraries(prof PRIVATE main shared_parts)
 install(TARGETS prof)
 
+add_subdirectory(core/source/bpf)
+add_dependencies(prof_core_source copier)
+set_source_files_properties(
+  core/source/bpf/copier.cpp PROPERTIES OBJECT_DEPENDS ${PROJECT_BINARY_DIR}/copier.bpf.o
+  COMPILE_DEFINITIONS "PROF_COPIER_FILE=\"${PROJECT_BINARY_DIR}/copier.bpf.o\"")
+
 add_subdirectory(core/heap/shim)
+add_dependencies(prof_core_heap prof_agent)
+set_source_files_properties(
+  core/heap/inject/agent_image.cpp PROPERTIES OBJECT_DEPENDS ${PROJECT_BINARY_DIR}/libprof_agent.so
+  COMPILE_DEFINITIONS "PROF_AGENT_FILE=\"${PROJECT_BINARY_DIR}/libprof_agent.so\"")
 add_dependencies(prof_cli prof_heap)
 file(RELATIVE_PATH shim_folder ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/prof)
 set_source_files_properties(

@@ -24,6 +24,7 @@ std::span<const Format> formats() {
   static constexpr std::array<std::string_view, 1> kHtml = {".html"};
   static constexpr std::array<std::string_view, 1> kSvg = {".svg"};
   static constexpr std::array<std::string_view, 1> kSpeedscope = {".speedscope.json"};
+  static constexpr std::array<std::string_view, 1> kFirefox = {".firefox.json.gz"};
   static constexpr auto kFormats = std::to_array<Format>({
       {"pprof", kPprof, true,
        [](const Profile& profile, const View& /*view*/, const ByteSink& out) { out(write_pprof(profile)); },
@@ -34,6 +35,7 @@ std::span<const Format> formats() {
       {"html", kHtml, true, write_html, write_html_comparison},
       {"svg", kSvg, false, write_svg, write_svg_comparison},
       {"speedscope", kSpeedscope, true, write_speedscope},
+      {"firefox", kFirefox, true, write_firefox},
   });
   return kFormats;
 }

@@ -1,4 +1,4 @@
-// The outputs that are made to be looked at: the page, the picture, and speedscope's file.
+// The outputs that are made to be looked at: the page, the picture, and the files of other viewers.
 #pragma once
 
 #include "core/profile/transform/comparison.h"
@@ -14,6 +14,8 @@ void write_html_comparison(const Comparison& comparison, const View& view, const
 void write_svg(const Profile& profile, const View& view, const ByteSink& out);
 void write_svg_comparison(const Comparison& comparison, const View& view, const ByteSink& out);
 
+// Where the profile has times, each thread is apart, with its samples in order.
 void write_speedscope(const Profile& profile, const View& view, const ByteSink& out);
+void write_firefox(const Profile& profile, const View& view, const ByteSink& out);
 
 }  // namespace prof

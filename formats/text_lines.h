@@ -16,20 +16,21 @@ std::optional<uint64_t> parse_hex(std::string_view word);
 
 class TextLines {
  public:
-  explicit TextLines(std::string_view text) : rest_(text) {}
+  explicit TextLines(std::string_view text, size_t lines_before = 0) : rest_(text), number_(lines_before) {}
 
   /// Without its blanks and byte order marks. Empty lines and comments are passed over. Any kind of line end will do.
   std::optional<std::string_view> next();
   /// The same, but none is passed over.
   std::optional<std::string_view> next_of_any_kind();
   bool is_indented_by_tab() const { return is_indented_by_tab_; }
+  size_t number() const { return number_; }
   /// The latest line's number and start, for a message.
   std::string place() const;
 
  private:
   std::string_view rest_;
   std::string_view line_;
-  size_t number_ = 0;
+  size_t number_;
   bool is_indented_by_tab_ = false;
 };
 

@@ -52,8 +52,12 @@ JitFiles& JitCode::watch(Image& image) {
   return *image.files;
 }
 
-void JitCode::recognise(Image& image, std::string_view module) {
-  const Runtime* runtime = runtime_of_module(module);
+void JitCode::look_into_program(Image& image, const Process& process) {
+  if (image.runtime == nullptr && process.program != nullptr && !std::exchange(image.has_looked_into_program, true))
+    recognise(image, runtime_linked_into(*process.program), process.program->path);
+}
+
+void JitCode::recognise(Image& image, const Runtime* runtime, std::string_view module) {
   // A JVM or Julia that is embedded in Python maps its library later, and is the one that generates code.
   if (runtime == nullptr) return;
   image.module = module;
@@ -61,9 +65,22 @@ void JitCode::recognise(Image& image, std::string_view module) {
   const ProcessView& view = watch(image).view();
   environments_[runtime] = view.environment;
   image.conventions = runtime->conventions == nullptr ? FrameConventions{} : runtime->conventions(view);
-  if (runtime->map_request != nullptr && !switches_.options().is_off) {
-    image.requests = std::make_unique<MapRequests>(*runtime, image.born + kSecond);
-  }
+  if (switches_.options().is_off) return;
+  if (runtime->map_requests != nullptr) image.requests = runtime->map_requests(image.born);
+  image.reading.reset();
+  if (runtime->open_reader != nullptr && is_live() && switches_.options().walks_itself)
+    image.reading = std::make_shared<Reading>(*runtime, module, image.pid, managed_);
+}
+
+Reading* JitCode::reading_of(const Process& process) {
+  const auto found = images_.find(process.image);
+  return found == images_.end() ? nullptr : found->second.reading.get();
+}
+
+RuntimeReader* JitCode::reader_of(const Process& process, Nanoseconds time, bool sample_has_capture) {
+  if (sample_has_capture) look_into_program(image_of(process), process);
+  Reading* reading = reading_of(process);
+  return reading == nullptr ? nullptr : reading->reader(process.space, time);
 }
 
 void JitCode::note_stubs(Image& image, const MappedFile& mapped) {
@@ -75,7 +92,11 @@ void JitCode::note_stubs(Image& image, const MappedFile& mapped) {
 
 void JitCode::on_listed(const Process& process, std::span<const MappedFile> mappings) {
   Image& image = image_of(process);
-  for (const MappedFile& mapped : mappings) recognise(image, without_deleted_mark(mapped.path));
+  for (const MappedFile& mapped : mappings) {
+    const std::string_view path = without_deleted_mark(mapped.path);
+    recognise(image, runtime_of_module(path), path);
+  }
+  look_into_program(image, process);
   for (const MappedFile& mapped : mappings) {
     note_stubs(image, mapped);
     if (is_jitdump_marker(mapped.path)) watch(image).follow_marker(mapped);
@@ -91,6 +112,11 @@ void JitCode::on_fork(const Process& child, const Process& parent, Nanoseconds t
   image.forked_from = parent.image;
   image.runtime = older.runtime;
   image.conventions = older.conventions;
+  image.reading = older.reading;
+  image.module = older.module;
+  // An interpreter goes on after a fork, and compiles more.
+  if (image.reading && image.runtime->recipe_for != nullptr)
+    image.reading = std::make_shared<Reading>(*image.runtime, image.module, image.pid, managed_);
 }
 
 void JitCode::on_exec(const Process& process, Nanoseconds time) {
@@ -115,19 +141,25 @@ void JitCode::on_mapping(const Process& process, const MapEvent& mapping) {
   } else if (mapping.mapping.module == nullptr) {
     image.sweep_until = now() + kSecond;
     watch(image);
+    look_into_program(image, process);
   } else {
-    recognise(image, mapping.mapping.module->path);
+    recognise(image, runtime_of_module(mapping.mapping.module->path), mapping.mapping.module->path);
   }
 }
 
-void JitCode::on_sample(const Process& process, bool has_generated_code) {
+bool JitCode::on_sample(const Process& process, std::span<const RawFrame> frames, bool has_generated_code,
+                        Nanoseconds time) {
+  constexpr Nanoseconds kYouth = 250 * kMillisecond;
   Image& image = image_of(process);
   ++image.samples;
   ++samples_;
-  if (!has_generated_code) return;
-  image.has_generated_frames = true;
-  watch(image);
-  if (image.requests) image.requests->want();
+  if (has_generated_code) {
+    image.has_generated_frames = true;
+    if (std::ranges::count(frames, RawFrame::Kind::kAnonymous, &RawFrame::kind) > 0) ++image.unread_samples;
+    watch(image);
+    if (image.requests && image.needs_files()) image.requests->want();
+  }
+  return !image.needs_files() && time - image.born < kYouth;
 }
 
 void JitCode::sweep(Image& image) {
@@ -175,11 +207,25 @@ void JitCode::release_before(Nanoseconds time, const ProcessTable& processes) {
   }
 }
 
+// A program that keeps making functions would otherwise fill the table, and then get no more names.
+void JitCode::trim_managed_frames() {
+  constexpr size_t kMostFunctions = 50'000;
+  if (managed_.function_count() <= kMostFunctions) return;
+  for (auto& [id, image] : images_) {
+    if (image.reading) image.reading->start_afresh();
+  }
+  managed_ = {};
+}
+
 void JitCode::read_files() {
-  last_poll_ = now();
+  constexpr Nanoseconds kSeldom = 250 * kMillisecond;
+  const Nanoseconds before = std::exchange(last_poll_, now());
+  const bool is_due = before / kSeldom != last_poll_ / kSeldom;
   for (const auto& [pid, id] : live_) {
     Image& image = images_[id];
     if (!image.files) continue;
+    // A runtime that is being read seldom has files. One that is found late is dated from the look before.
+    if (!is_due && !image.needs_files() && image.contents->map.all().empty()) continue;
     image.files->poll();
     sweep(image);
     if (image.requests) image.requests->poll(image.files->view(), warnings_);
@@ -187,15 +233,33 @@ void JitCode::read_files() {
 }
 
 void JitCode::note_lack_of_names(const Image& image) {
+  constexpr int64_t kFewestUnread = 100;  // A process's last moments may have that many.
   const Launch& launch = switches_.launch();
-  const std::string explanation =
-      is_live() ? image.runtime->explain_lack_of_names({.view = image.files->view(),
-                                                        .module = image.module,
-                                                        .launch = launch.command.empty() ? nullptr : &launch,
-                                                        .is_off = switches_.options().is_off,
-                                                        .has_generated_frames = image.has_generated_frames})
-                : "have it write a jitdump or a perf map, or use `prof record`";
-  if (!explanation.empty()) nameless_samples_[image.runtime][explanation] += image.samples;
+  const Runtime& runtime = *image.runtime;
+  if (!image.needs_files()) {
+    if (runtime.explain_unread_code == nullptr || image.unread_samples < kFewestUnread) return;
+    const std::string fix = runtime.explain_unread_code(launch.command.empty());
+    nameless_samples_[&runtime]["has code that could not be read; " + fix] += image.unread_samples;
+    return;
+  }
+  if (runtime.explain_lack_of_names == nullptr) {
+    if (image.reading)
+      nameless_samples_[&runtime]["cannot be read from outside, since " + image.reading->opening().refusal] +=
+          image.samples;
+    return;
+  }
+  std::string explanation = is_live()
+                                ? runtime.explain_lack_of_names({.view = image.files->view(),
+                                                                 .module = image.module,
+                                                                 .launch = launch.command.empty() ? nullptr : &launch,
+                                                                 .is_off = switches_.options().is_off,
+                                                                 .has_generated_frames = image.has_generated_frames})
+                                : "have it write a jitdump or a perf map, or use `prof record`";
+  if (image.reading && !explanation.empty())
+    explanation =
+        fmt::format("it cannot be read from outside, since {}; {}", image.reading->opening().refusal, explanation);
+  if (!explanation.empty())
+    nameless_samples_[&runtime]["gave no names for its own functions; " + explanation] += image.samples;
 }
 
 // After an exec, the files under this pid may already be the next program's. They are neither sought nor removed now.
@@ -203,6 +267,8 @@ void JitCode::end(uint32_t id, End how) {
   Image& image = images_[id];
   if (image.runtime != nullptr && how != End::kExec) watch(image);
   if (image.requests && how == End::kStillRunning) image.requests->finish(image.files->view(), warnings_);
+  const bool was_asked = image.requests && image.requests->has_asked() && !image.had_map;
+  image.requests.reset();
   if (image.files) {
     image.files->finish(image.has_generated_frames);
     const std::deque<Code>& codes = image.contents->map.all();
@@ -211,12 +277,11 @@ void JitCode::end(uint32_t id, End how) {
           !runtime->map_signature.empty() && !codes.empty() && codes.front().name.starts_with(runtime->map_signature);
       if (is_its_map) image.runtime = runtime;
     }
-    const bool was_asked = image.requests && image.requests->has_asked() && !image.had_map;
     if (image.runtime != nullptr && is_live())
       switches_.clear_up(*image.runtime, *image.files, was_asked, how != End::kExit);
     if (image.runtime != nullptr && codes.empty() && !image.forked_from && image.samples > 0) note_lack_of_names(image);
   }
-  image.requests.reset();
+  image.reading.reset();
   image.files.reset();
   image.inherited_view.reset();
   image.ended = now();
@@ -266,13 +331,15 @@ std::vector<CodeTimeline> JitCode::timelines(uint32_t image, std::span<const Pro
   return timelines;
 }
 
-absl::flat_hash_map<uint32_t, CodeHistory> JitCode::histories_of(std::span<const RawFrame> frames) const {
+void JitCode::describe_frames(Cut& cut) const {
+  const std::vector<RawFrame>& frames = cut.frames;
   std::map<uint32_t, std::map<ProcessAddress, uint32_t>> by_image;
   for (uint32_t index = 0; index < frames.size(); ++index) {
     if (frames[index].kind == RawFrame::Kind::kAnonymous)
       by_image[frames[index].owner][{frames[index].address}] = index;
+    if (frames[index].kind == RawFrame::Kind::kManaged)
+      cut.managed[index] = managed_.describe(static_cast<uint32_t>(frames[index].address));
   }
-  absl::flat_hash_map<uint32_t, CodeHistory> histories;
   for (const auto& [id, indexes] : by_image) {
     const auto image = images_.find(id);
     std::vector<ProcessAddress> addresses;
@@ -280,14 +347,13 @@ absl::flat_hash_map<uint32_t, CodeHistory> JitCode::histories_of(std::span<const
     const std::vector<CodeTimeline> all = timelines(id, addresses);
     auto timeline = all.begin();
     for (const auto& [address, index] : indexes) {
-      CodeHistory& history = histories[index];
+      CodeHistory& history = cut.generated[index];
       for (const auto& [since, code] : *timeline++) {
         history.push_back({since, image == images_.end() ? nullptr : image->second.runtime});
         if (code != nullptr) describe(*code, address, history.back());
       }
     }
   }
-  return histories;
 }
 
 std::string JitCode::environments() const {
@@ -301,9 +367,8 @@ std::vector<std::string> JitCode::hints() const {
   for (const Runtime* runtime : runtimes()) {
     const auto nameless = nameless_samples_.find(runtime);
     if (nameless == nameless_samples_.end()) continue;
-    for (const auto& [explanation, samples] : nameless->second) {
-      if (samples > samples_ / 20)
-        hints.push_back(fmt::format("{} gave no names for its own functions; {}", runtime->name, explanation));
+    for (const auto& [hint, samples] : nameless->second) {
+      if (samples > samples_ / 20) hints.push_back(fmt::format("{} {}", runtime->name, hint));
     }
   }
   return hints;

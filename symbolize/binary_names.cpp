@@ -101,7 +101,7 @@ std::string BinaryNames::symbol_at(ElfAddress address) {
     if (std::optional<std::string> stub = plt_name(*binary_.elf, *symbols_, address)) return *stub;
   }
   const std::optional<Symbol> symbol = symbols_->find(address);
-  if (!options_.inlines && !options_.lines && functions_ && !functions_->go()) {
+  if (source_ == nullptr && unopened_dwarf_ == nullptr && functions_ && !functions_->go()) {
     const std::optional<ElfRange> range = symbol && symbol->sized ? symbol->range
                                           : symbol                ? std::nullopt
                                                                   : functions_->fdes().find(address);
@@ -117,6 +117,10 @@ std::string BinaryNames::symbol_at(ElfAddress address) {
       return {};
   }
   return std::string(symbol->name);
+}
+
+std::string BinaryNames::function_in_slot(ElfAddress slot) const {
+  return binary_.elf == nullptr ? "" : short_name(target_of_slot(*binary_.elf, *symbols_, slot.value));
 }
 
 std::string BinaryNames::stand_in_for(ElfAddress address) {

@@ -17,8 +17,10 @@ class BinaryNames {
 
   /// Never empty. Without `use_source`, DWARF is left unread.
   SourceFrames frames_at(ElfAddress address, bool use_source);
-  /// All the addresses from the one last asked about up to this have the same frames. It is known only where neither
-  /// lines nor inlined frames are wanted.
+  /// The function that a call through the pointer at `slot` goes to; empty if that is not known.
+  std::string function_in_slot(ElfAddress slot) const;
+  /// All the addresses from the one last asked about up to this have the same frames. It is known only where no DWARF
+  /// is read.
   ElfAddress same_until() const { return same_until_; }
   /// Whether a full symbol table was found, and not just the exported symbols.
   bool has_symbols() const { return has_symbols_; }

@@ -23,16 +23,26 @@ SourceFrame describe(const GeneratedCode& code) {
 
 }  // namespace
 
+uint32_t GeneratedNames::add_location(uint64_t address, const SourceFrames& names) {
+  if (binary_ == kNoIndex)
+    binary_ = append(cut_.profile.binaries, Binary{.path = std::string(kJitPath), .limit = uint64_t{1} << 63});
+  return append(cut_.profile.locations, Location{binary_, address, table_.lines_of(names)});
+}
+
+uint32_t GeneratedNames::location_of_managed(uint32_t frame, bool with_inlined) {
+  const std::span codes = cut_.managed.at(frame);
+  SourceFrames names;
+  std::ranges::transform(with_inlined ? codes : codes.last(1), std::back_inserter(names), describe);
+  return add_location(0, names);
+}
+
 uint32_t GeneratedNames::location_of(uint32_t frame, Nanoseconds time) {
   const GeneratedCode& code =
       *std::prev(std::ranges::upper_bound(cut_.generated.at(frame), time, {}, &GeneratedCode::since));
   if (code.name.empty()) return table_.label(kUnknownMappingLabel);
   const auto [known, is_new] = locations_.try_emplace(&code);
   if (!is_new) return known->second;
-  if (binary_ == kNoIndex)
-    binary_ = append(cut_.profile.binaries, Binary{.path = std::string(kJitPath), .limit = uint64_t{1} << 63});
-  return known->second = append(cut_.profile.locations,
-                                Location{binary_, cut_.frames[frame].address, table_.lines_of({describe(code)})});
+  return known->second = add_location(cut_.frames[frame].address, {describe(code)});
 }
 
 Nanoseconds GeneratedNames::next_change(uint32_t frame, Nanoseconds time) const {

@@ -13,10 +13,13 @@ class GeneratedNames {
 
   // Each takes the index of any frame of the cut; location_of() that of an anonymous one.
   uint32_t location_of(uint32_t frame, Nanoseconds time);
+  uint32_t location_of_managed(uint32_t frame, bool with_inlined);
   /// The first time after `time` at which other code lies at the frame's address; INT64_MAX if there is none.
   Nanoseconds next_change(uint32_t frame, Nanoseconds time) const;
 
  private:
+  uint32_t add_location(uint64_t address, const SourceFrames& names);
+
   Cut& cut_;
   LocationTable& table_;
   uint32_t binary_ = kNoIndex;

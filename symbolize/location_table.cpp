@@ -36,9 +36,11 @@ uint32_t LocationTable::call(uint32_t parent, uint32_t location) {
   while (is_part_.size() < profile_.functions.size()) {
     is_part_.push_back(profile_.functions[is_part_.size()].system_name.find(".part.") != std::string::npos);
   }
+  while (is_in_part_.size() <= location)
+    is_in_part_.push_back(is_part_[profile_.locations[is_in_part_.size()].lines.back().function]);
   StackTable& stacks = profile_.stacks;
+  if (!is_in_part_[location] || parent == StackTable::kEmpty) return stacks.child(parent, location);
   const uint32_t part = profile_.locations[location].lines.back().function;
-  if (!is_part_[part] || parent == StackTable::kEmpty) return stacks.child(parent, location);
   const StackTable::Node caller = stacks[parent];
   Location rest = profile_.locations[caller.frame];
   const uint32_t head = rest.lines.front().function;

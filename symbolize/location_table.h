@@ -25,7 +25,8 @@ class LocationTable {
   absl::flat_hash_map<std::tuple<std::string, std::string, std::string>, uint32_t> functions_;
   absl::flat_hash_map<std::string, uint32_t> labels_;
   absl::flat_hash_map<uint32_t, uint32_t> without_innermost_;
-  std::vector<bool> is_part_;  ///< By function.
+  std::vector<bool> is_part_;     ///< By function.
+  std::vector<bool> is_in_part_;  ///< By location.
 };
 
 }  // namespace prof

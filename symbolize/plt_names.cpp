@@ -5,9 +5,8 @@
 #include "core/unwind/rules/function_finder.h"
 
 namespace prof {
-namespace {
 
-std::string_view target_of(const ElfFile& file, const SymbolTable& symbols, uint64_t slot) {
+std::string_view target_of_slot(const ElfFile& file, const SymbolTable& symbols, uint64_t slot) {
   const auto& sections = file.sections();
   for (const ElfFile::Section& section : sections) {
     if (section.type != SHT_RELA) continue;
@@ -28,12 +27,10 @@ std::string_view target_of(const ElfFile& file, const SymbolTable& symbols, uint
   return {};
 }
 
-}  // namespace
-
 std::optional<std::string> plt_name(const ElfFile& file, const SymbolTable& symbols, ElfAddress address) {
   if (plt_section_at(file, address) == nullptr || architecture_for(file.machine()) == nullptr) return std::nullopt;
   const std::optional<ElfAddress> slot = plt_slot_at(file, address);
-  const std::string_view target = slot ? target_of(file, symbols, slot->value) : std::string_view{};
+  const std::string_view target = slot ? target_of_slot(file, symbols, slot->value) : std::string_view{};
   return target.empty() ? "[plt]" : std::string(target) + "@plt";
 }
 

@@ -52,11 +52,15 @@ class Naming {
   void run() && {
     std::map<uint32_t, std::vector<uint32_t>> by_module;
     std::vector<uint32_t> in_kernel;
+    std::vector<uint32_t> managed;
+    if (options_.inlines || options_.lines) profile_.locations.reserve(cut_.frames.size() + RawFrame::kLabels.size());
     for (uint32_t index = 0; index < cut_.frames.size(); ++index) {
       const RawFrame& frame = cut_.frames[index];
       if (frame.kind == RawFrame::Kind::kFile) by_module[frame.owner].push_back(index);
       if (frame.kind == RawFrame::Kind::kKernel) in_kernel.push_back(index);
-      if (frame.kind == RawFrame::Kind::kWaiting) location_of_frame_[index] = table_.label(kWaitingLabel);
+      if (frame.kind == RawFrame::Kind::kManaged) managed.push_back(index);
+      if (frame.kind == RawFrame::Kind::kLabel)
+        location_of_frame_[index] = table_.label(RawFrame::kLabels[frame.address]);
     }
     if (cut_.program != nullptr) {  // pprof takes the first mapping for the main binary.
       name_module(*cut_.program, by_module[cut_.program->id]);
@@ -64,8 +68,12 @@ class Naming {
     }
     for (auto& [id, frames] : by_module) name_module(*cut_.modules.at(id), frames);
     if (!in_kernel.empty()) name_kernel(in_kernel);
+    for (const uint32_t frame : managed)
+      location_of_frame_[frame] = generated_.location_of_managed(frame, options_.inlines);
     for (Thread& thread : profile_.threads)
-      thread = {thread.pid, thread.tid, printable(thread.process_name), printable(thread.name)};
+      thread = {thread.pid, thread.tid, printable(thread.process_name), printable(thread.name),
+                printable(thread.full_name)};
+    name_wakers();
     name_samples();
   }
 
@@ -92,7 +100,11 @@ class Naming {
       if (done % 64 == 63) report(done);
       const ElfAddress address{cut_.frames[frames[done]].address};
       if (done > 0 && address < names.same_until()) {
-        location_of_frame_[frames[done]] = location_of_frame_[frames[done - 1]];
+        const uint32_t before = location_of_frame_[frames[done - 1]];
+        location_of_frame_[frames[done]] =
+            options_.inlines || options_.lines
+                ? append(profile_.locations, Location{binary, address.value, profile_.locations[before].lines})
+                : before;
       } else {
         add_location(frames[done], binary, names.frames_at(address, use_source_));
       }
@@ -121,6 +133,35 @@ class Naming {
     return table_.call(parent, location != kNoIndex ? location : generated_.location_of(frame, time));
   }
 
+  // A waker has no time, so code that has changed gets no name. Nor is a thread the cause of what an interrupt has left
+  // to be done on its way out.
+  void name_wakers() {
+    if (profile_.wakers.empty()) return;
+    const auto step = [&](uint32_t parent, uint32_t node) {
+      const uint32_t frame = raw_[node].frame;
+      return generated_.next_change(frame, INT64_MIN) == INT64_MAX
+                 ? call(parent, frame, 0)
+                 : table_.call(parent, table_.label(kUnknownMappingLabel));
+    };
+    const auto leaves_interrupt = [&](uint32_t index) {
+      const Location& location = profile_.locations[index];
+      return profile_.path_of(location) == kKernelPath &&
+             profile_.functions[location.lines.back().function].name.find("irq_exit") != std::string::npos;
+    };
+    StackRewriter rewriter(raw_, profile_.stacks);
+    absl::flat_hash_map<Waker, uint32_t> known;
+    std::vector<uint32_t> places;
+    for (Waker waker : std::exchange(profile_.wakers, {})) {
+      waker.stack = rewriter.rewrite(waker.stack, step, root_for(waker.end));
+      bool is_interrupted = false;
+      for (const uint32_t location : profile_.stacks.frames(waker.stack)) is_interrupted |= leaves_interrupt(location);
+      if (is_interrupted)
+        waker = {profile_.stacks.child(StackTable::kEmpty, table_.label(kOutsideLabel)), waker.thread};
+      places.push_back(intern(profile_.wakers, known, waker));
+    }
+    for (Sample& sample : profile_.samples) sample.waker = sample.waker == kNoIndex ? kNoIndex : places[sample.waker];
+  }
+
   void name_samples() {
     const std::vector<uint8_t> varies = raw_.fold(uint8_t{0}, [&](uint8_t callers_vary, uint32_t frame) -> uint8_t {
       return callers_vary != 0 || generated_.next_change(frame, INT64_MIN) != INT64_MAX ? 1 : 0;
@@ -133,6 +174,7 @@ class Naming {
     }
     StackRewriter rewriter(raw_, profile_.stacks);
     std::vector<uint32_t> rows(samples.size(), kNoIndex);
+    profile_.samples.reserve(samples.size());
     for (uint32_t row = 0; row < samples.size(); ++row) {
       Sample& sample = samples[row];
       // One without values has only marked where a thread was about to wait.
@@ -175,8 +217,9 @@ class Naming {
       }
       const auto last = std::ranges::lower_bound(std::next(first), entries.end(), change, {}, &SampleLog::Entry::time);
       const std::array<int64_t, 2> part = sum(first, last);
-      const uint32_t row = index_.add(profile_.samples,
-                                      {stack, take_share(rest.values, part, left), rest.thread, rest.end, rest.stitch});
+      const uint32_t row =
+          index_.add(profile_.samples, {stack, take_share(rest.values, part, left), rest.thread, rest.end, rest.stitch,
+                                        rest.labels, rest.waker, std::exchange(rest.heap_points, {})});
       left = {left[0] - part[0], left[1] - part[1]};
       for (; first != last; ++first) (*first)->row = row;
     }

@@ -36,8 +36,11 @@ target_link_libraries(unit_tests PRIVATE prof_tests_fuzz)
 prof_tests(e2e)
 add_dependencies(e2e_tests prof manual)
 
-add_test(NAME Browser COMMAND node --test ${CMAKE_CURRENT_SOURCE_DIR}/browser/viewer.test.js)
-set_tests_properties(Browser PROPERTIES ENVIRONMENT PROF=$<TARGET_FILE:prof> LABELS e2e TIMEOUT 600)
+foreach(browser chromium firefox)
+  add_test(NAME Browser.${browser} COMMAND node --test ${CMAKE_CURRENT_SOURCE_DIR}/browser/viewer.test.js)
+  set_tests_properties(Browser.${browser} PROPERTIES ENVIRONMENT "PROF=$<TARGET_FILE:prof>;PROF_BROWSER=${browser}"
+                                                     LABELS e2e TIMEOUT 600)
+endforeach()
 
 add_executable(save_steps fixtures/save_steps.cpp)
 target_link_libraries(save_steps PRIVATE prof_tests_support shared_parts)

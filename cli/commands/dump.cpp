@@ -3,7 +3,7 @@
 
 #include "cli/commands/commands.h"
 #include "cli/options/output_options.h"
-#include "core/process/procfs.h"
+#include "cli/options/selection_options.h"
 #include "core/record/thread_dump.h"
 #include "formats/report/thread_list.h"
 #include "symbolize/symbolizer.h"
@@ -20,23 +20,23 @@ Show the name, the state and the stack of every thread of a running or hung proc
 
 int run_dump(Arguments arguments, Console& console) {
   std::vector<std::string> operands;
-  std::vector<int32_t> given;
+  Selection selection;
   OutputPlan options;
   bool is_json = false;
   bool may_stop = true;
   CommandLine line("dump", std::string(kDumpSynopsis));
   line.operands(operands, false);
-  line.option("-p,--pid", "PID", "the process; repeatable, or a list with commas",
-              [&](const std::string& text) { parse_pids("-p", text, given); });
+  declare_selection(line, selection);
   line.flag("--no-stop", "never stop a thread, at the price of poorer stacks", [&] { may_stop = false; });
   line.flag("--json", "print JSON", [&] { is_json = true; });
   declare_names(line, options);
   if (!line.parse(arguments)) return 0;
-  for (const std::string& operand : operands) parse_pids("the pid", operand, given);
-  if (given.empty()) throw UsageError("there is nothing to dump", "give -p PID");
+  for (const std::string& operand : operands) parse_pids("the pid", operand, selection.pids);
+  check_selection(selection);
+  if (!selection) throw UsageError("there is nothing to dump", "give -p PID");
 
   // A thread that is being stopped is let go at once, so Ctrl-C may end prof at any time.
-  std::vector<int32_t> pids = processes_of(given);
+  std::vector<int32_t> pids = selection.find_first();
   signal(SIGPIPE, SIG_IGN);
   raise_descriptor_limit();
   Warnings warnings;
@@ -44,10 +44,11 @@ int run_dump(Arguments arguments, Console& console) {
   const Plan plan;
   JitSwitches switches({}, {});
   Pipeline pipeline(plan, modules, switches, warnings);
-  const std::map<int32_t, char> states = dump_threads(pids, may_stop, pipeline, warnings);
+  const FactsByTid threads = dump_threads(pids, selection.pids.size(), may_stop, pipeline, modules, warnings);
   Profile profile = Symbolizer(options.naming, warnings).name(pipeline.cut({}));
   options.apply_to(profile, warnings);
-  OutputFile("-").write(list_threads_of(profile, states, is_json));
+  if (options.view.shortens(!is_json)) shorten_names(profile);
+  OutputFile("-").write(list_threads_of(profile, threads, is_json));
   for (const std::string& hint : profile.facts.hints) warnings.add(hint);
   console.show(warnings);
   return 0;

@@ -12,8 +12,11 @@
 #include "core/base/limits.h"
 #include "core/profile/transform/allocator_frames.h"
 #include "core/profile/transform/merge.h"
+#include "core/profile/transform/spans.h"
 #include "formats/input.h"
+#include "formats/markers/markers.h"
 #include "formats/pprof/pprof.h"
+#include "jit/runtimes/frame_roles.h"
 #include "symbolize/installed_symbols.h"
 #include "symbolize/mapped_addresses.h"
 #include "symbolize/renaming.h"
@@ -90,6 +93,15 @@ Profile read_input(const std::string& path, std::string_view value, const Naming
   return profile;
 }
 
+std::vector<NamedSpan> read_marker_file(const std::string& path) {
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  const std::optional<std::string> bytes = file ? read_all(file.get(), kLargestMarkerFile) : std::nullopt;
+  if (!bytes) throw Error(errno_text(errno), "give --markers a file of spans");
+  if (bytes->size() > kLargestMarkerFile)
+    throw Error(fmt::format("it is over the limit of {} MiB", kLargestMarkerFile >> 20), "keep only the slow spans");
+  return read_markers(*bytes);
+}
+
 void warn_of(Profile& profile, const std::string& path, Warnings& warnings) {
   if (std::ranges::any_of(profile.samples, [](const Sample& sample) { return std::ranges::min(sample.values) < 0; })) {
     warnings.add(path +
@@ -105,7 +117,7 @@ void warn_of(Profile& profile, const std::string& path, Warnings& warnings) {
 /// Each file is cut to the window while its times are still exact. That counts from the earliest start, so if this
 /// turns out not to be `origin`, or the first file's, they are all read again.
 Profile sum_of(const std::vector<std::string>& paths, const OutputPlan& plan,
-               const std::function<Profile(const std::string&)>& read,
+               const std::function<Profile(const std::string&)>& read, HeapPeriods& periods,
                std::optional<Nanoseconds> origin = std::nullopt) {
   ProfileSum sum;
   Nanoseconds earliest = INT64_MAX;
@@ -120,20 +132,23 @@ Profile sum_of(const std::vector<std::string>& paths, const OutputPlan& plan,
       if (profile.log && start == 0 && paths.size() > 1) throw Error("it does not say when it began", "give it alone");
       plan.window.apply_to(profile, std::max<Nanoseconds>(start - *origin, 0));
     });
+    if (paths.size() > 1) periods.take_levels(profile);
     about("merge", path, [&] { sum.add(std::move(profile), plan.view.value); });
   }
+  for (Profile& levels : periods.levels())
+    about("merge", paths.back(), [&] { sum.add(std::move(levels), plan.view.value); });
   if (!plan.window || earliest == origin) return std::move(sum).result();
   if (std::ranges::any_of(paths, OutputFile::is_stream))
     throw Error("--from and --to count from the earliest file, and a pipe cannot be read twice",
                 "give that file first");
   sum = ProfileSum();
-  return sum_of(paths, plan, read, earliest);
+  return sum_of(paths, plan, read, periods, earliest);
 }
 
 }  // namespace
 
 Profile load_profiles(const std::vector<std::string>& paths, const OutputPlan& options, Console& console,
-                      std::optional<NamingOptions> only) {
+                      std::optional<NamingOptions> only, std::optional<std::vector<SteadyGrowth>>* growth) {
   // A reader that has seen enough is dealt with where the write fails.
   signal(SIGPIPE, SIG_IGN);
   Warnings warnings;
@@ -142,12 +157,19 @@ Profile load_profiles(const std::vector<std::string>& paths, const OutputPlan& o
     console.status(activity);
     return true;
   };
-  Profile sum = sum_of(paths, options, [&](const std::string& path) {
+  HeapPeriods periods([&](Profile& period) {
+    Warnings passing;
+    options.apply_to(period, passing);
+    if (std::optional<Profile> ranked = for_ranking(period)) period = std::move(*ranked);
+  });
+  const auto read = [&](const std::string& path) {
     Profile profile = about("read", path, [&] { return read_input(path, options.view.value, naming, warnings); });
     console.clear_status();
     warn_of(profile, path, warnings);
     return profile;
-  });
+  };
+  Profile sum = sum_of(paths, options, read, periods);
+  if (growth != nullptr) *growth = periods.growth();
   sum.source = paths.size() == 1 ? paths.front() : fmt::format("{} and {} more", paths.front(), paths.size() - 1);
   if (options.window && sum.samples.empty()) {
     sum.is_excerpt = true;
@@ -159,6 +181,9 @@ Profile load_profiles(const std::vector<std::string>& paths, const OutputPlan& o
                     "with --every",
                     to_seconds(sum.log->step())));
   }
+  for (const std::string& path : options.marker_paths)
+    add_spans(sum, about("read", path, [&] { return read_marker_file(path); }), warnings);
+  console.show(warnings);
   options.apply_to(sum, warnings);
   console.show(warnings);
   return sum;

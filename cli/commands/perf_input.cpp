@@ -49,6 +49,7 @@ void describe(Profile& profile, const PerfDataHeader& header, const Replay& repl
   facts.kernel_sampled = attributes.exclude_kernel == 0;
   facts.cpu_time = value_name == "cpu" ? total_of(profile, 1) : 0;
   facts.sampler = kPerfRecordSampler;
+  facts.monotonic_start = header.is_monotonic() ? replay.findings().first_sample : 0;
 }
 
 }  // namespace
@@ -67,6 +68,7 @@ Profile read_perf_data(RecordReader reader, const std::string& name, std::string
   Pipeline pipeline(plan, modules, switches, warnings);
   replay.run([&](std::span<const Event> events) { pipeline.take(events); });
   Cut cut = pipeline.cut({});
+  pipeline.save_rules();
   warn_of_gaps(reader, replay, name, warnings);
 
   const Replay::Findings& findings = replay.findings();

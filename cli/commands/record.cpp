@@ -18,12 +18,12 @@ int record(const RecordOptions& options, Console& console) {
   if (destinations.outputs().uses_stdout() || options.delivery.stats_path == "-")
     command.streams[STDOUT_FILENO] = STDERR_FILENO;
   const auto ring = plan.heap ? std::make_unique<HeapRing>(*plan.heap) : nullptr;
-  if (ring) preload_shim(command, *ring);
-  Target target = target_of(plan, command);
+  if (ring && !plan.heap->injects) preload_shim(command, *ring);
+  Target target = target_of(options, command);
   OutputFile::reserve_descriptor();
 
   Warnings warnings;
-  RunView view(console, warnings, options.delivery.timing.every.has_value());
+  RunView view(console, warnings, options.delivery.timing.writes_periods());
   return record_and_wait(target, console, [&] {
     const Progress* progress = nullptr;
     const auto show_progress = [&] {

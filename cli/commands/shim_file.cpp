@@ -9,22 +9,14 @@
 #include <filesystem>
 
 #include "core/base/cache_folder.h"
+#include "core/base/embedded.h"
 #include "core/base/error.h"
 #include "core/binary/elf_file.h"
 #include "core/heap/wire.h"
 
-__asm__(
-    ".pushsection .rodata\n"
-    "prof_shim_start: .incbin \"" PROF_SHIM_FILE
-    "\"\n"
-    "prof_shim_end:\n"
-    ".popsection");
+PROF_EMBED(carried_shim, PROF_SHIM_FILE)
 
 namespace prof {
-
-[[gnu::visibility("hidden")]] extern const uint8_t kShimStart __asm__("prof_shim_start");
-[[gnu::visibility("hidden")]] extern const uint8_t kShimEnd __asm__("prof_shim_end");
-
 namespace {
 
 /// Whether only root, this user and prof's owner can have put it there. prof itself may well be in /tmp.
@@ -56,7 +48,7 @@ std::string installed_shim(const std::string& build_id) {
 // A file of its own serves the programs that start after prof has ended, or under another user. Failing that, they all
 // reach a descriptor, which stays open until prof exits.
 std::string path_of_shim() {
-  const Bytes carried(&kShimStart, &kShimEnd);
+  const Bytes carried = carried_shim();
   Descriptor copy(memfd_create(wire::kShimName, MFD_CLOEXEC));
   const int lasting = copy && write_all(copy.get(), as_text(carried)) ? fcntl(copy.get(), F_DUPFD_CLOEXEC, 0) : -1;
   const std::unique_ptr<ElfFile> own = lasting >= 0 ? ElfFile::open(std::move(copy), wire::kShimName) : nullptr;

@@ -53,7 +53,7 @@ int top(const RecordOptions& options, Console& console) {
   JitSwitches switches = switches_for(options.plan);
   Command::Options command = command_of(options.plan, switches);
   HeldOutput held(command);
-  Target target = target_of(options.plan, command);
+  Target target = target_of(options, command);
   OutputFile::reserve_descriptor();
   const auto record = [&] {
     Warnings warnings;

@@ -39,10 +39,13 @@ Command::Options command_of(const Plan& plan, const JitSwitches& switches) {
   return {plan.has_scope() ? plan.command : switches.launch().command, {}, switches.launch().environment};
 }
 
-Target target_of(const Plan& plan, const Command::Options& command) {
+Target target_of(const RecordOptions& options, const Command::Options& command) {
+  const Plan& plan = options.plan;
+  const Timing& timing = options.delivery.timing;
   std::optional<Scope> scope;
   if (plan.has_scope()) scope = plan.cgroup ? Scope(*plan.cgroup) : Scope();
-  return plan.command.empty() ? Target(plan.pids, std::move(scope)) : Target(command, std::move(scope));
+  return plan.command.empty() ? Target(plan.running, std::move(scope), timing.duration || timing.every)
+                              : Target(command, std::move(scope));
 }
 
 int record_and_wait(Target& target, Console& console, const std::function<bool()>& record,

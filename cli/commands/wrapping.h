@@ -15,7 +15,7 @@ int parse_and_run(bool (RecordOptions::*parse)(Arguments), int (*run)(const Reco
 JitSwitches switches_for(const Plan& plan);
 Command::Options command_of(const Plan& plan, const JitSwitches& switches);
 /// Throws Error.
-Target target_of(const Plan& plan, const Command::Options& command);
+Target target_of(const RecordOptions& options, const Command::Options& command);
 
 /// Calls `record`, which returns whether all has gone well, and then waits for the command: whoever waits for prof is
 /// waiting for that. Meanwhile `on_wait` is called many times a second, if there is one. Returns prof's exit status.

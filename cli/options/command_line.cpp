@@ -28,6 +28,11 @@ void CommandLine::option(const std::string& names, const std::string& value_name
   help_.emplace_back(names + ' ' + value_name, help);
 }
 
+void CommandLine::files(const std::string& name, const std::string& help, std::vector<std::string>& paths) {
+  option(name, "FILE...", help, [&paths](const std::string& path) { paths.push_back(path); });
+  app_->get_option(name)->expected(1, -1)->allow_extra_args();
+}
+
 void CommandLine::operands(std::vector<std::string>& operands, bool is_command) {
   operands_ = &operands;
   app_->allow_extras()->prefix_command(is_command);

@@ -32,6 +32,8 @@ class CommandLine {
   /// `take` is called for each use, in order.
   void option(const std::string& names, const std::string& value_name, const std::string& help,
               std::function<void(const std::string&)> take);
+  /// An option that takes all the words up to the next, as a shell's pattern gives them.
+  void files(const std::string& name, const std::string& help, std::vector<std::string>& paths);
   /// If `is_command`, the first operand ends the options.
   void operands(std::vector<std::string>& operands, bool is_command);
 

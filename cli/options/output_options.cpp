@@ -28,6 +28,14 @@ void declare_files(CommandLine& line, OutputPlan& plan) {
 void declare_for_stored(CommandLine& line, OutputPlan& plan) {
   line.option("--pid", "PID", "keep only that process; repeatable, or a list with commas",
               [&plan](const std::string& text) { parse_pids("--pid", text, plan.filters.pids); });
+  line.option("--label", "KEY=VALUE", "keep only the samples with that label; repeatable",
+              [&plan](const std::string& text) {
+                const size_t equals = text.find('=');
+                if (equals == 0 || equals == std::string::npos)
+                  throw UsageError(fmt::format("--label '{}' makes no sense", text),
+                                   "give KEY=VALUE, such as service=checkout");
+                plan.filters.labels.emplace(text.substr(0, equals), text.substr(equals + 1));
+              });
   const auto bound = [&window = plan.window](const std::string& option, std::optional<Nanoseconds>& time) {
     return [&window, &time, option](const std::string& text) {
       time = parse_duration(option, text, 0);
@@ -38,6 +46,11 @@ void declare_for_stored(CommandLine& line, OutputPlan& plan) {
   line.option("--from", "TIME", "leave out what came before TIME, counted from the start",
               bound("--from", plan.window.from));
   line.option("--to", "TIME", "leave out what came after TIME", bound("--to", plan.window.to));
+  line.option("--markers", "FILE", "read spans, as START END NAME in monotonic nanoseconds; repeatable",
+              [&plan](const std::string& path) { plan.marker_paths.push_back(path); });
+  line.option("--during", "REGEX", "keep only the time inside the spans that match; repeatable",
+              [&plan](const std::string& text) { plan.filters.during.push_back(parse_pattern(text)); });
+  line.flag("--wakers", "charge each wait to the stack that ended it", [&plan] { plan.filters.charges_wakers = true; });
   declare_content(line, plan);
 }
 
@@ -53,12 +66,18 @@ void declare_content(CommandLine& line, OutputPlan& plan) {
   line.option("--thread", "REGEX|TID", "keep only those threads; repeatable", add_to(plan.filters.threads));
   line.option("--hide-lib", "NAME", "leave out a library's frames, but no sample; repeatable",
               [&plan](const std::string& name) { plan.filters.hidden_libraries.push_back(name); });
+  line.option("--hide", "REGEX", "leave out the frames that match, and charge their callers; repeatable",
+              add_to(plan.filters.hidden));
+  line.flag("--hide-stdlib", "the same for the standard libraries of C++, Rust and Go",
+            [&plan] { plan.filters.hides_standard_library = true; });
   line.flag("--collapse-recursion", "show a cycle of calls once", [&plan] { plan.filters.collapses_recursion = true; });
   declare_names(line, plan);
 }
 
 void declare_names(CommandLine& line, OutputPlan& plan) {
-  line.flag("--full-names", "keep parameter lists and hashes", [&plan] { plan.full_names = true; });
+  line.flag("--full-names", "keep parameter lists and hashes", [&plan] { plan.view.names = Names::kFull; });
+  line.flag("--short-names", "use the terminal's short names in files and JSON too",
+            [&plan] { plan.view.names = Names::kShort; });
   line.flag("--hide-runtime", "leave out the frames of interpreters and virtual machines",
             [&plan] { plan.hides_runtime = true; });
   line.option("--debug-dir", "DIR", "look for debug files in DIR too; repeatable", [&plan](const std::string& folder) {

@@ -5,7 +5,9 @@
 #include <filesystem>
 
 #include "cli/options/report_options.h"
+#include "cli/options/selection_options.h"
 #include "core/base/text.h"
+#include "core/deliver/recent_past.h"
 #include "core/record/books/heap_book.h"
 #include "core/source/perf/ring_plan.h"
 #include "formats/pprof/pprof.h"
@@ -22,16 +24,18 @@ unless -o is given. SIGUSR2 to prof pauses and resumes.
 )";
 
 constexpr std::string_view kHeapSynopsis = R"(Usage: prof heap [OPTIONS] -- COMMAND...
-       prof heap [OPTIONS] -p PID [-d 30s]
+       prof heap [OPTIONS] -p PID [--inject] [-d 30s]
 
 Profile the allocations of a command and its descendants: the total, the peak and the leaks. SIGUSR1 to prof writes a
-snapshot of the live heap. With -p it shows where a running process touches new memory.
+snapshot of the live heap. With -p it shows where a running process touches new memory, and with --inject too, what it
+allocates and frees.
 )";
 
 constexpr std::string_view kTopSynopsis = R"(Usage: prof top [OPTIONS] -p PID
        prof top [OPTIONS] -- COMMAND...
 
-Show the hottest functions of the last five seconds, each second. Keys: s sorts, b groups, p pauses, w saves, q quits.
+Show the hottest functions of the last five seconds, each second. Keys: arrows select, Enter shows callers, / searches,
+s sorts, b groups, p pauses, w saves, q quits.
 )";
 
 std::string opt_in_runtimes() {
@@ -61,8 +65,7 @@ void parse_jit(std::string_view list, JitOptions& jit) {
 
 void RecordOptions::declare_target(CommandLine& line) {
   line.operands(plan.command, true);
-  line.option("-p,--pid", "PID", "attach to a running process; repeatable, or a list with commas",
-              [this](const std::string& text) { parse_pids("-p", text, plan.pids); });
+  declare_selection(line, plan.running);
   line.option("-d,--duration", "TIME", "stop sampling after TIME, such as 10s or 2m",
               [this](const std::string& text) { delivery.timing.duration = parse_duration("-d", text); });
   line.flag("--wait-children", "go on until the command's descendants have exited too",
@@ -75,9 +78,7 @@ void RecordOptions::declare_scope(CommandLine& line) {
   line.flag("-a,--all", "record the whole machine", [this] { plan.is_of_machine = true; });
 }
 
-void RecordOptions::declare_long_recording(CommandLine& line) {
-  line.option("--delay", "TIME", "start sampling only after TIME",
-              [this](const std::string& text) { delivery.timing.delay = parse_duration("--delay", text); });
+void RecordOptions::declare_periods(CommandLine& line) {
   line.option("--every", "TIME", "write a profile for each period; -o may hold %n, %t and %p",
               [this](const std::string& text) {
                 delivery.timing.every = parse_duration("--every", text);
@@ -86,6 +87,14 @@ void RecordOptions::declare_long_recording(CommandLine& line) {
               });
   line.option("--keep", "COUNT", "keep only the files of the last COUNT periods",
               [this](const std::string& text) { delivery.keep = parse_count("--keep", text, 1, INT32_MAX); });
+}
+
+void RecordOptions::declare_long_recording(CommandLine& line) {
+  line.option("--delay", "TIME", "start sampling only after TIME",
+              [this](const std::string& text) { delivery.timing.delay = parse_duration("--delay", text); });
+  declare_periods(line);
+  line.option("--last", "TIME", "keep only the latest TIME; SIGUSR1 writes a numbered snapshot",
+              [this](const std::string& text) { delivery.timing.last = parse_duration("--last", text); });
   delivery.timing.checkpoint = Timing::kUsualCheckpoint;
   line.option("--checkpoint", "TIME", "how often to write the profile so far (default 8s), or off",
               [this](const std::string& text) {
@@ -108,6 +117,8 @@ void RecordOptions::declare_shipping(CommandLine& line) {
               });
   line.option("--after-write", "COMMAND", "run COMMAND with each finished file as its last argument, or in place of {}",
               [this](const std::string& text) { delivery.after_write = parse_command("--after-write", text); });
+  line.flag("--no-command-line", "leave the command's arguments and processes' titles out of the profile",
+            [this] { plan.hides_command = true; });
 }
 
 void RecordOptions::declare_rate(CommandLine& line) {
@@ -136,12 +147,15 @@ void RecordOptions::declare_summary(CommandLine& line) {
 }
 
 void RecordOptions::check() const {
-  if (int{plan.cgroup.has_value()} + int{plan.is_of_machine} + int{!plan.pids.empty()} > 1)
+  check_selection(plan.running);
+  if (int{plan.cgroup.has_value()} + int{plan.is_of_machine} + int{static_cast<bool>(plan.running)} > 1)
     throw UsageError("--cgroup, -a and -p each say what to record", "give one");
+  if (delivery.timing.last && delivery.timing.every)
+    throw UsageError("--last keeps one stretch of time, and --every writes them all", "give one");
   if (delivery.keep && !delivery.timing.every) throw UsageError("--keep has no periods to count", "add --every");
-  if (plan.command.empty() && plan.pids.empty() && !plan.has_scope())
+  if (plan.command.empty() && !plan.running && !plan.has_scope())
     throw UsageError("there is nothing to record", "give a command after --, or -p PID");
-  if (!plan.command.empty() && !plan.pids.empty())
+  if (!plan.command.empty() && plan.running)
     throw UsageError("both a command and -p are given", "give one; -d limits an attach");
   const auto is_stats_path = [&](const std::filesystem::path& path) {
     return path.lexically_normal() == std::filesystem::path(delivery.stats_path).lexically_normal();
@@ -154,7 +168,12 @@ void RecordOptions::check() const {
       (plan.has_waits() || plan.sampler == SamplerChoice::kPtrace || plan.uses_libunwind)) {
     throw UsageError("--wall, --off-cpu and the ptrace sampler go only with the CPU clock", "leave out -e");
   }
-  if (plan.uses_libunwind && plan.sampler == SamplerChoice::kPerf)
+  if (!plan.may_stop && (plan.sampler == SamplerChoice::kPtrace || plan.uses_libunwind))
+    throw UsageError("ptrace and libunwind sample only threads that are stopped", "leave out --no-stop");
+  if (plan.sampler == SamplerChoice::kPerf && plan.sampling.stack_size > kLargestSnapshot)
+    throw UsageError("the perf sampler copies no more than 64K of a stack",
+                     "lower --stack-size, or leave out --sampler");
+  if (plan.uses_libunwind && (plan.sampler == SamplerChoice::kPerf || plan.sampler == SamplerChoice::kBpf))
     throw UsageError("libunwind walks only stopped threads", "give --sampler ptrace");
   if (plan.sampling.period && (plan.has_frequency || plan.sampling.event->is_clock())) {
     throw UsageError("--period goes with neither -F nor the CPU clock", "use -F alone, or --period with another event");
@@ -171,27 +190,31 @@ void RecordOptions::declare_event(CommandLine& line) {
   line.flag("--wall", "record time on and off the CPU",
             [this] { plan.measurement = std::max(plan.measurement, Measurement::kWall); });
   line.flag("--off-cpu", "record only the time off the CPU", [this] { plan.measurement = Measurement::kOffCpu; });
-  line.option("--sampler", "NAME", "auto (default), perf or ptrace", [this](const std::string& name) {
-    if (name != "auto" && name != "perf" && name != "ptrace")
-      throw UsageError(fmt::format("--sampler '{}' makes no sense", name), "give auto, perf or ptrace");
+  line.option("--sampler", "NAME", "auto (default), bpf, perf or ptrace", [this](const std::string& name) {
+    if (name != "auto" && name != "bpf" && name != "perf" && name != "ptrace")
+      throw UsageError(fmt::format("--sampler '{}' makes no sense", name), "give auto, bpf, perf or ptrace");
     plan.sampler = name == "auto"   ? SamplerChoice::kAuto
+                   : name == "bpf"  ? SamplerChoice::kBpf
                    : name == "perf" ? SamplerChoice::kPerf
                                     : SamplerChoice::kPtrace;
   });
+  line.flag("--no-stop", "never stop a thread, at the price of poorer interpreter frames",
+            [this] { plan.may_stop = false; });
   line.option("--unwinder", "NAME", "prof (default), or libunwind, which needs the ptrace sampler",
               [this](const std::string& name) {
                 if (name != "prof" && name != "libunwind")
                   throw UsageError(fmt::format("--unwinder '{}' makes no sense", name), "give prof or libunwind");
                 plan.uses_libunwind = name == "libunwind";
+                plan.jit.walks_itself = !plan.uses_libunwind;
               });
   line.option("-e,--event", "EVENT",
               "cpu-clock (default), cycles, instructions, cache-misses, branch-misses, page-faults",
               [&](const std::string& name) { plan.sampling.event = &find_event_kind(name); });
   declare_rate(line);
-  line.option("--stack-size", "BYTES", "how much stack each sample copies (default and most: 64K)",
+  line.option("--stack-size", "BYTES", "the most stack that a sample copies (default: 1M with BPF, else 64K)",
               [&](const std::string& text) {
-                plan.sampling.stack_size =
-                    std::min(static_cast<uint32_t>(parse_size("--stack-size", text, 64, 65536)), kLargestSnapshot);
+                const auto size = static_cast<uint32_t>(parse_size("--stack-size", text, 64, Copier::kLargestLimit));
+                plan.sampling.stack_size = size <= 65536 ? std::min(size, kLargestSnapshot) : size;
               });
 }
 
@@ -222,6 +245,10 @@ bool RecordOptions::parse_for_record(Arguments arguments) {
     delivery.timing.checkpoint.reset();
     make_patterns(delivery.output, *delivery.timing.every);
   }
+  if (delivery.timing.last) {
+    delivery.timing.checkpoint.reset();
+    delivery.timing.every = RecentPast::period_for(*delivery.timing.last);
+  }
   return true;
 }
 
@@ -239,23 +266,34 @@ bool RecordOptions::parse_for_heap(Arguments arguments) {
               });
   line.flag("--cpu", "record a CPU profile too, as NAME.cpu.EXTENSION",
             [&] { plan.measurement = Measurement::kEvent; });
+  line.flag("--inject", "with -p, put code into the process to follow its allocations", [&] { shim().injects = true; });
   declare_rate(line);
+  declare_periods(line);
+  declare_shipping(line);
   declare_summary(line);
   if (!parse_with_the_rest(line, arguments)) return false;
-  if (plan.pids.empty() || !plan.command.empty()) {
+  const bool injects = plan.heap && plan.heap->injects;
+  if (injects && !plan.running) throw UsageError("--inject is for a running process", "give -p PID, or leave it out");
+  if (injects && plan.heap->wants_mappings) throw UsageError("--mmap needs a command", "leave it out");
+  if (delivery.timing.every && plan.measurement != Measurement::kNothing)
+    throw UsageError("--cpu does not go with --every", "run `prof record --every` beside it");
+  if (injects || !plan.running || !plan.command.empty()) {
     if (plan.has_frequency && plan.measurement == Measurement::kNothing)
       throw UsageError("-F has no CPU profile to apply to", "add --cpu, or use --interval");
     shim();
   } else {
     if (plan.heap || plan.measurement != Measurement::kNothing)
       throw UsageError("--interval, --mmap, --stack-size and --cpu need a command, since -p samples page faults",
-                       "leave them out");
+                       "add --inject, or leave them out");
     plan.measurement = Measurement::kEvent;
-    plan.sampling.event = &find_event_kind("page-faults");
+    plan.sampling.event = &kTouchedPages;
+    plan.sampling.reports_page_sizes = true;
     plan.hint =
-        "this shows growth, not allocations: where pages were first touched, whether or not they were freed later";
+        "this shows growth, not allocations: where pages were first touched, whether or not they were freed later; "
+        "--inject follows malloc and free, and finds leaks";
   }
   check();
+  if (delivery.timing.every) make_patterns(delivery.output, *delivery.timing.every);
   return true;
 }
 

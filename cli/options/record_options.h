@@ -22,6 +22,7 @@ struct RecordOptions {
  private:
   void declare_target(CommandLine& line);
   void declare_scope(CommandLine& line);
+  void declare_periods(CommandLine& line);
   void declare_long_recording(CommandLine& line);
   void declare_shipping(CommandLine& line);
   void declare_rate(CommandLine& line);

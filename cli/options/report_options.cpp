@@ -19,8 +19,17 @@ Screen standard_screen() {
 }
 
 void declare_grouping(CommandLine& line, ReportShape& shape) {
-  const std::string names = fmt::format("{}", fmt::join(kGroupingNames, ", "));
+  const std::string names = fmt::format("{}, address, label:KEY", fmt::join(kGroupingNames, ", "));
   line.option("--by", "WHAT", "one row for each: " + names, [&shape, names](const std::string& name) {
+    if (constexpr std::string_view kPrefix = "label:"; name.starts_with(kPrefix) && name != kPrefix) {
+      shape.grouping = Grouping::kLabel;
+      shape.label = printable(name.substr(kPrefix.size()));
+      return;
+    }
+    if (name == "address") {
+      shape.grouping = Grouping::kAddress;
+      return;
+    }
     const auto* found = std::ranges::find(kGroupingNames, name);
     if (found == kGroupingNames.end())
       throw UsageError(fmt::format("--by '{}' makes no sense", name), "give one of " + names);

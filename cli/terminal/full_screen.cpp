@@ -68,9 +68,17 @@ size_t FullScreen::rows() {
   return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row > 0 ? size.ws_row : 24;
 }
 
-std::optional<char> FullScreen::next_key() {
-  char key = 0;
-  return is_taken && read(keyboard, &key, 1) == 1 ? std::optional(key) : std::nullopt;
+// A terminal sends a sequence in one piece, so an ESC with nothing after it is the key itself.
+std::optional<std::string> FullScreen::next_key() {
+  std::array<char, 256> bytes{};
+  if (const ssize_t count = is_taken ? read(keyboard, bytes.data(), bytes.size()) : 0; count > 0)
+    typed_.append(bytes.data(), static_cast<size_t>(count));
+  if (typed_.empty()) return std::nullopt;
+  const bool is_sequence = typed_.size() > 2 && starts_with_any(typed_, {"\x1b[", "\x1bO"});
+  const size_t length = is_sequence ? std::min(typed_.find_first_not_of("0123456789;", 2), typed_.size() - 1) + 1 : 1;
+  std::string key = is_sequence ? '[' + typed_.substr(2, length - 2) : typed_.substr(0, 1);
+  typed_.erase(0, length);
+  return key;
 }
 
 void FullScreen::show(const std::string& text) {

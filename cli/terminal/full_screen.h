@@ -15,13 +15,14 @@ class FullScreen {
   ~FullScreen();
 
   static size_t rows();
-  /// Never blocks.
-  std::optional<char> next_key();
+  /// One byte, or all of an escape sequence without its "ESC [" or "ESC O", after a "[". Never blocks.
+  std::optional<std::string> next_key();
   /// Replaces what is shown, unless it is the same. Lines past the last row are left out.
   void show(const std::string& text);
 
  private:
   std::string shown_;
+  std::string typed_;
 };
 
 }  // namespace prof

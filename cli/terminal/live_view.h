@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "cli/terminal/full_screen.h"
+#include "cli/terminal/row_browser.h"
 #include "core/deliver/outputs.h"
 #include "core/profile/cut.h"
 #include "formats/report/reports.h"
@@ -27,8 +28,16 @@ class LiveView {
   bool was_left() const { return was_left_; }
 
  private:
+  /// For a list of the hottest functions.
+  Profile ranked(const Profile& profile) const;
+  ReportShape shape_for(size_t rows) const;
+  static std::string heading_of(const Profile& profile);
+  /// Without a terminal.
   std::string text_of(const Profile& profile) const;
+  void make_rows();
   void draw();
+  void type(const std::string& key);
+  void press(const std::string& key);
 
   View view_;
   std::function<void(Occasion)> wish_;
@@ -36,6 +45,12 @@ class LiveView {
   ReportShape shape_;
   std::deque<Profile> seconds_;
   Profile shown_;
+  Profile ranked_;
+  std::string titles_;  ///< Of the columns.
+  RowBrowser table_;
+  std::string callee_;  ///< Whose callers are shown in place of the table, if it is not empty.
+  RowBrowser callers_;
+  bool is_typing_ = false;
   std::string notice_;
   std::string drawn_;
   bool is_paused_ = false;

@@ -25,6 +25,8 @@ void RunView::show(Occasion occasion, const Profile& profile, const Outputs::Out
     if (!std::exchange(has_checkpoint_failed_, has_failed) && has_failed)
       console_.error("the recording goes on, but its checkpoint failed: " + outcome.failures.front());
   }
+  if (occasion == Occasion::kPart && !outcome.failures.empty())
+    console_.error("the recording goes on, but has lost some of its samples: " + outcome.failures.front());
   if (!is_final(occasion)) return;
   if (occasion != Occasion::kSnapshot) console_.show(warnings_);
   summarise(occasion, profile, outcome, is_of_series_, console_);

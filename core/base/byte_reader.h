@@ -14,6 +14,11 @@ using Bytes = std::span<const uint8_t>;
 
 inline Bytes as_bytes(std::string_view text) { return {reinterpret_cast<const uint8_t*>(text.data()), text.size()}; }
 inline std::string_view as_text(Bytes bytes) { return {reinterpret_cast<const char*>(bytes.data()), bytes.size()}; }
+template <class T>
+  requires std::is_trivially_copyable_v<T>
+Bytes bytes_of(const T& value) {
+  return {reinterpret_cast<const uint8_t*>(&value), sizeof value};
+}
 
 /// The part of [offset, offset + size) that lies within `bytes`.
 inline Bytes slice(Bytes bytes, uint64_t offset, uint64_t size = UINT64_MAX) {

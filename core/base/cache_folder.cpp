@@ -13,11 +13,14 @@
 #include <map>
 #include <vector>
 
+#include "core/base/clock.h"
 #include "core/base/descriptor.h"
 #include "core/base/text.h"
 
 namespace prof {
 namespace {
+
+bool is_read_only = false;
 
 std::string cache_home() {
   const char* stated = std::getenv("XDG_CACHE_HOME");
@@ -74,14 +77,27 @@ void shrink(const std::string& folder, uint64_t size) {
     const uint64_t bytes = entry->file_size(gone);
     if (!gone) newest_first.emplace(entry->last_write_time(gone), std::pair(entry->path(), bytes));
   }
+  constexpr size_t kMostFiles = 1000;  // Each write looks at them all.
   uint64_t total = 0;
-  for (const auto& [time, file] : newest_first) {
+  for (size_t count = 0; const auto& [time, file] : newest_first) {
     total += file.second;
-    if (total > size) unlink(file.first.c_str());
+    if (++count >= kMostFiles || total > size) unlink(file.first.c_str());
   }
 }
 
 }  // namespace
+
+std::string stamp_of(int descriptor) {
+  struct stat status {};
+  if (fstat(descriptor, &status) != 0 || status.st_nlink == 0) return {};
+  return fmt::format("{:x} {:x} {:x} {:x} {:x};", status.st_dev, status.st_ino, status.st_size,
+                     from_timespec(status.st_mtim), from_timespec(status.st_ctim));
+}
+
+const std::string& own_stamp() {
+  static const std::string stamp = stamp_of(Descriptor(open("/proc/self/exe", O_PATH | O_CLOEXEC)).get());
+  return stamp;
+}
 
 // A file is its content, its identity, and a checksum of both.
 std::optional<CachedFile> read_cached(const std::string& name, std::string_view identity) {
@@ -100,6 +116,7 @@ std::optional<CachedFile> read_cached(const std::string& name, std::string_view 
 }
 
 void write_cached(const std::string& name, std::string_view identity, std::span<const Bytes> pieces, uint64_t limit) {
+  if (is_read_only) return;
   std::vector<Bytes> all(pieces.begin(), pieces.end());
   all.push_back(as_bytes(identity));
   const uint32_t checksum = checksum_of(all);
@@ -113,6 +130,8 @@ void write_cached(const std::string& name, std::string_view identity, std::span<
   shrink(home + "/prof", limit - size);
   replace_file(home + "/prof/" + name, all, 0600);
 }
+
+void leave_cache_unchanged() { is_read_only = true; }
 
 std::string publish_library(const std::string& folder, const std::string& name, Bytes content) {
   const std::array<std::pair<std::string, mode_t>, 2> homes{

@@ -2,6 +2,8 @@
 
 #include <utf8proc.h>
 
+#include <array>
+
 namespace prof {
 namespace {
 
@@ -15,6 +17,11 @@ size_t printable_length(std::string_view text) {
   const bool is_control = utf8proc_category(code) == UTF8PROC_CATEGORY_CC || (code >= 0x2028 && code <= 0x202e) ||
                           (code >= 0x2066 && code <= 0x2069);
   return length < 0 || is_control ? 0 : static_cast<size_t>(length);
+}
+
+void append_character(std::string& text, int32_t code) {
+  std::array<uint8_t, 4> encoded{};
+  text += as_text(slice(encoded, 0, static_cast<size_t>(utf8proc_encode_char(code, encoded.data()))));
 }
 
 }  // namespace
@@ -61,6 +68,23 @@ std::string to_hex(Bytes bytes) {
   std::string hex;
   for (const uint8_t byte : bytes) hex += {kDigits[byte >> 4], kDigits[byte & 15]};
   return hex;
+}
+
+std::string from_latin1(Bytes bytes) {
+  std::string text;
+  for (const uint8_t code : bytes) append_character(text, code);
+  return text;
+}
+
+std::string from_utf16(Bytes bytes) {
+  std::string text;
+  for (ByteReader reader(bytes); reader.remaining() >= sizeof(char16_t);) {
+    int32_t code = reader.u16();
+    if (code >> 10 == 0x36 && ByteReader(reader).u16() >> 10 == 0x37)  // A surrogate pair.
+      code = 0x10000 + ((code & 0x3ff) << 10 | (reader.u16() & 0x3ff));
+    append_character(text, code);
+  }
+  return text;
 }
 
 std::string printable(std::string_view text) {

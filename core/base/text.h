@@ -38,6 +38,10 @@ std::optional<T> parse_integer(std::string_view text, int base = 10) {
 
 std::string to_hex(Bytes bytes);
 
+// To UTF-8.
+std::string from_latin1(Bytes bytes);
+std::string from_utf16(Bytes bytes);
+
 /// Valid UTF-8 with no control characters: every other byte becomes `\xNN`. Applying it twice changes nothing.
 std::string printable(std::string_view text);
 

@@ -5,6 +5,7 @@
 #include <sys/auxv.h>
 #include <sys/stat.h>
 
+#include "core/base/cache_folder.h"
 #include "core/base/text.h"
 
 namespace prof {
@@ -115,6 +116,8 @@ bool ElfFile::has_changed() const {
   // A new time alone, as after `touch`, is no change if the build id vouches for the content.
   return from_timespec(status.st_mtim) != modified_ && (build_id_.empty() || to_hex(build_id_bytes_) != build_id_);
 }
+
+std::string ElfFile::stamp() const { return stamp_of(file_.get()); }
 
 const ElfFile::Section* ElfFile::section(std::string_view name) const {
   const auto found = std::ranges::find(sections_, name, &Section::name);

@@ -57,6 +57,10 @@ class ElfFile {
   bool is_damaged() const { return damaged_; }
   /// Whether the file has been overwritten in place, so that what is read now is not what was mapped.
   bool has_changed() const;
+  /// See stamp_of().
+  std::string stamp() const;
+  /// Since the Unix epoch, as it was when the file was opened.
+  Nanoseconds modified() const { return modified_; }
 
   /// Whether it is a copy in memory, or has been deleted.
   bool is_copy() const { return is_copy_; }

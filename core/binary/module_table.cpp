@@ -260,11 +260,24 @@ const Module* ModuleTable::open_vdso(const MappedFile& mapped) {
                    .problem = shortage != nullptr ? shortage : "prof has no vDSO of that kind"});
 }
 
+void ModuleTable::supply(const std::string& path, Bytes image) {
+  const std::lock_guard lock(mutex_);
+  supplied_[path] = image;
+}
+
+const Module* ModuleTable::open_supplied(const std::string& path, Bytes image) {
+  if (const auto known = by_identity_.find(path); known != by_identity_.end()) return known->second;
+  return add(path, {.path = path, .elf = ElfFile::open(memory_file(as_text(image)), path)});
+}
+
 const Module* ModuleTable::open(const MappedFile& mapped) {
   const bool is_vdso = mapped.path == "[vdso]";
   if (!is_vdso && is_anonymous(mapped.path)) return nullptr;
   const std::lock_guard lock(mutex_);
-  const Module* module = is_vdso ? open_vdso(mapped) : Search(*this, mapped).run();
+  const auto own = supplied_.find(without_deleted_mark(mapped.path));
+  const Module* module = is_vdso                  ? open_vdso(mapped)
+                         : own != supplied_.end() ? open_supplied(own->first, own->second)
+                                                  : Search(*this, mapped).run();
   if (module != nullptr) modules_[module->id].opened = now();
   return module;
 }

@@ -35,6 +35,9 @@ class ModuleTable {
   /// Null for code that is in no ELF file: anonymous memory, and the data files that JIT compilers map.
   const Module* open(const MappedFile& mapped);
 
+  /// Says what file prof itself has mapped at `path`. `image` must outlive this.
+  void supply(const std::string& path, Bytes image);
+
   const Module& at(uint32_t id) const;
 
   /// Moves into `released` the modules that have not been opened since `time` and are not `in_use`, and gives up the
@@ -52,6 +55,7 @@ class ModuleTable {
   class Search;
 
   const Module* open_vdso(const MappedFile& mapped);
+  const Module* open_supplied(const std::string& path, Bytes image);
   const Module* add(const std::string& key, Module module);
 
   mutable std::mutex mutex_;
@@ -59,6 +63,7 @@ class ModuleTable {
   uint32_t next_id_ = 0;
   std::map<std::string, const Module*> by_identity_;
   std::set<std::string> data_files_;  ///< Deleted files that have turned out not to be ELF.
+  std::map<std::string, Bytes, std::less<>> supplied_;
   ContainerRoots containers_;
   size_t copied_bytes_ = 0;
 };

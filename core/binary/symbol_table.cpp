@@ -2,7 +2,10 @@
 
 #include <elf.h>
 
+#include <numeric>
 #include <tuple>
+
+#include "core/binary/derived_file.h"
 
 namespace prof {
 namespace {
@@ -72,16 +75,58 @@ void for_each_symbol_name(const ElfFile& file, const std::function<void(std::str
   }
 }
 
-SymbolTable::SymbolTable(std::span<const ElfFile* const> files) {
-  for (const ElfFile* file : files) {
-    for (const auto& [symbols, names] : tables_of(*file)) add(*file, symbols, names);
+void for_each_variable(const ElfFile& file, const std::function<void(const Symbol&)>& take) {
+  for (const auto& [symbols, names] : tables_of(file)) {
+    for (ByteReader reader(symbols); reader.remaining() > 0;) {
+      const Elf64_Sym symbol = read_symbol(reader, file.is_64_bit());
+      if (ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT && symbol.st_shndx != SHN_UNDEF)
+        take({text_at(names, symbol.st_name), {{symbol.st_value}, {symbol.st_value + symbol.st_size}}});
+    }
   }
-  std::ranges::sort(entries_, {}, [](const Entry& entry) { return entry.range.start.value; });
 }
 
-void SymbolTable::add(const ElfFile& file, Bytes symbols, Bytes names) {
-  const auto table = static_cast<uint8_t>(string_tables_.size());
-  string_tables_.push_back(names);
+SymbolTable::SymbolTable(std::span<const ElfFile* const> files) {
+  constexpr size_t kFewestKept = 4096;
+  std::vector<std::pair<const ElfFile*, Bytes>> tables;
+  size_t most = 0;
+  for (const ElfFile* file : files) {
+    for (const auto& [symbols, names] : tables_of(*file)) {
+      tables.emplace_back(file, symbols);
+      string_tables_.push_back(names);
+      most += symbols.size() / sizeof(Elf64_Sym);
+    }
+  }
+  const DerivedFile kept(files.first(most < kFewestKept ? 0 : files.size()), "symbols");
+  if (std::optional<CachedFile> cached = kept.read()) {
+    entries_ = items_in<Entry>(cached->content);
+    recalled_ = std::move(cached->region);
+    return;
+  }
+  made_.reserve(most);
+  for (uint8_t table = 0; const auto& [file, symbols] : tables) add(*file, symbols, table++);
+  sort();
+  entries_ = made_;
+  kept.write(std::array{bytes_of_items(entries_)});
+}
+
+// A runtime that is read from outside may exit while this is built, and a comparison sort would be most of the time.
+void SymbolTable::sort() {
+  constexpr int kDigitBits = 11;
+  uint64_t varying = 0;
+  for (const Entry& entry : made_) varying |= entry.range.start.value ^ made_.front().range.start.value;
+  std::vector<Entry> sorted(made_.size());
+  for (int shift = 0; shift < 64 && varying >> shift != 0; shift += kDigitBits) {
+    const auto digit = [&](const Entry& entry) { return (entry.range.start.value >> shift) % (1 << kDigitBits); };
+    std::array<size_t, 1 << kDigitBits> places{};
+    for (const Entry& entry : made_) ++places[digit(entry)];
+    std::exclusive_scan(places.begin(), places.end(), places.begin(), size_t{0});
+    for (const Entry& entry : made_) sorted[places[digit(entry)]++] = entry;
+    made_.swap(sorted);
+  }
+}
+
+void SymbolTable::add(const ElfFile& file, Bytes symbols, uint8_t table) {
+  const Bytes names = string_tables_[table];
   const auto& sections = file.sections();
   for (ByteReader reader(symbols); reader.remaining() > 0;) {
     const Elf64_Sym symbol = read_symbol(reader, file.is_64_bit());
@@ -96,16 +141,17 @@ void SymbolTable::add(const ElfFile& file, Bytes symbols, Bytes names) {
     ElfAddress end = start + symbol.st_size;
     if (symbol.st_size == 0 && in_code) end = home->range.end;
     if (start >= end) continue;
-    entries_.push_back({{start, end},
-                        symbol.st_name,
-                        table,
-                        static_cast<uint8_t>(ELF64_ST_BIND(symbol.st_info)),
-                        symbol.st_size != 0});
+    made_.push_back({{start, end},
+                     symbol.st_name,
+                     table,
+                     static_cast<uint8_t>(ELF64_ST_BIND(symbol.st_info)),
+                     static_cast<uint16_t>(symbol.st_size != 0)});
   }
 }
 
 std::string_view SymbolTable::name_of(const Entry& entry) const {
-  const std::string_view name = text_at(string_tables_[entry.names], entry.name);
+  const std::string_view name =
+      text_at(entry.names < string_tables_.size() ? string_tables_[entry.names] : Bytes{}, entry.name);
   return name.substr(0, name.find('@', 1));  // Without the symbol version.
 }
 
@@ -115,13 +161,14 @@ const SymbolTable::Entry* SymbolTable::best_alias(std::span<const Entry> aliases
     // The vDSO's short names are also those of the libc functions that call it.
     if (name.starts_with("__vdso_")) return std::tuple(false, false, size_t{0}, false, size_t{0}, name);
     const size_t underscores = name.starts_with("_Z") || name.starts_with("_R") ? 0 : name.find_first_not_of('_');
-    return std::tuple(!entry.sized, entry.binding == STB_LOCAL, underscores, entry.binding == STB_WEAK, name.size(),
+    return std::tuple(entry.sized == 0, entry.binding == STB_LOCAL, underscores, entry.binding == STB_WEAK, name.size(),
                       name);
   };
-  const bool any_sized = std::ranges::any_of(aliases, &Entry::sized);
+  const bool any_sized = std::ranges::any_of(aliases, [](const Entry& entry) { return entry.sized != 0; });
   const Entry* best = nullptr;
   for (const Entry& entry : aliases) {
-    if (entry.range.contains(address) && entry.sized == any_sized && (best == nullptr || rank(entry) < rank(*best))) {
+    if (entry.range.contains(address) && (entry.sized != 0) == any_sized &&
+        (best == nullptr || rank(entry) < rank(*best))) {
       best = &entry;
     }
   }
@@ -153,7 +200,7 @@ std::optional<Symbol> SymbolTable::find(ElfAddress address) const {
     auto first = std::prev(end);
     while (first != entries_.begin() && std::prev(first)->range.start == first->range.start) --first;
     if (const Entry* best = best_alias({first, end}, address)) {
-      if (best->sized) return Symbol{name_of(*best), best->range};
+      if (best->sized != 0) return Symbol{name_of(*best), best->range};
       if (step == 0) {
         const ElfAddress limit =
             after == entries_.end() ? best->range.end : std::min(best->range.end, start_of(*after));

@@ -25,7 +25,10 @@ void for_each_function(const ElfFile& file, const std::function<void(const Symbo
 /// Calls `take` with the name of every symbol, and whether it is a variable that is defined in the file.
 void for_each_symbol_name(const ElfFile& file, const std::function<void(std::string_view, bool is_variable)>& take);
 
-/// The files must outlive the table.
+/// Calls `take` with each variable that is defined in the file.
+void for_each_variable(const ElfFile& file, const std::function<void(const Symbol&)>& take);
+
+/// The files must outlive the table. A large one is kept in the cache folder.
 class SymbolTable {
  public:
   explicit SymbolTable(std::span<const ElfFile* const> files);
@@ -43,15 +46,18 @@ class SymbolTable {
     uint32_t name = 0;  ///< An offset into a string table.
     uint8_t names = 0;  ///< An index into string_tables_.
     uint8_t binding = 0;
-    bool sized = true;
+    uint16_t sized = 1;
   };
 
-  void add(const ElfFile& file, Bytes symbols, Bytes names);
+  void add(const ElfFile& file, Bytes symbols, uint8_t table);
+  void sort();
   std::string_view name_of(const Entry& entry) const;
   const Entry* best_alias(std::span<const Entry> aliases, ElfAddress address) const;
 
   std::vector<Bytes> string_tables_;
-  std::vector<Entry> entries_;  ///< By start.
+  std::span<const Entry> entries_;  ///< By start, in one of the next two.
+  std::vector<Entry> made_;
+  MappedRegion recalled_;
 };
 
 }  // namespace prof

@@ -27,7 +27,9 @@ Delivery::Delivery(Destinations& destinations, Warnings& warnings, Audience audi
       warnings_(warnings),
       audience_(std::move(audience)),
       on_news_(std::move(on_news)),
-      symbolizer_(naming_for(destinations, std::bind_front(&Delivery::goes_on_naming, this)), warnings) {}
+      symbolizer_(naming_for(destinations, std::bind_front(&Delivery::goes_on_naming, this)), warnings) {
+  if (const std::optional<Nanoseconds> last = destinations.plan().timing.last) recent_.emplace(*last);
+}
 
 void Delivery::start() {
   try {
@@ -103,11 +105,22 @@ bool Delivery::goes_on_naming(const std::string& activity) {
 }
 
 void Delivery::deliver(Cut cut) {
-  const Occasion occasion = cut.occasion;
+  Occasion occasion = cut.occasion;
   const bool is_needed = occasion != Occasion::kEnd || !audience_.on_end || audience_.on_end();
-  if (!has_samples(occasion) || !is_needed) return audience_.on_cut(occasion, {}, {});
+  const bool is_empty_part = occasion == Occasion::kPart && cut.profile.samples.empty();
+  if (!has_samples(occasion) || !is_needed || is_empty_part) return audience_.on_cut(occasion, {}, {});
+  spans_.follow(std::move(cut.marker_files));
+  const bool is_wanted = cut.is_wanted || occasion == Occasion::kEnd;
+  const Nanoseconds end = cut.end;
   Profile profile = symbolizer_.name(std::move(cut));
   has_named_all_ = occasion == Occasion::kEnd;
+  if (occasion != Occasion::kPart) spans_.add_to(profile, occasion);
+  if (recent_) {
+    recent_->add(std::move(profile), end);
+    if (!is_wanted) return audience_.on_cut(occasion, {}, {});
+    profile = recent_->whole();
+    if (occasion == Occasion::kPeriod) occasion = Occasion::kSnapshot;
+  }
   Warnings passing;  // A filter that matches nothing so far may still do so later.
   destinations_.plan().output.apply_to(
       profile, occasion == Occasion::kBeside || occasion == Occasion::kEnd ? warnings_ : passing);

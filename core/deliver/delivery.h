@@ -8,6 +8,8 @@
 #include <thread>
 
 #include "core/deliver/destinations.h"
+#include "core/deliver/recent_past.h"
+#include "core/deliver/span_log.h"
 #include "symbolize/symbolizer.h"
 
 namespace prof {
@@ -70,7 +72,9 @@ class Delivery {
   Audience audience_;
   std::function<void()> on_news_;
   Symbolizer symbolizer_;
-  Profile last_;  ///< Taking it apart would cost more than the exit that soon follows.
+  SpanLog spans_{warnings_};
+  std::optional<RecentPast> recent_;  ///< With --last.
+  Profile last_;                      ///< Taking it apart would cost more than the exit that soon follows.
 
   std::exception_ptr breakdown_;
 

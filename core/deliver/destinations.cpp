@@ -7,19 +7,19 @@
 
 #include "core/base/error.h"
 #include "formats/pprof/facts_json.h"
+#include "jit/runtimes/frame_roles.h"
 
 namespace prof {
 namespace {
 
 /// A recording may not be repeatable, so it is not given up because its destination has failed. Says where it is.
-std::string rescue(const Profile& profile) {
+std::string rescue(std::string_view bytes) {
   constexpr std::string_view kExtension = ".pb.gz";
   const char* folder = std::getenv("TMPDIR");
   std::string path = fmt::format("{}/prof-XXXXXX{}", folder != nullptr ? folder : "/tmp", kExtension);
   Descriptor file(mkstemps(path.data(), kExtension.size()));
   if (!file) return "";
-  if (write_all(file.get(), write_pprof(profile)) && file.close())
-    return fmt::format(" (the profile is saved in {})", path);
+  if (write_all(file.get(), bytes) && file.close()) return fmt::format(" (the profile is saved in {})", path);
   unlink(path.c_str());
   return "";
 }
@@ -27,8 +27,14 @@ std::string rescue(const Profile& profile) {
 }  // namespace
 
 Destinations::Destinations(const DeliveryPlan& plan, ErrorSink on_error)
-    : plan_(plan), outputs_(plan.output, true), hook_(plan.after_write, std::move(on_error)) {
+    : plan_(plan),
+      outputs_(plan.output, true),
+      hook_(plan.after_write, plan.timing.writes_periods(), std::move(on_error)) {
   if (!plan.stats_path.empty()) stats_.emplace(plan.stats_path);
+}
+
+void Destinations::resume(std::span<const int32_t> pids) {
+  if (plan_.timing.writes_periods()) series_.resume(plan_.output.paths, pids.empty() ? getpid() : pids.front(), hook_);
 }
 
 // A later write to a stream would not replace this one.
@@ -37,12 +43,31 @@ Outputs::Outcome Destinations::write_checkpoint(Occasion occasion, const Profile
     return OutputFile::is_stream(path) ? "" : path;
   };
   if (occasion == Occasion::kCheckpoint) {
-    checkpoint_.reset();
-    if (outputs_.has_only_stored_files()) checkpoint_.emplace();
+    stored_.start_afresh();
+    has_checkpoint_ = stored_.has_sealed_parts() || outputs_.has_only_stored_files();
   }
-  if (!checkpoint_) return outputs_.write(profile, unless_stream);
-  checkpoint_->add(profile);
-  return outputs_.write([&](const Format& /*format*/, const ByteSink& out) { checkpoint_->write(out); }, unless_stream);
+  if (!has_checkpoint_) return outputs_.write(profile, unless_stream);
+  stored_.add(profile);
+  return write_stored(unless_stream);
+}
+
+Outputs::Outcome Destinations::write_stored(const Outputs::Rename& rename) {
+  return outputs_.write([&](const Format& /*format*/, const ByteSink& out) { stored_.write(out); }, rename);
+}
+
+// A filter would miss in one part what another has.
+bool Destinations::takes_parts() const {
+  return outputs_.has_only_stored_files() && std::ranges::none_of(plan_.output.paths, OutputFile::is_stream) &&
+         plan_.output.filters.is_empty() && !plan_.timing.every && !plan_.timing.refresh;
+}
+
+void Destinations::add_part(const Profile& part) {
+  has_checkpoint_ = false;
+  stored_.start_afresh();
+  stored_.add(part);
+  stored_.seal();
+  const std::optional<Profile> ranked = for_ranking(part);
+  digest_.add(part, ranked ? *ranked : part);
 }
 
 // Streams give way to the default profile.
@@ -58,14 +83,21 @@ Outputs::Outcome Destinations::write_files(Occasion occasion, const Profile& pro
   switch (occasion) {
     case Occasion::kIncrement:
     case Occasion::kCheckpoint: return write_checkpoint(occasion, profile);
+    case Occasion::kPart: add_part(profile); return {};
     case Occasion::kSave: return outputs_.write(profile);
     case Occasion::kSnapshot:
-      return write_tagged(std::to_string(profile.facts.heap.value_or(HeapFacts{}).snapshot), profile);
+      return write_tagged(std::to_string(profile.facts.heap ? profile.facts.heap->snapshot : ++snapshots_), profile);
     case Occasion::kBeside: return write_tagged("cpu", profile);
     case Occasion::kPeriod:
     case Occasion::kEnd:
       if (!plan_.writes_the_end) return {};
-      return plan_.timing.every ? series_.write(profile, outputs_) : outputs_.write(profile);
+      if (stored_.has_sealed_parts()) {
+        add_part(profile);
+        Outputs::Outcome outcome = write_stored();
+        outcome.digest = std::make_shared<Digest>(std::move(digest_).result(profile));
+        return outcome;
+      }
+      return plan_.timing.writes_periods() ? series_.write(profile, outputs_) : outputs_.write(profile);
     default: return {};
   }
 }
@@ -75,11 +107,16 @@ Outputs::Outcome Destinations::write(Occasion occasion, const Profile& profile) 
   Outputs::Outcome outcome = write_files(occasion, profile);
   if (!is_final(occasion)) return outcome;
   if (outcome.written.empty() && !outcome.failures.empty() && occasion != Occasion::kSnapshot &&
-      rescues_++ < kMostRescues)
-    outcome.failures.back() += rescue(profile);
-  if (occasion == Occasion::kPeriod || occasion == Occasion::kEnd) {
+      rescues_++ < kMostRescues) {
+    std::string bytes = outcome.digest ? "" : write_pprof(profile);
+    if (outcome.digest) stored_.write([&](std::string_view piece) { bytes += piece; });
+    outcome.failures.back() += rescue(bytes);
+  }
+  if (occasion == Occasion::kPeriod || occasion == Occasion::kEnd || plan_.timing.last) {
     try {
-      if (stats_) stats_->write(write_stats(profile, outcome.written));
+      if (stats_)
+        stats_->write(outcome.digest ? write_stats(*outcome.digest, outcome.written)
+                                     : write_stats(profile, outcome.written));
     } catch (const Error& error) {
       outcome.failures.emplace_back(error.what());
     }
@@ -90,8 +127,8 @@ Outputs::Outcome Destinations::write(Occasion occasion, const Profile& profile) 
 }
 
 void Destinations::note_failure(Occasion occasion) {
-  if (is_checkpoint(occasion)) checkpoint_.reset();
-  has_failed_ |= is_final(occasion);
+  if (is_checkpoint(occasion)) has_checkpoint_ = false;
+  has_failed_ |= is_final(occasion) || occasion == Occasion::kPart;
 }
 
 bool Destinations::poll() {

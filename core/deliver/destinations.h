@@ -27,11 +27,15 @@ class Destinations {
   const DeliveryPlan& plan() const { return plan_; }
   const Outputs& outputs() const { return outputs_; }
 
+  /// Goes on from the files that an earlier run with --every has left. `pids` are the target's.
+  void resume(std::span<const int32_t> pids);
   Outputs::Outcome write(Occasion occasion, const Profile& profile);
   /// For a profile that could not be made.
   void note_failure(Occasion occasion);
   /// Whether the next checkpoint need only hold what is new.
-  bool takes_increment() const { return checkpoint_ && !checkpoint_->is_outgrown(); }
+  bool takes_increment() const { return has_checkpoint_ && !stored_.is_outgrown(); }
+  /// Whether the profile may come in parts, none of which is needed again once it has been written.
+  bool takes_parts() const;
 
   /// Keeps --after-write and --keep going. Never blocks. Returns whether they are done.
   bool poll();
@@ -42,6 +46,8 @@ class Destinations {
  private:
   Outputs::Outcome write_files(Occasion occasion, const Profile& profile);
   Outputs::Outcome write_checkpoint(Occasion occasion, const Profile& profile);
+  void add_part(const Profile& part);
+  Outputs::Outcome write_stored(const Outputs::Rename& rename = {});
   Outputs::Outcome write_tagged(const std::string& tag, const Profile& profile);
 
   const DeliveryPlan& plan_;
@@ -49,7 +55,10 @@ class Destinations {
   std::optional<OutputFile> stats_;
   AfterWrite hook_;
   Series series_{plan_.keep};
-  std::optional<GrowingPprof> checkpoint_;
+  GrowingPprof stored_;
+  bool has_checkpoint_ = false;  ///< In stored_.
+  DigestSum digest_{!plan_.stats_path.empty()};
+  int64_t snapshots_ = 0;
   int rescues_ = 0;
   bool has_failed_ = false;
 };

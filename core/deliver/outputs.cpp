@@ -16,11 +16,16 @@ const Format* choose_format(const std::string& path) {
                    fmt::format("end it in one of {}, or give --format", format_extensions()));
 }
 
+/// A page has both spellings, and sees to that itself.
+bool shortens_for(const Format& format, const View& view) {
+  return format.name != "html" && view.shortens(format.name == "svg");
+}
+
 }  // namespace
 
 void OutputPlan::apply_to(Profile& profile, Warnings& warnings) const {
   if (hides_runtime) hide_runtime(profile, frame_roles_of(profile));
-  if (full_names) use_full_names(profile);
+  if (view.names == Names::kFull) use_full_names(profile);
   filters.apply_to(profile, warnings);
 }
 
@@ -66,8 +71,14 @@ bool Outputs::has_files() const {
   return std::ranges::any_of(outputs_, [](const Output& output) { return !OutputFile::is_stream(output.file.path()); });
 }
 
+bool Outputs::are_pictures() const {
+  return std::ranges::all_of(
+      outputs_, [](const Output& output) { return output.format->name == "html" || output.format->name == "svg"; });
+}
+
 bool Outputs::has_only_stored_files() const {
-  return view_.min_percent == 0 && std::ranges::all_of(outputs_, [](const Output& output) {
+  return view_.min_percent == 0 && view_.names != Names::kShort &&
+         std::ranges::all_of(outputs_, [](const Output& output) {
            return output.format == format_of_path(kDefaultProfile) || OutputFile::is_stream(output.file.path());
          });
 }
@@ -95,8 +106,15 @@ Outputs::Outcome Outputs::write(const Profile& profile, const Rename& rename) {
   if (std::ranges::count(profile.value_types, view.value, &ValueType::name) == 0) view.value.clear();
   const bool prunes = view.min_percent > 0 && !outputs_.empty();
   const Profile pruned = prunes ? without_small_branches(profile, view) : Profile{};
-  return write([&](const Format& format, const ByteSink& out) { format.write(prunes ? pruned : profile, view, out); },
-               rename);
+  const Profile& whole = prunes ? pruned : profile;
+  return write(
+      [&](const Format& format, const ByteSink& out) {
+        if (!shortens_for(format, view)) return format.write(whole, view, out);
+        Profile shortened = whole;
+        shorten_names(shortened);
+        format.write(shortened, view, out);
+      },
+      rename);
 }
 
 Outputs::Outcome Outputs::write(const Comparison& comparison) {
@@ -105,7 +123,10 @@ Outputs::Outcome Outputs::write(const Comparison& comparison) {
         if (format.write_comparison == nullptr)
           throw Error(fmt::format("the {} format cannot hold a difference", format.name),
                       "write .html, .svg, .folded or .pb.gz");
-        format.write_comparison(comparison, view_, out);
+        if (!shortens_for(format, view_)) return format.write_comparison(comparison, view_, out);
+        Comparison shortened = comparison;
+        shorten_names(shortened.profile);
+        format.write_comparison(shortened, view_, out);
       },
       {});
 }

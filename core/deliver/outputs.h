@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/deliver/output_file.h"
+#include "core/profile/transform/digest.h"
 #include "core/profile/transform/filters.h"
 #include "core/profile/transform/time_window.h"
 #include "formats/format.h"
@@ -17,9 +18,9 @@ struct OutputPlan {
   View view;
   bool has_min_percent = false;
   NamingOptions naming;
-  bool full_names = false;
   bool hides_runtime = false;
-  TimeWindow window;  ///< For each file that is read.
+  TimeWindow window;                      ///< For each file that is read.
+  std::vector<std::string> marker_paths;  ///< Likewise, for their sum.
   Filters filters;
 
   /// Makes the changes to names, frames and samples that were asked for.
@@ -37,15 +38,21 @@ class Outputs {
 
   /// What has to be looked up for these outputs, and no more.
   NamingOptions naming() const;
+  /// In place of the plan's.
+  void show(View view) { view_ = std::move(view); }
   bool uses_stdout() const;
   bool is_empty() const { return outputs_.empty(); }
   bool has_files() const;
+  /// Whether none is of a format that programs read.
+  bool are_pictures() const;
   /// Whether every file is the profile itself in the stored format.
   bool has_only_stored_files() const;
 
   struct Outcome {
     std::vector<std::string> written;
     std::vector<std::string> failures;  ///< One line each.
+    /// Of all that the files hold, if the profile is only their last part.
+    std::shared_ptr<const Digest> digest;
   };
   /// Gives the path to write in place of an output's own, or an empty one to leave it out.
   using Rename = std::function<std::string(const std::string& path, const Format& format)>;

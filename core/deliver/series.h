@@ -21,6 +21,9 @@ class Series {
  public:
   explicit Series(std::optional<size_t> keep) : keep_(keep) {}
 
+  /// Takes over the files that earlier runs have written by `patterns`, and gives `hook` those that it still owes.
+  /// `pid` is what %p stands for.
+  void resume(std::span<const std::string> patterns, int32_t pid, AfterWrite& hook);
   /// Writes the next period to `outputs`, whose paths are patterns.
   Outputs::Outcome write(const Profile& period, Outputs& outputs);
   /// Removes the oldest files beyond --keep, once `hook` is done with them.
@@ -28,6 +31,7 @@ class Series {
 
  private:
   std::optional<size_t> keep_;
+  std::vector<std::string> patterns_;
   PeriodName name_;
   std::map<std::string, std::deque<std::string>> kept_;  ///< By pattern.
 };

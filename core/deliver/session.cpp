@@ -33,13 +33,14 @@ void Session::wish(Occasion occasion) {
   Target::wake();
 }
 
-void Session::ask(Occasion occasion) {
+void Session::ask(Occasion occasion, bool is_wanted) {
   ++asked_;
-  recording_.request(occasion);
+  recording_.request(occasion, is_wanted);
 }
 
 void Session::ask_for_wishes(int64_t longest_backlog) {
-  for (; backlog() < longest_backlog && snapshots_wanted_ > 0; --snapshots_wanted_) ask(Occasion::kSnapshot);
+  for (; backlog() < longest_backlog && snapshots_wanted_ > 0; --snapshots_wanted_)
+    ask(plan_.heap ? Occasion::kSnapshot : Occasion::kPeriod, true);
   if (backlog() < longest_backlog && wants_save_.exchange(false)) ask(Occasion::kSave);
 }
 
@@ -66,6 +67,7 @@ bool Session::keep_to(Timetable& timetable) {
   if (due == Timetable::Due::kPeriod && backlog() < kLongestBacklog) ask(Occasion::kPeriod);
   if (due == Timetable::Due::kCheckpoint && destinations_.outputs().has_files()) {
     checkpoint_began_ = now();
+    if (takes_parts_) ask(Occasion::kPart);
     ask(delivery_.takes_increment() ? Occasion::kIncrement : Occasion::kCheckpoint);
   }
   return due != Timetable::Due::kEnd;
@@ -75,19 +77,20 @@ void Session::run() {
   const Timing& timing = destinations_.plan().timing;
   const Nanoseconds tick = timing.refresh || plan_.waits_for_children ? kTick / 10 : kTick;
   recording_.start(timing.delay.has_value());
+  destinations_.resume(target_.scope() ? std::span<const int32_t>() : target_.pids());
   delivery_.start();
   Timetable timetable(timing, progress().start);
-  target_.start();
+  recording_.start_target();
   while (!wants_end_ && !delivery_.is_done() && !recording_.is_over() && keep_to(timetable)) {
     ask_for_wishes(kLongestBacklog);
     delivery_.stand_in();
     const int signal_number = target_.wait(std::min(timetable.next().value_or(INT64_MAX), now() + tick));
     if (asks_to_end(signal_number)) break;
-    if (signal_number == SIGUSR1 && plan_.heap) ++snapshots_wanted_;
+    if (signal_number == SIGUSR1 && takes_snapshots()) ++snapshots_wanted_;
     if (signal_number == SIGUSR2 && !plan_.heap && !timing.refresh) toggle_pause(timetable);
   }
   // A command may have asked, and exited, since the last wait.
-  if (sigset_t pending; plan_.heap && sigpending(&pending) == 0 && sigismember(&pending, SIGUSR1) == 1)
+  if (sigset_t pending; takes_snapshots() && sigpending(&pending) == 0 && sigismember(&pending, SIGUSR1) == 1)
     ++snapshots_wanted_;
   if (!timetable.has_started()) warnings_.add("the recording ended before --delay was over; shorten it");
 }

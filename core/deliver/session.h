@@ -27,7 +27,11 @@ class Session {
   void wish(Occasion occasion);
 
  private:
-  void ask(Occasion occasion);
+  void ask(Occasion occasion, bool is_wanted = false);
+  bool takes_snapshots() const {
+    const Timing& timing = destinations_.plan().timing;
+    return (plan_.heap && !timing.every) || timing.last;
+  }
   void ask_for_wishes(int64_t longest_backlog);
   int64_t backlog() const { return asked_ - delivery_.delivered(); }
   void toggle_pause(Timetable& timetable);
@@ -41,6 +45,7 @@ class Session {
   Delivery delivery_;
   LiveRecording recording_;
 
+  const bool takes_parts_ = destinations_.takes_parts();
   std::atomic<bool> wants_save_ = false;
   std::atomic<bool> wants_end_ = false;
   int64_t snapshots_wanted_ = 0;

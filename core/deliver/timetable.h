@@ -14,8 +14,11 @@ struct Timing {
   std::optional<Nanoseconds> delay;
   std::optional<Nanoseconds> duration;  ///< From the end of the delay.
   std::optional<Nanoseconds> every;
+  std::optional<Nanoseconds> last;  ///< With it, the periods are not written, but kept for that long.
   std::optional<Nanoseconds> checkpoint;
   std::optional<Nanoseconds> refresh;  ///< Of a live view.
+
+  bool writes_periods() const { return every && !last; }
 };
 
 /// It reads no clock.

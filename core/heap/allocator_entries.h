@@ -13,6 +13,9 @@ struct AllocatorEntry {
   std::string name;
   ElfRange range;
   wire::Signature signature;
+  bool may_throw = false;
+  /// If it may: the entry that returns null instead, if there is one.
+  std::optional<ElfAddress> attempt;
 };
 
 struct AllocatorSurvey {
@@ -22,9 +25,16 @@ struct AllocatorSurvey {
   std::string_view sanitizer;
   /// An allocator that it shows signs of, and whose entry points have lost some or all of their symbols.
   std::string_view hidden;
+  /// The function through which a program puts itself under seccomp, or prepares to.
+  std::optional<AllocatorEntry> sandboxing;
+  /// It has an allocator and an `operator new`, and no symbols to show whether that is the allocator's.
+  bool may_hide_new = false;
+  bool is_libcs = false;                   ///< So it was compiled apart from its callers.
+  bool is_optimised_with_callers = false;  ///< At link time, so some calls of it may have been inlined.
 };
 
-/// A program's own malloc comes before the shim's; a library's comes after it.
-AllocatorSurvey survey_allocator(const ElfFile& file, bool is_program);
+/// A program's own malloc comes before the preloaded shim's. A library's comes after it, and is listed only
+/// `with_malloc`.
+AllocatorSurvey survey_allocator(const ElfFile& file, bool is_program, bool with_malloc = false);
 
 }  // namespace prof

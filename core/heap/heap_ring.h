@@ -9,6 +9,7 @@
 #include "core/base/clock.h"
 #include "core/base/descriptor.h"
 #include "core/base/mapped_region.h"
+#include "core/binary/mapped_file.h"
 #include "core/heap/wire.h"
 
 namespace prof {
@@ -19,6 +20,7 @@ struct HeapOptions {
   int64_t interval = kDefaultInterval;
   uint32_t stack_limit = wire::kLargestStack;
   bool wants_mappings = false;
+  bool injects = false;  ///< Into running processes.
 };
 
 /// Owned by the reader thread, except where noted.
@@ -28,24 +30,41 @@ class HeapRing {
     uint32_t number = 0;
     wire::Slot::Record record{};
     Bytes registers;
+    Bytes capture;
     Bytes stack;
   };
 
-  /// Throws Error.
+  /// The ring is closed when the calling thread ends, if not before. Throws Error.
   explicit HeapRing(const HeapOptions& options);
+  HeapRing(const HeapRing&) = delete;
+  HeapRing& operator=(const HeapRing&) = delete;
+  ~HeapRing();
 
   /// The value of wire::kVariable that leads a shim here.
   std::string locator() const;
+  int descriptor() const { return file_.get(); }
+  // Any thread may call these.
+  bool is_among(std::span<const MappedFile> mappings) const;
   bool is_mapped_by(int32_t pid) const;
+  /// Makes its pages now, so that they count against prof's cgroup and not against a writer's.
+  void pay_for_memory() const;
+  /// Writers stop.
+  void close() const { ring_->reader = 0; }
+  /// Frees its pages, which processes that go on mapping it would keep. It reads as closed.
+  void discard() const;
+
+  /// About how much of it a writer has touched.
+  int64_t bytes_used() const;
   wire::Ring& shared() const { return *ring_; }
 
   /// The next finished record, if it is no later than `until`. Its bytes last until the next call. Records come in an
   /// order in which they can have happened; one that is still being written is passed over, and comes when it is done.
   std::optional<Message> next(Nanoseconds until);
   /// Stops waiting for the records of writers that have died or are stopped. Returns how many of these may yet live.
-  int64_t abandon_overdue();
-  /// `plan` may be null.
-  void answer(uint32_t hello, const wire::Plan* plan);
+  /// `has_own_ids` says that their tids mean nothing to prof.
+  int64_t abandon_overdue(bool has_own_ids = false);
+  /// Either may be null.
+  void answer(uint32_t hello, const wire::Plan* plan, const Recipe* recipe);
 
   /// Returns when there is much to read, or a hello.
   void wait(Nanoseconds timeout);
@@ -67,6 +86,11 @@ class HeapRing {
   MappedRegion memory_;
   wire::Ring* ring_ = nullptr;
   uint64_t identity_ = 0;
+  std::string name_;
+  robust_list_head robust_futexes_{};
+  robust_list robust_entry_{};
+  uint32_t furthest_data_ = 0;
+  uint32_t furthest_slot_ = 0;
   wire::Position next_;
   std::deque<Unfinished> unfinished_;
   uint32_t plans_made_ = 0;

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include "core/base/error.h"
+
 namespace prof {
 namespace {
 
@@ -38,57 +40,112 @@ void HeapSource::wait(Nanoseconds timeout) {
   }
 }
 
+void HeapSource::enter(int32_t pid) {
+  is_attached_ = true;
+  injection_->enter(pid, recipes_ == nullptr ? nullptr : recipes_->of(pid));
+  if (!foreign_ && !has_exited(pid) && pid_namespace_of(pid) != pid_namespace_of(getpid())) foreign_.emplace();
+  const std::vector<int32_t> tids = list_threads(pid);
+  if (!tids.empty()) members_.try_emplace(pid, std::ssize(tids));
+  for (const int32_t tid : foreign_ ? tids : std::vector<int32_t>{}) foreign_->learn(tid);
+}
+
+void HeapSource::try_to_enter(int32_t pid) {
+  try {
+    enter(pid);
+  } catch (const Error& error) {
+    if (!has_exited(pid)) warnings_.add(fmt::format("some allocations are not in the profile, since {}", error.what()));
+  }
+}
+
 void HeapSource::warn_if_silent(int32_t pid) {
   const auto program = silent_.extract(pid);
-  if (!program) return;
+  if ((injection_ != nullptr && injection_->forget(pid) && !is_attached_) || !program) return;
+  if (is_attached_) {
+    return warnings_.add(
+        fmt::format("{} was started after the attach, so its allocations are not in the profile; give it a "
+                    "`prof heap` of its own",
+                    program.mapped()));
+  }
   warnings_.add(fmt::format(
       "{} did not load prof's shim, so its allocations are not in the profile: it is static, setuid or unreadable, "
-      "has lost LD_PRELOAD, or runs as another user or in a container; {}",
-      program.mapped(), kHeapAlternative));
+      "has lost LD_PRELOAD, or runs as another user or in a container; try `prof heap -p PID --inject`, or without "
+      "that, "
+      "to see where it touches new memory",
+      program.mapped()));
 }
 
 void HeapSource::observe(const Event& event) {
   if (const auto* fork = std::get_if<ForkEvent>(&event.what)) {
     ++members_[fork->pid];
+    if (foreign_) foreign_->learn(fork->tid);
+    if (is_attached_ && fork->pid == fork->tid && event.time < injection_->last_entry() &&
+        !ring_.is_mapped_by(fork->pid))
+      try_to_enter(fork->pid);
+  } else if (const auto* arrival = std::get_if<ArrivalEvent>(&event.what)) {
+    try_to_enter(arrival->pid);
+  } else if (const auto* map = std::get_if<MapEvent>(&event.what)) {
+    const Module* module = map->mapping.module;
+    if (module != nullptr && !silent_.contains(map->pid) && diverter_.note_loaded(*module) && is_attached_)
+      try_to_enter(map->pid);
   } else if (const auto* name = std::get_if<NameEvent>(&event.what); name != nullptr && name->is_exec) {
-    warn_if_silent(name->pid);
+    if (silent_.contains(name->pid)) warn_if_silent(name->pid);
     silent_[name->pid] = name->name;
     members_[name->pid] = 1;
-  } else if (const auto* exit = std::get_if<ExitEvent>(&event.what); exit != nullptr && --members_[exit->pid] <= 0) {
+  } else if (const auto* exit = std::get_if<ExitEvent>(&event.what)) {
+    if (foreign_ && exit->tid != exit->pid) foreign_->forget(exit->tid);
+    if (--members_[exit->pid] > 0) return;
+    if (foreign_) foreign_->forget(exit->pid);
     warn_if_silent(exit->pid);
     members_.erase(exit->pid);
   }
 }
 
+std::optional<wire::Slot::Record> HeapSource::with_its_process(wire::Slot::Record record) {
+  if (foreign_) {
+    record.pid = foreign_->translate(record.pid);
+    record.tid = foreign_->translate(record.tid) != 0 ? foreign_->translate(record.tid) : record.pid;
+  }
+  if (members_.contains(record.pid)) return record;
+  if (!strangers_.contains(record.pid) && ring_.is_mapped_by(record.pid)) {
+    members_[record.pid] = 1;
+    return record;
+  }
+  strangers_.insert(record.pid);
+  warnings_.add(
+      "some allocations are left out, since prof could not find their process; it may have been in a PID namespace "
+      "of its own");
+  return std::nullopt;
+}
+
+void HeapSource::answer(uint32_t number, const wire::Slot::Record& hello) {
+  const bool is_start = hello.kind == wire::Kind::kHello;
+  silent_.erase(hello.pid);
+  const std::unique_ptr<wire::Plan> plan =
+      diverter_.plan_for(hello.pid, {hello.address}, is_start ? Diverter::Reach::kAtStart : Diverter::Reach::kLoading);
+  ring_.answer(number, plan.get(), recipes_ == nullptr || !is_start ? nullptr : recipes_->of(hello.pid));
+  if (plan && now() - hello.time > wire::kPatience)
+    warnings_.add(
+        "prof was slow to answer a program's start, so its own allocator may not be in the profile; run it again");
+}
+
 void HeapSource::pass_on(const HeapRing::Message& message, Sink& sink) {
   using wire::Kind;
-  const wire::Slot::Record& record = message.record;
+  const std::optional<wire::Slot::Record> known = with_its_process(message.record);
+  if (!known) return;
+  has_heard_ = true;
+  const wire::Slot::Record& record = *known;
   const bool is_mapping =
       record.kind == Kind::kMapping || record.kind == Kind::kRemapping || record.kind == Kind::kUnmapping;
   const Block block{{record.address}, bounded(record.size), is_mapping, record.kind == Kind::kRemapping};
-  const bool has_stack =
-      record.kind == Kind::kAllocation || record.kind == Kind::kMapping || record.kind == Kind::kRemapping;
-  if (!members_.contains(record.pid)) {
-    if (strangers_.contains(record.pid) || !ring_.is_mapped_by(record.pid)) {
-      strangers_.insert(record.pid);
-      warnings_.add(
-          "some allocations are left out, since prof could not find their process; it may have been in a PID namespace "
-          "of its own");
-      return;
-    }
-    members_[record.pid] = 1;
-  }
   if (processes_ == nullptr) polled_.look_at(record.pid, record.time, record.kind == Kind::kHello, sink);
 
-  if (record.kind == Kind::kHello) {
-    silent_.erase(record.pid);
-    const std::unique_ptr<wire::Plan> plan = diverter_.plan_for(record.pid, block.address);
-    ring_.answer(message.number, plan.get());
-    if (plan && now() - record.time > wire::kPatience)
-      warnings_.add(
-          "prof was slow to answer a program's start, so its own allocator may not be in the profile; run it again");
-  } else if (has_stack) {
-    const Snapshot snapshot{.registers = message.registers, .stack = message.stack, .is_full = record.is_cut != 0};
+  if (record.kind == Kind::kHello || record.kind == Kind::kLoading) {
+    answer(message.number, record);
+  } else if (record.kind == Kind::kAllocation || record.kind == Kind::kMapping || record.kind == Kind::kRemapping) {
+    const Snapshot snapshot{.registers = message.registers,
+                            .stack = message.stack,
+                            .is_full = record.is_cut != 0,
+                            .capture = message.capture};
     sink.take({record.time, AllocationEvent{record.pid, record.tid, block, snapshot}});
   } else {
     sink.take({record.time, ReleaseEvent{record.pid, block, record.kind == Kind::kTemporaryRelease}});
@@ -106,7 +163,7 @@ void HeapSource::pass_on(Nanoseconds until, Sink& sink) {
 
 void HeapSource::report_losses(Sink& sink) {
   const wire::Ring& shared = ring_.shared();
-  abandoned_ += ring_.abandon_overdue();
+  abandoned_ += ring_.abandon_overdue(foreign_.has_value());
   const HeapLossEvent total{bounded(shared.lost_allocations), bounded(shared.lost_objects), bounded(shared.lost_bytes),
                             bounded(shared.lost_releases) + abandoned_};
   if (std::exchange(reported_, total) != total) sink.take({now(), total});
@@ -116,17 +173,41 @@ void HeapSource::report_losses(Sink& sink) {
                     "or the program had started threads by then; {}",
                     kHeapAlternative));
   }
+  if (shared.has_deep_binding != 0) {
+    warnings_.add(
+        "a library was loaded with RTLD_DEEPBIND, so its calls of malloc and free pass prof's shim by; "
+        "`prof heap -p PID --inject` sees them");
+  }
+  if (shared.has_left_sandbox != 0) {
+    warnings_.add(
+        "a process was entering a sandbox, in which the agent could have got it killed, so its later allocations and "
+        "frees are not in the profile; attach to it afresh, and prof checks its filter");
+  }
+  if (shared.has_unseen_releases != 0)
+    warnings_.add("mi_heap_destroy has freed blocks without saying which, so they are still counted as live");
+}
+
+std::optional<ResidentEvent> HeapSource::read_resident() {
+  if (!meter_.is_due()) return std::nullopt;
+  std::vector<int32_t> pids;
+  for (const auto& [pid, threads] : members_) {
+    if (!silent_.contains(pid) || ring_.is_mapped_by(pid)) pids.push_back(pid);
+  }
+  // Until it has execed, the command is a copy of prof.
+  return has_heard_ || is_attached_ ? meter_.read(pids, ring_.bytes_used()) : std::nullopt;
 }
 
 void HeapSource::gather(Sink& sink, void (EventSource::*read)(Sink&)) {
   strangers_.clear();
   const std::vector<int32_t> gone = polled_.ended();
+  const std::optional<ResidentEvent> resident = read_resident();
   // Whatever the other source has that is earlier than this, it gives now.
   const Nanoseconds start = now();
   Interleaver interleaver(*this, sink);
   if (processes_ != nullptr) (processes_->*read)(interleaver);
   pass_on(start, sink);
   report_losses(sink);
+  if (resident) sink.take({start, *resident});
   for (const int32_t pid : gone) {
     members_.erase(pid);
     polled_.forget(pid);
@@ -146,8 +227,11 @@ void HeapSource::flush(Sink& sink) {
 }
 
 void HeapSource::finish(Sink& sink) {
-  ring_.shared().is_closed = 1;
+  ring_.close();
   gather(sink, &EventSource::finish);
+  while (is_attached_ && !silent_.empty()) warn_if_silent(silent_.begin()->first);
+  if (!is_attached_) diverter_.warn_of_undiverted();
+  if (injection_ != nullptr) injection_->leave();
 }
 
 }  // namespace prof

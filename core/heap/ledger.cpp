@@ -18,21 +18,33 @@ int64_t whole_pages(int64_t size) {
 
 }  // namespace
 
-template <class Take>
-void Ledger::for_each_held(const Holdings& holdings, Take take) {
-  for (const auto& [address, held] : holdings.blocks) take(held);
-  for (const auto& [address, held] : holdings.mappings) take(held);
+template <class AnyHoldings, class Take>
+void Ledger::for_each_held(AnyHoldings& holdings, Take take) {
+  for (auto& [address, held] : holdings.blocks) take(held);
+  for (auto& [address, held] : holdings.mappings) take(held);
 }
 
 Ledger::Amount Ledger::amount_of(const Held& held) const {
-  const double objects =
-      held.is_exact ? 1 : 1 / wire::chance_of(static_cast<uint64_t>(held.size), static_cast<uint64_t>(interval_));
+  const double objects = held.is_exact ? 1
+                                       : static_cast<double>(wire::kCertain) /
+                                             static_cast<double>(wire::chance_of(static_cast<uint64_t>(held.size),
+                                                                                 static_cast<uint64_t>(interval_)));
   return {objects, objects * static_cast<double>(held.size)};
 }
 
 double Ledger::variance_of(const Held& held) const {
   const Amount amount = amount_of(held);
   return amount.bytes * amount.bytes * (1 - 1 / amount.objects);
+}
+
+void Ledger::join_steps() {
+  for (Site& site : sites_) {
+    for (const Step& step : std::exchange(site.steps, {})) {
+      if (site.steps.empty() || site.steps.back().number != step.number / 2) site.steps.push_back({step.number / 2});
+      site.steps.back().change += step.change;
+      site.steps.back().left_at_exit += step.left_at_exit;
+    }
+  }
 }
 
 void Ledger::note_level(Nanoseconds time) {
@@ -43,6 +55,7 @@ void Ledger::note_level(Nanoseconds time) {
     for (size_t half = 0; half < kMostLevels / 2; ++half)
       levels_[half] = std::max(levels_[2 * half], levels_[2 * half + 1]);
     levels_.resize(kMostLevels / 2);
+    join_steps();
   }
   levels_.resize(std::max(levels_.size(), index() + 1), last_level_);
   levels_.back() = std::max(levels_.back(), live_bytes_);
@@ -59,6 +72,8 @@ void Ledger::change_live(const Held& held, int sign, Nanoseconds time) {
   // Half a byte, so that rounding does not make a new peak of an equal one.
   if (live_bytes_ > peak_.bytes + 0.5) peak_ = {peak_.number + 1, live_bytes_, live_variance_, time - start_};
   note_level(time);
+  if (site.steps.empty() || site.steps.back().number != levels_.size() - 1) site.steps.push_back({levels_.size() - 1});
+  site.steps.back().change += bytes;
 }
 
 void Ledger::allocate(int32_t pid, const Block& block, uint32_t site, Nanoseconds time) {
@@ -72,8 +87,11 @@ void Ledger::allocate(int32_t pid, const Block& block, uint32_t site, Nanosecond
     change_live(std::exchange(place->second, held), -1, time);  // Its release is lost, or is still to come.
   }
   add(sites_[site].totals.allocated, amount_of(held));
-  add(sizes_[static_cast<size_t>(std::bit_width(static_cast<uint64_t>(std::max<int64_t>(held.size, 1) - 1)))],
-      amount_of(held));
+  const auto bits = static_cast<uint8_t>(std::bit_width(static_cast<uint64_t>(std::max<int64_t>(held.size, 1) - 1)));
+  add(sizes_[bits], amount_of(held));
+  auto& sizes = sites_[site].sizes;
+  const auto known = std::ranges::find_if(sizes, [&](const auto& size) { return size.first == bits; });
+  add((known != sizes.end() ? *known : sizes.emplace_back(bits, Amount{})).second, amount_of(held));
   allocated_variance_ += variance_of(held);
   change_live(held, 1, time);
 }
@@ -121,18 +139,34 @@ bool Ledger::has_just_unmapped(int32_t pid) const {
   return process != processes_.end() && process->second.has_just_unmapped;
 }
 
-void Ledger::end_process(int32_t pid, Nanoseconds time) {
+void Ledger::end_process(int32_t pid, Nanoseconds time, bool leaves_blocks) {
   const auto process = processes_.extract(pid);
   if (!process) return;
   for_each_held(process.mapped(), [&](const Held& held) {
+    change_live(held, -1, time);
+    if (!leaves_blocks) return;
     if (held.time <= doubted_until_) {
       doubted_at_exit_ += amount_of(held).bytes;
     } else {
       add(sites_[held.site].left_at_exit, amount_of(held));
+      sites_[held.site].steps.back().left_at_exit += amount_of(held).bytes;
       exit_variance_ += variance_of(held);
     }
-    change_live(held, -1, time);
   });
+}
+
+Ledger Ledger::carried_over(Nanoseconds time, absl::FunctionRef<uint32_t(uint32_t)> renumber) && {
+  Ledger next(interval_, time);
+  next.doubted_until_ = doubted_until_;
+  next.processes_ = std::move(processes_);
+  for (auto& [pid, holdings] : next.processes_) {
+    for_each_held(holdings, [&](Held& held) {
+      held.site = renumber(held.site);
+      if (held.site >= next.sites_.size()) next.sites_.resize(held.site + 1);
+      next.change_live(held, 1, time);
+    });
+  }
+  return next;
 }
 
 std::vector<Ledger::Totals> Ledger::totals(bool counts_exited) const {
@@ -150,9 +184,27 @@ std::vector<Ledger::Totals> Ledger::totals(bool counts_exited) const {
   return totals;
 }
 
-void Ledger::describe(HeapFacts& facts) const {
+std::vector<HeapPoint> Ledger::points_of(uint32_t site) const {
+  std::vector<HeapPoint> points;
+  if (site >= sites_.size()) return points;
+  const auto add_point = [&](HeapPoint::Kind kind, size_t bin, int64_t amount) {
+    if (amount != 0) points.push_back({kind, static_cast<uint8_t>(bin), amount});
+  };
+  double level = 0;
+  for (const Step& step : sites_[site].steps) {
+    const int64_t before = rounded(level);
+    add_point(HeapPoint::Kind::kLive, step.number, rounded(level += step.change) - before);
+    add_point(HeapPoint::Kind::kLeft, step.number, rounded(step.left_at_exit));
+  }
+  for (const auto& [bits, amount] : sites_[site].sizes) {
+    add_point(HeapPoint::Kind::kObjects, bits, rounded(amount.objects));
+    add_point(HeapPoint::Kind::kBytes, bits, rounded(amount.bytes));
+  }
+  return points;
+}
+
+void Ledger::describe(HeapFacts& facts, bool counts_exited) const {
   const auto error = [](double variance) { return rounded(std::sqrt(std::max(variance, 0.0))); };
-  const bool counts_exited = facts.snapshot == 0;
   double doubted = counts_exited ? doubted_at_exit_ : 0;
   for (const auto& [pid, holdings] : processes_) {
     for_each_held(holdings,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/functional/function_ref.h>
 
 #include <map>
 #include <vector>
@@ -30,8 +31,8 @@ class Ledger {
 
   void allocate(int32_t pid, const Block& block, uint32_t site, Nanoseconds time);
   void release(const ReleaseEvent& release, Nanoseconds time);
-  /// What it still has counts as live at its exit, and no longer towards the peak.
-  void end_process(int32_t pid, Nanoseconds time);
+  /// What it still has counts no longer towards the peak, and if it `leaves_blocks`, as live at its exit.
+  void end_process(int32_t pid, Nanoseconds time, bool leaves_blocks = true);
   /// Any block from before `time` may have been freed unseen.
   void doubt(Nanoseconds time) { doubted_until_ = time; }
   /// Whether the process's latest unmapping took something that was in the ledger.
@@ -39,8 +40,16 @@ class Ledger {
 
   /// By site. Live is what is certain to be so now, and with `counts_exited` also what processes had at their exit.
   std::vector<Totals> totals(bool counts_exited) const;
+  /// The site's part of the timeline and of the sizes.
+  std::vector<HeapPoint> points_of(uint32_t site) const;
   /// Fills in the sizes, the timeline, the errors and what is in doubt.
-  void describe(HeapFacts& facts) const;
+  void describe(HeapFacts& facts, bool counts_exited) const;
+
+  double live_bytes() const { return live_bytes_; }
+  /// Draws the timeline out to `time`.
+  void note_level(Nanoseconds time);
+  /// One that starts at `time` with only the blocks that are live here. `renumber` is called with the site of each.
+  Ledger carried_over(Nanoseconds time, absl::FunctionRef<uint32_t(uint32_t)> renumber) &&;
 
  private:
   struct Held {
@@ -54,22 +63,30 @@ class Ledger {
     std::map<uint64_t, Held> mappings;
     bool has_just_unmapped = false;
   };
+  /// What has happened to a site's bytes in one step of the timeline.
+  struct Step {
+    size_t number = 0;
+    double change = 0;
+    double left_at_exit = 0;
+  };
   struct Site {
     Totals totals;  ///< Without `live`.
     Amount left_at_exit;
     double live_bytes = 0;
     /// If this is not the current peak's number, nothing has changed since the peak, and `live_bytes` holds for it.
     uint64_t peak = 0;
+    std::vector<Step> steps;
+    std::vector<std::pair<uint8_t, Amount>> sizes;
   };
 
   Amount amount_of(const Held& held) const;
   double variance_of(const Held& held) const;
   /// `sign` is 1 or -1.
   void change_live(const Held& held, int sign, Nanoseconds time);
-  void note_level(Nanoseconds time);
+  void join_steps();
   bool unmap(Holdings& holdings, const Block& block, Nanoseconds time);
-  template <class Take>
-  static void for_each_held(const Holdings& holdings, Take take);
+  template <class AnyHoldings, class Take>
+  static void for_each_held(AnyHoldings& holdings, Take take);
 
   int64_t interval_;
   Nanoseconds start_;

@@ -1,18 +1,26 @@
-// The memory that prof shares with the shim in every profiled process. Both sides compile this.
+// The memory that prof shares with the shim in every profiled process. Both sides compile this. The shim is either
+// preloaded, or is the agent, which prof maps into a process from outside.
 //
 // Writers take a slot, and room in the data area, with one compare-and-swap on `head`. A record is described by its
 // slot alone, so one that is never finished costs nothing but itself.
 #pragma once
 
+#include <linux/futex.h>
+
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <ctime>
+
+#include "core/process/recipe.h"
 
 namespace prof::wire {
 
 /// Its value is the ring's `identity` in hexadecimal, a colon, and a path to the ring.
 constexpr const char* kVariable = "PROF_HEAP_RING";
 constexpr const char* kShimName = "libprof_heap.so";
+/// How the agent's path begins in a process's mappings.
+constexpr const char* kAgentPath = "/memfd:prof-agent-";
 
 constexpr uint32_t kSlots = 1 << 15;
 constexpr uint32_t kDataSize = 8 << 20;
@@ -34,6 +42,7 @@ enum class Kind : uint8_t {
   kMapping,
   kUnmapping,
   kRemapping,  ///< A mapping that goes on from the thread's latest unmapping.
+  kLoading,    ///< Like a hello, from a thread whose dlopen has mapped libraries that have not yet been relocated.
 };
 
 struct alignas(64) Slot {
@@ -48,9 +57,10 @@ struct alignas(64) Slot {
     uint64_t size;
     int32_t pid;
     int32_t tid;
-    uint32_t data;  ///< Where its registers lie, and after them its stack.
-    uint32_t register_bytes;
+    uint32_t data;  ///< Where its registers lie, then the capture of its interpreter's frames, and then its stack.
     uint32_t stack_bytes;
+    uint16_t register_bytes;
+    uint16_t capture_words;
     Kind kind;
     uint8_t is_cut;  ///< The stack goes on past the limit.
   } record;
@@ -68,6 +78,10 @@ struct Signature {
     kRelease,
     kResize,         ///< Returns the new block; on failure null, and the old one stays.
     kResizeInPlace,  ///< Returns the size that the block now has.
+    kCopyText,       ///< Returns a copy of the text at `block`, or of at most `size` bytes of it.
+    kReleaseUnseen,  ///< Frees blocks without saying which.
+    kAttempt,        ///< May throw, and so cannot be called by the agent. See Entry.
+    kSandbox,        ///< It is prctl, after which the agent's system calls may kill the process.
     kActions,
   };
 
@@ -80,6 +94,8 @@ struct Signature {
 /// Lies beside a diverted function's stub, which passes its address as a sixth argument.
 struct Entry {
   uint64_t original;  ///< The address that does what the function did.
+  /// For kAttempt: a diverted function that takes the same arguments, and returns null where this one would throw.
+  uint64_t attempt;
   Signature signature;
 };
 
@@ -102,8 +118,26 @@ struct Plan {
 
   uint32_t hello;  ///< The number of the slot that it answers.
   uint32_t count;
+  /// 1 if the diversions are all in jemalloc's own library, whose malloc calls none of them.
+  uint32_t is_of_jemalloc;
   std::array<Diversion, kMostDiversions> diversions;
+  Recipe recipe;  ///< Its mark is 0 if the program has no interpreter.
 };
+
+/// The agent's list of what prof has written over functions, from which any prof can put them back.
+struct Patch {
+  uint64_t function;  ///< 0 ends the list.
+  uint64_t stub_address;
+  uint64_t size;
+  std::array<uint8_t, 12> before;
+  std::array<uint8_t, 12> after;
+
+  friend bool operator==(const Patch&, const Patch&) = default;
+};
+using Patches = std::array<Patch, 512>;
+
+/// prof sets the first two with every thread stopped. The first thread to find kStarting goes through the others.
+enum class AgentMode : uint32_t { kOff, kStarting, kClearing, kOn };
 
 struct Ring {
   // Set before any process maps it.
@@ -114,11 +148,17 @@ struct Ring {
   uint32_t stack_limit;
   uint32_t wants_mappings;
 
-  std::atomic<uint32_t> is_closed;
-  std::atomic<uint32_t> doorbell;  ///< A futex: 1 while the reader sleeps.
+  /// The id of a thread of prof's, as a robust futex, so that the kernel clears it if prof dies. 0 once it is closed.
+  std::atomic<uint32_t> reader;
+  static constexpr bool is_open(uint32_t reader) { return (reader & FUTEX_TID_MASK) != 0; }
+
+  alignas(64) std::atomic<uint32_t> doorbell;  ///< A futex: 1 while the reader sleeps.
   /// The tail's slot plus one, when a writer last gave up on the reader. Nobody waits again until the tail has moved.
   std::atomic<uint32_t> stalled_at;
   std::atomic<uint32_t> failed_plans;
+  std::atomic<uint32_t> has_deep_binding;  ///< A library has been loaded with RTLD_DEEPBIND.
+  std::atomic<uint32_t> has_unseen_releases;
+  std::atomic<uint32_t> has_left_sandbox;  ///< The agent has stopped in a process that was entering one.
   std::atomic<uint64_t> lost_allocations;
   std::atomic<uint64_t> lost_bytes;  ///< Weighted, as their samples would have been.
   std::atomic<uint64_t> lost_objects;
@@ -133,17 +173,29 @@ struct Ring {
   std::array<Plan, 256> plans;
 };
 
+/// What the shim knows of its process and of prof. The preloaded one finds it out, and the agent is told.
+struct Connection {
+  Ring* ring;
+  int (*clock)(clockid_t, timespec*);  ///< The vDSO's; may be null.
+  int64_t lead_over_prof;              ///< Of the process's time namespace.
+  uint64_t main_stack_top;
+  Recipe recipe;
+};
+
 static_assert(sizeof(Slot) == 64 && std::atomic<Position>::is_always_lock_free);
 
-/// The chance that a block is sampled, 1 - e^(-size / interval). The shim has no libm.
-constexpr double chance_of(uint64_t size, uint64_t interval) {
-  const double ratio = static_cast<double>(size) / static_cast<double>(interval);
-  if (interval == 1 || size == 0 || ratio > 32) return 1;
+// The shim uses no floating point, which would set the program's flags and could spring its traps.
+__extension__ using Wide = unsigned __int128;
+constexpr Wide kCertain = Wide{1} << 62;
+
+/// The chance that a block is sampled, 1 - e^(-size / interval), as a part of kCertain. Never 0.
+constexpr Wide chance_of(uint64_t size, uint64_t interval) {
+  if (interval <= 1 || size == 0 || size / 32 >= interval) return kCertain;
   // The series at a small fraction of the ratio, then 1 - e^(-2x) = p (2 - p) for each doubling.
   constexpr int kDoublings = 14;
-  const double x = ratio / (1 << kDoublings);
-  double chance = x * (1 - x / 2 * (1 - x / 3));
-  for (int step = 0; step < kDoublings; ++step) chance *= 2 - chance;
+  const Wide x = (kCertain >> kDoublings) * size / interval + 1;
+  Wide chance = x - x * (x - x * x / kCertain / 3) / kCertain / 2;
+  for (int step = 0; step < kDoublings; ++step) chance = chance * (2 * kCertain - chance) / kCertain;
   return chance;
 }
 

@@ -14,6 +14,9 @@ struct StoppedRegisters {
   std::vector<uint64_t> words;  ///< In perf_event's order.
   uint64_t stack_pointer = 0;
   bool is_32_bit = false;
+  uint64_t thread_pointer = 0;
+  bool is_in_system_call = false;  ///< Or just back from one.
+  uint64_t program_counter = 0;
 };
 
 /// Of a thread in a ptrace stop.

@@ -7,7 +7,7 @@
 
 #include "core/base/text.h"
 #include "core/process/procfs.h"
-#include "core/process/scope.h"
+#include "core/process/selection.h"
 
 namespace prof {
 namespace {
@@ -41,20 +41,8 @@ Nanoseconds cpu_time_of(int32_t pid) {
 }
 
 std::map<int32_t, Nanoseconds> cpu_time_below(std::span<const int32_t> roots) {
-  std::multimap<int32_t, int32_t> children;
-  for (const int32_t pid : Scope().processes()) {
-    if (pid != getpid() && std::ranges::count(roots, pid) == 0)
-      children.emplace(static_cast<int32_t>(stat_field(pid, 4).value_or(0)), pid);
-  }
   std::map<int32_t, Nanoseconds> times;
-  for (std::vector<int32_t> parents(roots.begin(), roots.end()); !parents.empty();) {
-    const auto [first, last] = children.equal_range(parents.back());
-    parents.pop_back();
-    for (auto child = first; child != last; ++child) {
-      times[child->second] = cpu_time_of(child->second);
-      parents.push_back(child->second);
-    }
-  }
+  for (const int32_t pid : Selection{.has_children = true}.find_beside(roots)) times[pid] = cpu_time_of(pid);
   return times;
 }
 

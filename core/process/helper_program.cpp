@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -12,6 +14,7 @@
 #include "core/base/descriptor.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/process/procfs.h"
 
 namespace prof {
 namespace {
@@ -42,6 +45,16 @@ pid_t reap(pid_t pid, int* status, int options) {
 }
 
 }  // namespace
+
+bool gains_rights(const std::string& program) {
+  struct stat file {};
+  struct statvfs mount {};
+  if (stat(program.c_str(), &file) != 0 || statvfs(program.c_str(), &mount) != 0 || (mount.f_flag & ST_NOSUID) != 0 ||
+      status_field(getpid(), "NoNewPrivs") == "1")
+    return false;
+  return ((file.st_mode & S_ISUID) != 0 && file.st_uid != geteuid()) ||
+         ((file.st_mode & S_ISGID) != 0 && file.st_gid != getegid());
+}
 
 Nanoseconds cpu_of_reaped_commands() {
   rusage usage{};

@@ -11,6 +11,8 @@ namespace prof {
 
 /// Where execvp would find `name`; empty if nowhere.
 std::string find_program(const std::string& name);
+/// Whether the program at that path would run as another user or group.
+bool gains_rights(const std::string& program);
 
 /// The CPU time of prof's children that have ended, and of their own, leaving out the helpers.
 Nanoseconds cpu_of_reaped_commands();

@@ -30,6 +30,11 @@ struct NameEvent {
   bool is_exec = false;
 };
 
+/// A process that was running has been attached to, since the recording began.
+struct ArrivalEvent {
+  int32_t pid = 0;
+};
+
 struct ExitEvent {
   static constexpr int32_t kAllThreads = 0;
 

@@ -63,6 +63,16 @@ std::optional<uint64_t> stat_field(int32_t pid, size_t number) {
   return line ? std::optional(line->fields.at(number)) : std::nullopt;
 }
 
+int32_t own_id_of(int32_t tid) {
+  const std::string ids = status_field(tid, "NSpid").value_or("");
+  return parse_integer<int32_t>(std::string_view(ids).substr(ids.find_last_of(" \t") + 1)).value_or(0);
+}
+
+uint64_t pid_namespace_of(int32_t pid) {
+  struct stat space {};
+  return stat(fmt::format("/proc/{}/ns/pid", pid).c_str(), &space) == 0 ? space.st_ino : 0;
+}
+
 bool has_ended(int32_t tid) { return status_field(tid, "State").value_or("Z").starts_with('Z'); }
 
 bool has_exited(int32_t pid) { return has_ended(pid) && list_threads(pid).size() <= 1; }

@@ -18,6 +18,10 @@ std::optional<std::string> status_field(int32_t pid, std::string_view field);
 
 /// The processes that have those ids, or threads of those ids, each once. Throws Error if one does not exist.
 std::vector<int32_t> processes_of(std::span<const int32_t> ids);
+/// The id that a thread has in its own PID namespace; 0 if it has gone.
+int32_t own_id_of(int32_t tid);
+/// Its inode; 0 if that is not known.
+uint64_t pid_namespace_of(int32_t pid);
 /// Whether the thread is gone, or a zombie.
 bool has_ended(int32_t tid);
 /// Whether all the threads of the process are.
@@ -45,6 +49,13 @@ std::vector<MappedFile> parse_executable_mappings(int32_t pid, std::string_view 
 
 /// Copies another process's memory without stopping it, up to the first unreadable page. Returns the bytes copied.
 size_t read_process_memory(int32_t tid, ProcessAddress address, std::span<uint8_t> out);
+template <class T>
+std::optional<T> read_value(int32_t tid, ProcessAddress address) {
+  T value{};
+  const bool is_read =
+      read_process_memory(tid, address, {reinterpret_cast<uint8_t*>(&value), sizeof value}) == sizeof value;
+  return is_read ? std::optional(value) : std::nullopt;
+}
 
 /// A number from /proc/sys/kernel.
 std::optional<int64_t> kernel_setting(std::string_view name);

@@ -33,11 +33,18 @@ Target::Target(const Command::Options& command, std::optional<Scope> scope)
   raise_descriptor_limit();
 }
 
-Target::Target(const std::vector<int32_t>& pids, std::optional<Scope> scope)
-    : pids_(processes_of(pids)), scope_(std::move(scope)) {
+Target::Target(Selection selection, std::optional<Scope> scope, bool outlasts_names)
+    : selection_(std::move(selection)),
+      outlasts_names_(outlasts_names),
+      pids_(selection_.find_first()),
+      scope_(std::move(scope)) {
   raise_descriptor_limit();
-  for (const int32_t pid : pids_) running_.emplace_back(pid, static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
+  watch(pids_);
   hold_signals();
+}
+
+void Target::watch(std::span<const int32_t> pids) {
+  for (const int32_t pid : pids) running_.emplace_back(pid, static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
 }
 
 void Target::hold_signals() {
@@ -62,6 +69,8 @@ void Target::start() {
 bool Target::has_exited() {
   std::erase_if(running_, [](const auto& process) { return is_gone(process.first, process.second); });
   if (command_) return command_->status().has_value();
+  if (selection_.is_named && outlasts_names_) return false;
+  if (selection_.is_named && running_.empty()) watch(selection_.find_beside({}));
   return scope_ ? scope_->is_removed() : running_.empty();
 }
 

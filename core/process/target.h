@@ -7,6 +7,7 @@
 #include "core/process/command.h"
 #include "core/process/group_witness.h"
 #include "core/process/scope.h"
+#include "core/process/selection.h"
 
 namespace prof {
 
@@ -18,9 +19,10 @@ class Target {
   /// The command is held before its exec until start(). With a `scope`, the recording is of that, and the command only
   /// says for how long. Each raises prof's limit on descriptors, but not the command's.
   Target(const Command::Options& command, std::optional<Scope> scope);
-  /// Throws Error if one of them does not exist. A thread's id stands for its process.
-  Target(const std::vector<int32_t>& pids, std::optional<Scope> scope);
+  /// With `outlasts_names`, it goes on while no process has the name. Throws Error if there is none at first.
+  Target(Selection selection, std::optional<Scope> scope, bool outlasts_names = false);
 
+  /// Those that there were at first.
   const std::vector<int32_t>& pids() const { return pids_; }
   bool is_command() const { return command_.has_value(); }
   const std::optional<Scope>& scope() const { return scope_; }
@@ -43,10 +45,13 @@ class Target {
 
  private:
   void hold_signals();
+  void watch(std::span<const int32_t> pids);
   void pass_on(int signal_number);
 
   std::optional<Command> command_;
   std::optional<GroupWitness> witness_;
+  Selection selection_;
+  bool outlasts_names_ = false;
   std::vector<int32_t> pids_;
   std::vector<std::pair<int32_t, Descriptor>> running_;  ///< With a pidfd, where the kernel has them.
   Descriptor signals_;

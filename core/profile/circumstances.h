@@ -13,7 +13,8 @@ namespace prof {
 struct Circumstances {
   bool is_root = false;
   bool is_attach = false;
-  bool is_static = false;  ///< The command's own program.
+  bool has_target_ended = false;  ///< After an attach.
+  bool is_static = false;         ///< The command's own program.
   int64_t tasks_ended = 0;
   Nanoseconds exit_time = 0;  ///< CPU time that the kernel charged to processes after their events were taken off.
   Nanoseconds stolen = 0;     ///< The target's share of the time that a hypervisor took from this machine.
@@ -25,6 +26,7 @@ struct Circumstances {
 
   std::map<std::string, std::string> runtimes;  ///< By name, the file of each that ran; none if it is linked in.
   bool jvm_keeps_frame_pointers = false;
+  bool jvm_was_read = false;  ///< From outside.
   bool python_uses_malloc = false;
 
   bool has_small_rings = false;  ///< For want of locked memory.

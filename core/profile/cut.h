@@ -1,6 +1,7 @@
 // What a recording hands over, before it has names. It is a value: the recorder goes on without it.
 #pragma once
 
+#include "core/base/descriptor.h"
 #include "core/profile/profile.h"
 
 namespace prof {
@@ -13,8 +14,15 @@ struct RawFrame {
     kFile,       ///< `owner` is a module's id. `address` is an ELF address, or a file offset if the file is unreadable.
     kKernel,     ///< `address` is the kernel's own.
     kAnonymous,  ///< `owner` is a process image's id, and `address` lies in that process.
-    kWaiting,    ///< The leaf of a thread that is off the CPU.
+    kManaged,    ///< `address` is an id in ManagedFrames.
+    kLabel,      ///< `address` is an index into kLabels.
   };
+  static constexpr std::array kLabels{kWaitingLabel, kWakingLabel, kEarlierLabel, kOutsideLabel};
+
+  static constexpr RawFrame of_label(std::string_view label) {
+    return {.address = static_cast<uint64_t>(std::ranges::find(kLabels, label) - kLabels.begin()),
+            .kind = Kind::kLabel};
+  }
 
   /// Within the instruction that was running: for a caller, one less than the return address.
   uint64_t address = 0;
@@ -48,11 +56,13 @@ enum class Occasion : uint8_t {
   // These hold what is new since the previous cut.
   kRecent,     ///< For a live view.
   kIncrement,  ///< To be added to the latest checkpoint.
-  // These hold all that has not gone into an earlier period.
+  // This takes out of the recording what cannot change any more, if that is worth it, and is otherwise empty.
+  kPart,
+  // These hold all that has not gone into an earlier period or part.
   kCheckpoint,
   kSave,  ///< A live view's user has asked for it.
   kPeriod,
-  kSnapshot,  ///< Of the heap.
+  kSnapshot,  ///< Of the heap. Delivery makes those of --last from periods.
   kBeside,    ///< The CPU profile that goes with a heap profile.
   kEnd,
 };
@@ -64,13 +74,27 @@ constexpr bool is_checkpoint(Occasion occasion) {
 /// Whether its profile is one that no later one will replace.
 constexpr bool is_final(Occasion occasion) { return occasion >= Occasion::kPeriod; }
 
+/// A file of spans that a process has mapped.
+struct MarkerFile {
+  std::shared_ptr<const Descriptor> file;
+  std::string path;
+  int32_t pid = 0;
+  int32_t tid = 0;        ///< 0 unless its name has one.
+  Nanoseconds shift = 0;  ///< From the process's clock to prof's.
+};
+
 struct Cut {
   Occasion occasion = Occasion::kEnd;
+  bool is_wanted = false;                ///< Of a period with --last: a snapshot is to be written, up to its end.
+  Nanoseconds end = 0;                   ///< Monotonic.
+  std::vector<MarkerFile> marker_files;  ///< Those found since the previous cut.
   /// Its stacks are of `frames` and not of locations, and the times in its log are monotonic.
   Profile profile;
   Nanoseconds start = 0;  ///< Monotonic.
   std::vector<RawFrame> frames;
   absl::flat_hash_map<uint32_t, CodeHistory> generated;  ///< For each anonymous frame.
+  /// For each managed frame, innermost first. All but the last were inlined.
+  absl::flat_hash_map<uint32_t, std::vector<GeneratedCode>> managed;
   absl::flat_hash_map<uint32_t, const Module*> modules;  ///< By id. They last until a later cut releases them.
   const Module* program = nullptr;                       ///< The executable that has the most samples.
   /// The files that neither this cut nor any later one can need.

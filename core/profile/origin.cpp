@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/text.h"
+#include "core/profile/profile.h"
 
 namespace prof {
 namespace {
@@ -40,6 +41,21 @@ Origin origin_of(std::string_view path, const Circumstances& seen) {
     return !runtime.second.empty() && path.starts_with(home_of(runtime.second));
   };
   return std::ranges::any_of(seen.runtimes, holds) ? Origin::kPrebuilt : Origin::kOwn;
+}
+
+bool is_standard(const Function& function, std::string_view path) {
+  const std::string_view file = function.file;
+  const auto is_within = [&](std::string_view folder) { return file.find(folder) != std::string_view::npos; };
+  if (path == kJitPath) {
+    return starts_with_any(function.name, {"java.", "jdk.", "sun.", "System."}) ||
+           starts_with_any(file, {"node:", "<frozen ", "<internal:"}) ||
+           ((is_within("/lib/python3") || is_within("/lib/ruby/")) && !is_within("-packages/") && !is_within("/gems/"));
+  }
+  const std::string_view name = std::string_view(function.name).substr(function.name.starts_with('<') ? 1 : 0);
+  return starts_with_any(base_name(path), {kKernelPath, "[vdso]", "libc.so", "libc-", "libpthread", "librt.", "ld-",
+                                           "libstdc++", "libc++", "libgcc_s", "libstd-"}) ||
+         starts_with_any(name, {"std::", "core::", "alloc::", "__", "pthread_", "futex_", "sem_", "runtime.", "sync.",
+                                "syscall.", "internal/"});
 }
 
 }  // namespace prof

@@ -13,4 +13,10 @@ enum class Origin : uint8_t {
 
 Origin origin_of(std::string_view path, const Circumstances& seen);
 
+struct Function;
+
+/// Whether the function is the kernel's, the C library's, or part of a language's standard library. `path` is that of
+/// its binary.
+bool is_standard(const Function& function, std::string_view path);
+
 }  // namespace prof

@@ -69,18 +69,33 @@ bool Profile::keep_samples(const std::vector<bool>& is_kept) {
 
 uint32_t SampleIndex::add(std::vector<Sample>& samples, Sample sample) {
   const auto [known, is_new] =
-      known_.try_emplace({sample.stack, sample.thread, sample.labels, sample.end, sample.stitch});
+      known_.try_emplace({sample.stack, sample.thread, sample.labels, sample.waker, sample.end, sample.stitch});
   if (is_new) return known->second = append(samples, std::move(sample));
   std::vector<int64_t>& sum = samples[known->second].values;
   std::ranges::transform(sum, sample.values, sum.begin(), std::plus{});
+  std::ranges::copy(sample.heap_points, std::back_inserter(samples[known->second].heap_points));
   return known->second;
 }
 
 bool Profile::is_remark(const Location& location) const {
   if (location.binary != kNoIndex) return false;
   const std::string& name = functions[location.lines.back().function].name;
-  return name == kIncompleteLabel || name == kLostLabel || name == kUnsampledLabel || name == kHiddenLabel ||
-         name == kOtherLabel || name == kStitchedLabel || name == kWaitingLabel;
+  constexpr std::array kRemarks{kIncompleteLabel, kLostLabel,         kUnsampledLabel, kHiddenLabel,  kOtherLabel,
+                                kStitchedLabel,   kWaitingLabel,      kWakingLabel,    kEarlierLabel, kOutsideLabel,
+                                kBlockedLabel,    kUnknownWakerLabel, kRunnableLabel};
+  return std::ranges::find(kRemarks, name) != kRemarks.end();
+}
+
+std::string_view Profile::label_of(uint32_t stack) const {
+  if (stack == StackTable::kEmpty || !is_remark(locations[stacks[stack].frame])) return {};
+  return functions[locations[stacks[stack].frame].lines.back().function].name;
+}
+
+Nanoseconds Profile::end_time() const {
+  Nanoseconds end = std::max<Nanoseconds>(duration, 0);
+  if (!log) return end;
+  for (const SampleLog::Entry& entry : log->entries()) end = std::max(end, entry.time);
+  return end;
 }
 
 }  // namespace prof

@@ -26,7 +26,15 @@ constexpr std::string_view kWaitingLabel = "[waiting]";
 constexpr std::string_view kLostLabel = "[lost]";
 constexpr std::string_view kUnsampledLabel = "[unsampled]";
 
-// Those that filters leave.
+// The leaves of the stacks that end waits.
+constexpr std::string_view kWakingLabel = "[waking]";
+constexpr std::string_view kEarlierLabel = "[earlier]";  ///< The thread's last sample before it did.
+constexpr std::string_view kOutsideLabel = "[timer, exit or outside]";
+
+// Those that filters and views leave.
+constexpr std::string_view kUnknownWakerLabel = "[unknown waker]";
+constexpr std::string_view kBlockedLabel = "[blocked]";
+constexpr std::string_view kRunnableLabel = "[waiting for a CPU]";
 constexpr std::string_view kHiddenLabel = "[hidden]";
 constexpr std::string_view kOtherLabel = "[other]";
 
@@ -107,12 +115,15 @@ struct Thread {
   int32_t pid = 0;
   int32_t tid = 0;
   std::string process_name;
-  std::string name;
+  std::string name;       ///< The kernel's.
+  std::string full_name;  ///< Its runtime's, if that is known and is another.
 
+  /// For people to read.
+  const std::string& best_name() const { return full_name.empty() ? name : full_name; }
   friend bool operator==(const Thread&, const Thread&) = default;
   template <class H>
   friend H AbslHashValue(H hash, const Thread& thread) {
-    return H::combine(std::move(hash), thread.pid, thread.tid, thread.process_name, thread.name);
+    return H::combine(std::move(hash), thread.pid, thread.tid, thread.process_name, thread.name, thread.full_name);
   }
 };
 
@@ -132,7 +143,33 @@ struct Sample {
   WalkEnd end = WalkEnd::kWhole;
   Stitch stitch = Stitch::kNone;
   uint32_t labels = kNoIndex;  ///< Those that it has besides the run's, in the profile's `label_sets`.
+  uint32_t waker = kNoIndex;   ///< Of a wait, in the profile's `wakers`.
+  std::vector<HeapPoint> heap_points;
 };
+
+/// Where a thread was when it ended another's wait.
+struct Waker {
+  uint32_t stack = StackTable::kEmpty;
+  uint32_t thread = 0;
+  WalkEnd end = WalkEnd::kWhole;
+
+  friend bool operator==(const Waker&, const Waker&) = default;
+  template <class H>
+  friend H AbslHashValue(H hash, const Waker& waker) {
+    return H::combine(std::move(hash), waker.stack, waker.thread, waker.end);
+  }
+};
+
+/// A stretch of time that the target has named, such as a request.
+struct NamedSpan {
+  Nanoseconds start = 0;
+  Nanoseconds end = 0;
+  std::string name;
+  int32_t pid = 0;  ///< 0 if it is not known whose it is.
+  int32_t tid = 0;
+};
+/// A profile holds no more.
+constexpr size_t kMostSpans = 1 << 21;
 
 /// Keeps a list of samples free of repeats.
 class SampleIndex {
@@ -141,7 +178,7 @@ class SampleIndex {
   uint32_t add(std::vector<Sample>& samples, Sample sample);
 
  private:
-  absl::flat_hash_map<std::tuple<uint32_t, uint32_t, uint32_t, WalkEnd, Stitch>, uint32_t> known_;
+  absl::flat_hash_map<std::tuple<uint32_t, uint32_t, uint32_t, uint32_t, WalkEnd, Stitch>, uint32_t> known_;
 };
 
 /// The sampler of a profile that was made from a perf.data.
@@ -162,6 +199,9 @@ struct RunFacts {
   std::vector<std::string> warnings;
   std::vector<std::string> hints;  ///< How to get more out of another run.
   std::string sampler;
+  int64_t stop_frequency = 0;  ///< If an interpreter's threads were stopped, beside that sampler.
+  bool has_wakers = false;
+  Nanoseconds monotonic_start = 0;  ///< The profile's start on CLOCK_MONOTONIC; 0 if that is not known.
   std::optional<HeapFacts> heap;
   std::string scope;                                   ///< The cgroup or the machine, if the recording is of one.
   std::map<std::string, std::string> labels;           ///< The user's.
@@ -190,7 +230,19 @@ struct Profile {
   StackTable stacks;  ///< Of locations, with the labels such as [incomplete] among them.
   std::vector<Sample> samples;
   std::optional<SampleLog> log;  ///< Its times count from the start. Empty if they are not known.
+  std::vector<Waker> wakers;
+  std::vector<NamedSpan> spans;  ///< Their times count from the start too.
 
+  /// Calls `visit` with the stack of each sample and of each waker, which it may change.
+  template <class Visit>
+  void for_each_stack(Visit visit) {
+    for (Sample& sample : samples) visit(sample.stack);
+    for (Waker& waker : wakers) visit(waker.stack);
+  }
+  /// The name of the stack's leaf if that is a label; else empty.
+  std::string_view label_of(uint32_t stack) const;
+  /// Of the time axis, which takes in pauses.
+  Nanoseconds end_time() const;
   /// The locations of a sample, from its leaf.
   StackTable::Frames locations_of(const Sample& sample) const { return stacks.frames(sample.stack); }
   /// The last of those; kNoIndex if there is none.

@@ -17,6 +17,8 @@ enum class ThreadState : uint8_t {
   kUnknown,  ///< Time that no sample covers. It is placed only roughly.
 };
 
+constexpr bool is_wait(ThreadState state) { return state != ThreadState::kRunning && state != ThreadState::kUnknown; }
+
 /// Its memory is bounded. When it is full, time gets coarser: the entries of one row and state within one step become
 /// one, so no count or weight is ever lost.
 class SampleLog {

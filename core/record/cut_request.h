@@ -9,6 +9,8 @@ struct CutRequest {
   Occasion occasion = Occasion::kEnd;
   Nanoseconds time = now();
 
+  bool is_wanted = false;  ///< See Cut.
+
   // From the main thread, about the command.
   std::optional<int32_t> exit_status;
   Nanoseconds run_delay = 0;           ///< See Command.

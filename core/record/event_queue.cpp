@@ -32,7 +32,7 @@ void EventQueue::add(Event&& event) {
   if (const auto* name = std::get_if<NameEvent>(&event.what)) losses_.erase(name->tid);
   if (const auto* birth = std::get_if<ForkEvent>(&event.what)) losses_.erase(birth->tid);
   if (Snapshot* snapshot = snapshot_of(event); snapshot != nullptr && queued_.bytes > limits_.keep_stacks) {
-    snapshot->stack = {};
+    snapshot->stack = snapshot->elsewhere = snapshot->capture = {};
     snapshot->is_dropped = true;
   }
   for_each_span(event, [&](Bytes& part) { part = keep(part); });

@@ -6,6 +6,7 @@
 #include <deque>
 
 #include "core/record/stack_resolver.h"
+#include "core/source/held_sample.h"
 
 namespace prof {
 
@@ -15,13 +16,16 @@ class LateWalks {
   bool wants(const SampleEvent& sample, const Walk& walk) const;
   /// The sample has been booked in `tally`, which it has to itself.
   void hold(const SampleEvent& sample, Nanoseconds time, const Process& process, const Walk& walk, uint32_t tally);
+  /// Each tally now has the number at its entry of `places`.
+  void renumber(std::span<const uint32_t> places) {
+    for (Held& held : held_) held.tally = places[held.tally];
+  }
   /// Lets go of them all, and calls `correct` for each that now gets further.
   void retry(StackResolver& resolver, absl::FunctionRef<void(uint32_t tally, const RawStack&)> correct);
 
  private:
   struct Held {
-    Event event;
-    std::vector<uint8_t> bytes;  ///< What the event's spans point to.
+    HeldSample copy;
     AddressSpace space;
     uint32_t image = 0;
     uint32_t tally = 0;

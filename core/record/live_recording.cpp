@@ -11,7 +11,7 @@ LiveRecording::LiveRecording(const Plan& plan, Target& target, JitSwitches& swit
       warnings_(warnings),
       listeners_(std::move(listeners)),
       sources_(plan, target, ring, modules, warnings),
-      pipeline_(plan, modules, switches, warnings, {listeners_.on_first_use, &pacing_}),
+      pipeline_(plan, modules, switches, warnings, {listeners_.on_first_use, &pacing_, sources_.listener_for_cuts()}),
       observer_(plan, target, switches.launch(), pipeline_) {
   sources_.aim(pipeline_);
   warnings.keep_for_good();
@@ -26,12 +26,14 @@ void LiveRecording::start(bool is_paused) {
     sources_.set_paused(true);
     pipeline_.cut({Occasion::kPause});
   }
+  // An interpreter's frames are captured only once its mapping has been seen.
+  if (target_.is_command()) pacing_.note_young_runtime(now());
   recorder_ = std::make_unique<Recorder>(
       sources_.events(), pacing_,
       Recorder::Stages{std::bind_front(&Sources::measure, &sources_), std::bind_front(&Sources::count, &sources_),
                        [this](std::span<const Event> events) { pipeline_.take(events); },
                        std::bind_front(&LiveRecording::cut, this), std::bind_front(&LiveRecording::note_stop, this),
-                       listeners_.on_end});
+                       listeners_.on_end, std::bind_front(&Sources::watch, &sources_)});
 }
 
 void LiveRecording::cut(const CutRequest& request) {
@@ -49,6 +51,7 @@ void LiveRecording::cut(const CutRequest& request) {
     if (plan_.heap && plan_.measurement != Measurement::kNothing) deliver(pipeline_.cut(beside));
   }
   deliver(pipeline_.cut(request));
+  if (request.occasion == Occasion::kEnd) pipeline_.save_rules();
 }
 
 void LiveRecording::note_stop(const std::exception_ptr& failure) {
@@ -64,8 +67,9 @@ void LiveRecording::note_stop(const std::exception_ptr& failure) {
   }
 }
 
-CutRequest LiveRecording::request_for(Occasion occasion) {
-  CutRequest request{.occasion = occasion, .exit_status = target_.status(), .run_delay = target_.run_delay()};
+CutRequest LiveRecording::request_for(Occasion occasion, bool is_wanted) {
+  CutRequest request{
+      .occasion = occasion, .is_wanted = is_wanted, .exit_status = target_.status(), .run_delay = target_.run_delay()};
   if (target_.is_command() && !target_.scope())
     request.charged =
         request.exit_status ? cpu_of_reaped_commands() - reaped_before_ : cpu_time_of(target_.pids().front());

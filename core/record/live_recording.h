@@ -17,13 +17,18 @@ class LiveRecording {
     std::function<void(std::exception_ptr)> on_end;  ///< See Recorder.
   };
 
-  /// Sets the sources on the target. `ring` is null unless the command has the heap shim. The arguments must outlive
+  /// Sets the sources on the target. `ring` is null unless the target gets the heap shim. The arguments must outlive
   /// this. Throws Error.
   LiveRecording(const Plan& plan, Target& target, JitSwitches& switches, HeapRing* ring, ModuleTable& modules,
                 Warnings& warnings, Listeners listeners);
 
   void start(bool is_paused);
-  void request(Occasion occasion) { recorder_->request(request_for(occasion)); }
+  /// Lets a command run. Throws Error.
+  void start_target() {
+    sources_.start_command([&] { target_.start(); });
+  }
+  /// For `is_wanted`, see Cut.
+  void request(Occasion occasion, bool is_wanted) { recorder_->request(request_for(occasion, is_wanted)); }
   /// Whether the target has ended, or a thread has failed.
   bool is_over();
   /// Asks for the last cuts.
@@ -34,7 +39,7 @@ class LiveRecording {
   const Progress& progress() const { return pipeline_.progress(); }
 
  private:
-  CutRequest request_for(Occasion occasion);
+  CutRequest request_for(Occasion occasion, bool is_wanted = false);
   // These are called on the unwinding thread.
   void cut(const CutRequest& request);
   void note_stop(const std::exception_ptr& failure);

@@ -40,6 +40,8 @@ void Pacing::note(const Event& event) {
 // recording dearly.
 Nanoseconds Pacing::time_to_next_look(Nanoseconds time) const {
   constexpr Nanoseconds kMargin = 30 * kMicrosecond;
+  constexpr Nanoseconds kShortWait = 4 * kMillisecond;
+  if (!is_in_step(time) && time - young_runtime_ < 2 * kUsualWait) return kShortWait;
   if (!is_in_step(time)) return time - last_change_ > kQuietSpell ? 2 * kUsualWait : kUsualWait;
   const Nanoseconds step = std::max(interval_, 500 * kMicrosecond);
   return std::min(step - (time - needed_stack_) % step, kMillisecond) + kMargin;

@@ -17,6 +17,8 @@ class Pacing {
   // For the unwinding thread. Each takes the time of a sample.
   /// It has generated code, which is read from the process and named from files that the process may delete.
   void note_generated_code(Nanoseconds time) { needed_process_ = time; }
+  /// Its runtime has just started, or has new code. That can be read only until it goes, which it often does at once.
+  void note_young_runtime(Nanoseconds time) { needed_process_ = young_runtime_ = time; }
   /// Its walk was cut, and needed the live stack. `number` counts all samples.
   void note_cut_walk(Nanoseconds time, int64_t number, bool shows_in_record);
 
@@ -34,6 +36,7 @@ class Pacing {
   Nanoseconds start_;
   std::atomic<Nanoseconds> needed_process_ = 0;
   std::atomic<Nanoseconds> needed_stack_ = 0;  ///< The latest of a run of cut walks.
+  std::atomic<Nanoseconds> young_runtime_ = INT64_MIN / 2;
   int64_t last_cut_ = INT32_MIN;
   Nanoseconds last_change_ = start_;  ///< The latest event that was no sample.
   Nanoseconds handed_over_ = start_;

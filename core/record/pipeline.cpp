@@ -12,6 +12,7 @@ Pipeline::Pipeline(const Plan& plan, ModuleTable& modules, JitSwitches& switches
 
 void Pipeline::add_root(int32_t pid, bool is_running) {
   samples_.accounts().add_root(pid, is_running ? processes_.table().get(pid).name : "");
+  if (is_running) labels_.note(processes_.table().get(pid), now());
   if (first_root_ == 0) first_root_ = pid;
 }
 
@@ -43,8 +44,9 @@ void Pipeline::take(const SampleEvent& sample, Nanoseconds time) {
   const Walk& walk = resolver_.walk(sample, time, process);
   const RawStack& stack = resolver_.stack(sample.kernel_frames, process.image);
   note_stack(stack, process, time);
+  if (!plan_.past) markers_.note_sample(process.pid, time);
   const bool is_held = !plan_.past && late_walks_.wants(sample, walk);
-  const uint32_t tally = samples_.add(sample, time, processes_.thread_of(process, sample.tid), stack, is_held);
+  const uint32_t tally = samples_.add(sample, time, processes_.thread_of(process, sample.tid, time), stack, is_held);
   if (is_held) late_walks_.hold(sample, time, process, walk, tally);
 }
 
@@ -53,18 +55,37 @@ void Pipeline::take(const AllocationEvent& allocation, Nanoseconds time) {
   if (!heap_->trim(resolver_.walk(allocation, time, process), allocation.pid, allocation.block)) return;
   const RawStack& stack = resolver_.stack({}, process.image);
   note_stack(stack, process, time);
-  heap_->add(allocation, time, processes_.thread_of(process, allocation.tid), stack);
+  heap_->add(allocation, time, processes_.thread_of(process, allocation.tid, time), stack);
 }
 
 void Pipeline::note_stack(const RawStack& stack, const Process& process, Nanoseconds time) {
   ++samples_by_program_[process.program];
-  processes_.jit().on_sample(process, stack.has_generated_code);
+  labels_.note(process, time);
+  const bool is_young = processes_.jit().on_sample(process, stack.frames, stack.has_generated_code, time);
   if (stack.has_generated_code && pacing_ != nullptr) pacing_->note_generated_code(time);
+  if (is_young && pacing_ != nullptr) pacing_->note_young_runtime(time);
+}
+
+void Pipeline::take(const WakeEvent& wake, Nanoseconds time) {
+  if (!processes_.table().all().contains(wake.waker.pid)) return;
+  Process& process = processes_.table().get(wake.waker.pid);
+  const RawStack* stack = nullptr;
+  if (const auto* snapshot = std::get_if<Snapshot>(&wake.waker.user)) {
+    resolver_.walk(wake, *snapshot, time, process);
+    stack = &resolver_.stack(wake.waker.kernel_frames, process.image);
+    note_stack(*stack, process, time);
+  }
+  samples_.add(wake, time, processes_.thread_of(process, wake.waker.tid, time), stack);
+}
+
+void Pipeline::take(const MapEvent& mapping, Nanoseconds /*time*/) {
+  processes_.take(mapping);
+  if (mapping.marker && !plan_.past) markers_.note_mapping(mapping.pid, *mapping.marker);
 }
 
 void Pipeline::take(const WaitEvent& wait, Nanoseconds time) {
   if (processes_.table().all().contains(wait.pid))
-    samples_.add(wait, time, processes_.thread_of(processes_.table().get(wait.pid), wait.tid));
+    samples_.add(wait, time, processes_.thread_of(processes_.table().get(wait.pid), wait.tid, time));
 }
 
 void Pipeline::take(const LossEvent& loss, Nanoseconds time) {
@@ -74,6 +95,7 @@ void Pipeline::take(const LossEvent& loss, Nanoseconds time) {
 
 void Pipeline::take(const ForkEvent& fork, Nanoseconds time) {
   processes_.take(fork, time);
+  if (fork.pid != fork.parent_pid && !plan_.past) labels_.inherit(fork.pid, fork.parent_pid);
   samples_.forget_thread(fork.tid);
   samples_.accounts().on_fork(fork.pid, fork.parent_pid);
 }
@@ -87,7 +109,9 @@ void Pipeline::take(const ExitEvent& exit, Nanoseconds time) {
   if (!progress_.is_paused) ++progress_.tasks_ended;
   const ProcessTracker::Ending ending = processes_.take(exit);
   forget(ending, exit.pid, time);
-  if (ending.image) samples_.accounts().on_exit(exit.pid);
+  if (!ending.image) return;
+  samples_.accounts().on_exit(exit.pid);
+  markers_.forget(exit.pid);
 }
 
 void Pipeline::forget(const ProcessTracker::Ending& ending, int32_t pid, Nanoseconds time) {
@@ -97,7 +121,9 @@ void Pipeline::forget(const ProcessTracker::Ending& ending, int32_t pid, Nanosec
   }
   if (!ending.image) return;
   resolver_.forget_image(*ending.image);
-  if (heap_) heap_->ledger().end_process(pid, time);
+  // A server's workers come and go, and what they have taken with them is no leak.
+  const bool is_asked_for = pid == first_root_ || std::ranges::count(plan_.running.pids, pid) > 0;
+  if (heap_) heap_->ledger().end_process(pid, time, is_asked_for || (!plan_.running && !heap_->has_periods()));
 }
 
 // No later cut will have these samples, so this is the last chance to learn about them.
@@ -116,17 +142,25 @@ void Pipeline::describe(Cut& cut) {
       samples_by_program_, {}, [](const auto& each) { return std::pair(each.second, ~each.first->id); });
   if (busiest != samples_by_program_.end()) cut.program = busiest->first;
   processes_.describe_frames(cut);
+  labels_.give_to(cut.profile);
   cut.start = span_.start;
+  if (!cut.profile.facts.heap) cut.marker_files = markers_.take_new();
+  cut.profile.facts.monotonic_start = span_.start;
   cut.profile.start_time = now(CLOCK_REALTIME) - now() + span_.start;
   cut.profile.duration =
       span_.length - (cut.occasion == Occasion::kRecent ? std::exchange(span_.shown, span_.length) : 0);
-  cut.profile.period_type = cut.profile.value_types.back();
+  cut.profile.period_type =
+      cut.profile.value_types[plan_.sampling.reports_page_sizes ? 1 : cut.profile.value_types.size() - 1];
   cut.profile.facts.hints = processes_.jit().hints();
 }
 
 void Pipeline::start_period(Cut& ended, Nanoseconds time) {
   constexpr Nanoseconds kMostDelay = 100 * kMillisecond;  // From a record's time until it can be read.
   processes_.release(span_.start - kMostDelay, ended);
+  // A live block's stack may have code from any earlier time.
+  if (!heap_) processes_.jit().release_before(span_.start - kMostDelay, processes_.table());
+  if (!heap_ && !plan_.has_waits()) processes_.jit().trim_managed_frames();  // So may a wait's.
+  labels_.forget_all_but(processes_.table().all());
   resolver_.release(ended.released);
   // A JVM names its code only when it is asked, and needs a second or so to answer.
   processes_.jit().ask_again_by(time + std::max(time - span_.start - 2 * kSecond, 3 * kSecond));
@@ -144,11 +178,18 @@ Cut Pipeline::cut(const CutRequest& request) {
     if (occasion == Occasion::kStart) span_ = {progress_.start = request.time};
     return {occasion};
   }
+  if (occasion == Occasion::kPart) {
+    Cut part = samples_.take_part(std::bind_front(&LateWalks::renumber, &late_walks_));
+    if (!part.profile.samples.empty()) describe(part);
+    return part;
+  }
   if (occasion == Occasion::kPeriod || occasion == Occasion::kBeside || occasion == Occasion::kEnd) catch_up(request);
   Cut cut = heap_ && occasion != Occasion::kBeside
-                ? heap_->cut(occasion, {first_root_, 0, samples_.accounts().name_of_root(first_root_)})
+                ? heap_->cut(occasion, request.time, {first_root_, 0, samples_.accounts().name_of_root(first_root_)})
                 : samples_.cut(request);
   describe(cut);
+  cut.end = request.time;
+  cut.is_wanted = request.is_wanted;
   if (occasion == Occasion::kPeriod) start_period(cut, request.time);
   return cut;
 }

@@ -4,6 +4,8 @@
 #include "core/record/books/heap_book.h"
 #include "core/record/books/sample_book.h"
 #include "core/record/late_walks.h"
+#include "core/record/marker_finder.h"
+#include "core/record/process_labels.h"
 #include "core/record/process_tracker.h"
 
 namespace prof {
@@ -24,6 +26,8 @@ class Pipeline {
   void take(std::span<const Event> events);
   /// Nothing may be taken after one for the end.
   Cut cut(const CutRequest& request);
+  /// Keeps in the cache folder what would save later runs time.
+  void save_rules() { resolver_.save_rules(); }
 
   /// Walks a sample without booking it. The result lasts until the next call.
   const Walk& try_walk(const SampleEvent& sample) {
@@ -45,11 +49,14 @@ class Pipeline {
   void take(const AllocationEvent& allocation, Nanoseconds time);
   void take(const ReleaseEvent& release, Nanoseconds time) { heap_->ledger().release(release, time); }
   void take(const HeapLossEvent& losses, Nanoseconds time) { heap_->note_losses(losses, time); }
+  void take(const ResidentEvent& reading, Nanoseconds time) { heap_->add(reading, time); }
+  void take(const ArrivalEvent& arrival, Nanoseconds /*time*/) { add_root(arrival.pid, true); }
+  void take(const WakeEvent& wake, Nanoseconds time);
   void take(const WaitEvent& wait, Nanoseconds time);
   void take(const SwitchEvent& /*change*/, Nanoseconds /*time*/) {}
   void take(const LossEvent& loss, Nanoseconds time);
   void take(const CountEvent& count, Nanoseconds time) { samples_.add(count, time); }
-  void take(const MapEvent& mapping, Nanoseconds /*time*/) { processes_.take(mapping); }
+  void take(const MapEvent& mapping, Nanoseconds time);
   void take(const ForkEvent& fork, Nanoseconds time);
   void take(const NameEvent& name, Nanoseconds time);
   void take(const ExitEvent& exit, Nanoseconds time);
@@ -66,6 +73,8 @@ class Pipeline {
   ProcessTracker processes_;
   StackResolver resolver_;
   LateWalks late_walks_;
+  MarkerFinder markers_;
+  ProcessLabels labels_{plan_};
   SampleBook samples_{plan_, resolver_.seams(), progress_};
   std::unique_ptr<HeapBook> heap_;  ///< Null unless the plan has a heap.
   Span span_{progress_.start};

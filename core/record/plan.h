@@ -3,12 +3,13 @@
 
 #include "core/heap/heap_ring.h"
 #include "core/machine/architecture.h"
+#include "core/process/selection.h"
 #include "core/source/perf/perf_source.h"
 #include "jit/jit_code.h"
 
 namespace prof {
 
-enum class SamplerChoice : uint8_t { kAuto, kPerf, kPtrace };
+enum class SamplerChoice : uint8_t { kAuto, kBpf, kPerf, kPtrace };
 
 /// What the samples of threads are to measure.
 enum class Measurement : uint8_t {
@@ -20,7 +21,7 @@ enum class Measurement : uint8_t {
 
 struct Plan {
   std::vector<std::string> command;
-  std::vector<int32_t> pids;
+  Selection running;
   std::optional<std::string> cgroup;
   bool is_of_machine = false;
   std::optional<PastRecording> past;  ///< If the events come from a file.
@@ -28,23 +29,29 @@ struct Plan {
   bool waits_for_children = false;
 
   Measurement measurement = Measurement::kEvent;
-  std::optional<HeapOptions> heap;  ///< If the command gets the shim.
+  std::optional<HeapOptions> heap;  ///< If the target gets the shim.
   SamplingOptions sampling;
   bool has_frequency = false;  ///< Or else each sampler takes its own.
   SamplerChoice sampler = SamplerChoice::kAuto;
   bool uses_libunwind = false;
   bool stitches = true;
+  bool may_stop = true;
   JitOptions jit;
 
   std::map<std::string, std::string> labels;
-  std::string hint;  ///< For the summary.
+  bool hides_command = false;  ///< And the titles of processes.
+  std::string hint;            ///< For the summary.
 
   bool has_scope() const { return cgroup || is_of_machine; }
+  bool reads_runtimes() const { return !jit.is_off && jit.walks_itself; }
   bool has_waits() const { return measurement == Measurement::kWall || measurement == Measurement::kOffCpu; }
   /// The values of a sample of a thread.
   std::vector<ValueType> sampled_types() const {
     if (has_waits()) return {{"samples", "count"}, {"cpu", "nanoseconds"}, {"wall", "microseconds"}};
-    return {{"samples", "count"}, {std::string(sampling.event->value_name), std::string(sampling.event->unit)}};
+    std::vector<ValueType> types{{"samples", "count"},
+                                 {std::string(sampling.event->value_name), std::string(sampling.event->unit)}};
+    if (sampling.reports_page_sizes) types.push_back({"touched_space", "bytes"});
+    return types;
   }
 };
 

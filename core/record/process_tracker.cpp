@@ -41,9 +41,20 @@ ProcessTracker::Ending ProcessTracker::take(const NameEvent& name, Nanoseconds t
 
 ProcessTracker::Ending ProcessTracker::take(const ExitEvent& exit) {
   Ending ending = exit.tid == ExitEvent::kAllThreads ? ending_of(exit.pid) : Ending{{exit.tid}};
+  if (const auto known = table_.all().find(exit.pid); known != table_.all().end()) {
+    if (Reading* reading = jit_.reading_of(known->second)) reading->forget_thread(exit.tid);
+  }
   ending.image = table_.apply(exit);
   if (ending.image) jit_.on_exit(exit.pid);
   return ending;
+}
+
+Thread ProcessTracker::thread_of(Process& process, int32_t tid, Nanoseconds time) {
+  Thread thread{process.pid, tid, process.name, table_.name_of_thread(process, tid)};
+  Reading* reading = jit_.reading_of(process);
+  const std::string_view full_name = reading == nullptr ? "" : reading->name_of_thread(tid, thread.name, time);
+  if (full_name != thread.name) thread.full_name = full_name;
+  return thread;
 }
 
 // The kernel gives a pid of -1 once a thread has been reaped, and 0 for a process in another PID namespace.
@@ -60,7 +71,7 @@ const std::string* ProcessTracker::name_for(const LossEvent& loss) {
 }
 
 void ProcessTracker::describe_frames(Cut& cut) const {
-  cut.generated = jit_.histories_of(cut.frames);
+  jit_.describe_frames(cut);
   for (const RawFrame& frame : cut.frames) {
     if (frame.kind == RawFrame::Kind::kFile && !cut.modules.contains(frame.owner))
       cut.modules[frame.owner] = &modules_.at(frame.owner);
@@ -80,7 +91,6 @@ void ProcessTracker::release(Nanoseconds start, Cut& cut) {
   modules_.release(
       start, [&](const Module& each) { return used.contains(&each); }, running, released_);
   cut.released = released_;
-  jit_.release_before(start, table_);
 }
 
 }  // namespace prof

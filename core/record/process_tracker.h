@@ -24,9 +24,7 @@ class ProcessTracker {
   Ending take(const NameEvent& name, Nanoseconds time);
   Ending take(const ExitEvent& exit);
 
-  Thread thread_of(Process& process, int32_t tid) {
-    return {process.pid, tid, process.name, table_.name_of_thread(process, tid)};
-  }
+  Thread thread_of(Process& process, int32_t tid, Nanoseconds time);
   /// What stands for the thread of a sample whose process is gone or cannot be seen. Empty for any other sample.
   std::optional<Thread> stand_in_for(const SampleEvent& sample) const;
   /// Null if the loss does not say whose it is.
@@ -35,7 +33,7 @@ class ProcessTracker {
   /// Gives `cut` what its frames refer to.
   void describe_frames(Cut& cut) const;
   /// At the end of a period that has no sample from before `start`: gives its cut the files that no process maps any
-  /// more, and drops the generated code that had been replaced by then.
+  /// more.
   void release(Nanoseconds start, Cut& cut);
 
   ProcessTable& table() { return table_; }

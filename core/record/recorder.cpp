@@ -57,6 +57,7 @@ void Recorder::halt() {
 
 void Recorder::take(Event&& event) {
   pacing_.note(event);
+  if (stages_.watch) stages_.watch(event);
   queue_.add(std::move(event));
 }
 

@@ -26,6 +26,8 @@ class Recorder final : EventSource::Sink {
     std::function<void(std::exception_ptr)> on_stopped;
     /// The last call. It gets what has kept the last cut from being made, if anything.
     std::function<void(std::exception_ptr)> on_end;
+    /// On the reader's thread: it sees each event as soon as that has been read. May be empty.
+    std::function<void(const Event&)> watch;
   };
 
   /// The source belongs to its threads from now on.

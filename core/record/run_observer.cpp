@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "core/base/limits.h"
+#include "core/base/text.h"
 #include "core/process/procfs.h"
 #include "jit/runtimes/runtime.h"
 
@@ -28,7 +29,7 @@ Nanoseconds RunObserver::Reading::longest_delay_since(const Reading& first) cons
 RunObserver::RunObserver(const Plan& plan, const Target& target, const Launch& launch, Pipeline& pipeline)
     : plan_(plan), target_(target), launch_(launch), pipeline_(pipeline) {
   if (!is_attach()) return;
-  first_.children = cpu_time_below(target.pids());
+  if (!plan.running.has_children) first_.children = cpu_time_below(target.pids());
   for (const int32_t pid : target.pids()) {
     for (const char* file : {"cmdline", "environ"})
       attached_settings_ += read_file(fmt::format("/proc/{}/{}", pid, file)).value_or("");
@@ -74,15 +75,19 @@ void RunObserver::find_runtimes(const Cut& cut, Circumstances& seen) const {
   for (const auto& [id, module] : std::map(cut.modules.begin(), cut.modules.end())) note(module->path);
   const auto is_set = [&](std::string_view words) { return settings.find(words) != std::string::npos; };
   seen.jvm_keeps_frame_pointers = is_set("+PreserveFramePointer");
+  seen.jvm_was_read =
+      std::ranges::any_of(cut.managed, [](const auto& each) { return each.second[0].runtime == &java::kRuntime; });
   seen.python_uses_malloc = is_set("PYTHONMALLOC=malloc");
 }
 
 Circumstances RunObserver::circumstances_of(const Profile& profile) const {
-  Circumstances seen{.is_root = geteuid() == 0,
-                     .is_attach = is_attach(),
-                     .tasks_ended = last_.tasks_ended - first_.tasks_ended,
-                     .kptr_restrict = kernel_setting("kptr_restrict").value_or(0),
-                     .tight_limit = tight_limit()};
+  Circumstances seen{
+      .is_root = geteuid() == 0,
+      .is_attach = is_attach(),
+      .has_target_ended = is_attach() && !target_.scope() && std::ranges::all_of(target_.pids(), has_exited),
+      .tasks_ended = last_.tasks_ended - first_.tasks_ended,
+      .kptr_restrict = kernel_setting("kptr_restrict").value_or(0),
+      .tight_limit = tight_limit()};
   const auto share_of = [](Nanoseconds time, Nanoseconds part, Nanoseconds whole) {
     return part >= whole ? time
                          : static_cast<Nanoseconds>(to_seconds(time) * static_cast<double>(part) / to_seconds(whole));
@@ -106,6 +111,7 @@ Circumstances RunObserver::circumstances_of(const Profile& profile) const {
 void RunObserver::describe(Cut& cut, const CutRequest& request) {
   RunFacts& facts = cut.profile.facts;
   facts.command = plan_.command;
+  if (plan_.hides_command && !facts.command.empty()) facts.command = {std::string(base_name(plan_.command.front()))};
   if (const std::optional<Scope>& scope = target_.scope()) {
     facts.scope = scope->description();
   } else {

@@ -1,8 +1,6 @@
 #include "core/record/sampler_choice.h"
 
 #include <fmt/format.h>
-#include <sys/stat.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "core/base/text.h"
@@ -10,6 +8,7 @@
 #include "core/machine/architecture.h"
 #include "core/process/helper_program.h"
 #include "core/process/procfs.h"
+#include "core/source/perf/ring_plan.h"
 #include "core/source/ptrace/ptrace_source.h"
 
 namespace prof {
@@ -22,10 +21,10 @@ bool checks_for_leaks(const std::string& program) {
   return sanitizer.ends_with("AddressSanitizer") || sanitizer == "LeakSanitizer";
 }
 
-std::unique_ptr<Sampler> open_ptrace(const Plan& plan, ModuleTable& modules, Warnings& warnings) {
+std::unique_ptr<Sampler> open_ptrace(const Plan& plan, Recipes& recipes, ModuleTable& modules, Warnings& warnings) {
   PtraceSource::Options ptrace{plan.has_frequency ? plan.sampling.frequency : PtraceSource::kDefaultFrequency,
                                plan.sampling.stack_size.value_or(ThreadCapture::kStackLimit), plan.uses_libunwind,
-                               plan.has_waits()};
+                               plan.has_waits(), &recipes};
   if (plan.sampler == SamplerChoice::kAuto) {
     ptrace.may_stop = [&warnings](int32_t pid) {
       if (!checks_for_leaks(fmt::format("/proc/{}/exe", pid))) return true;
@@ -36,16 +35,6 @@ std::unique_ptr<Sampler> open_ptrace(const Plan& plan, ModuleTable& modules, War
     };
   }
   return std::make_unique<PtraceSource>(std::move(ptrace), modules, warnings);
-}
-
-bool gains_rights(const std::string& program) {
-  struct stat file {};
-  struct statvfs mount {};
-  if (stat(program.c_str(), &file) != 0 || statvfs(program.c_str(), &mount) != 0 || (mount.f_flag & ST_NOSUID) != 0 ||
-      status_field(getpid(), "NoNewPrivs") == "1")
-    return false;
-  return ((file.st_mode & S_ISUID) != 0 && file.st_uid != geteuid()) ||
-         ((file.st_mode & S_ISGID) != 0 && file.st_gid != getegid());
 }
 
 std::vector<int32_t> aim_at_scope(Sampler& sampler, const Scope& scope, Warnings& warnings) {
@@ -82,8 +71,36 @@ std::vector<int32_t> aim_at(const Target& target, Sampler& sampler, const Plan& 
   return {};
 }
 
-std::unique_ptr<Sampler> open_sampler(const Plan& plan, ModuleTable& modules, Warnings& warnings) {
-  if (plan.sampler == SamplerChoice::kPtrace || plan.uses_libunwind) return open_ptrace(plan, modules, warnings);
+// Whoever asks for a snapshot of the kernel's size gets the kernel's, which may be stitched.
+std::unique_ptr<Copier> load_copier(const Plan& plan) {
+  if (plan.sampler == SamplerChoice::kBpf) return std::make_unique<Copier>();
+  if (plan.sampler != SamplerChoice::kAuto || plan.uses_libunwind || plan.measurement == Measurement::kNothing ||
+      plan.sampling.stack_size.value_or(UINT32_MAX) <= kLargestSnapshot)
+    return nullptr;
+  try {
+    return std::make_unique<Copier>();
+  } catch (const Error&) {
+    return nullptr;
+  }
+}
+
+std::unique_ptr<InterpreterStops> stops_for_interpreters(const Plan& plan, Sampler& sampler, Recipes& recipes,
+                                                         Warnings& warnings) {
+  const Sampler::Traits traits = sampler.traits();
+  if (plan.sampler != SamplerChoice::kAuto || traits.name != "perf" || !plan.may_stop || !plan.reads_runtimes() ||
+      plan.measurement == Measurement::kNothing || !plan.sampling.event->is_clock())
+    return nullptr;
+  const int64_t frequency =
+      plan.has_frequency ? traits.frequency : std::min(traits.frequency, InterpreterStops::kDefaultFrequency);
+  const auto may_stop = [](int32_t pid) { return !checks_for_leaks(fmt::format("/proc/{}/exe", pid)); };
+  return std::make_unique<InterpreterStops>(sampler, InterpreterStops::Options{frequency, traits.period, may_stop},
+                                            recipes, warnings);
+}
+
+std::unique_ptr<Sampler> open_sampler(const Plan& plan, std::unique_ptr<Copier>& copier, Recipes& recipes,
+                                      ModuleTable& modules, Warnings& warnings) {
+  if (plan.sampler == SamplerChoice::kPtrace || plan.uses_libunwind)
+    return open_ptrace(plan, recipes, modules, warnings);
   SamplingOptions sampling = plan.measurement != Measurement::kNothing
                                  ? plan.sampling
                                  : SamplingOptions{.event = &kNoSamples, .stack_size = 64};
@@ -91,15 +108,19 @@ std::unique_ptr<Sampler> open_sampler(const Plan& plan, ModuleTable& modules, Wa
   sampling.register_mask = host_architecture().sampled_register_mask;
   sampling.stack_pointer_word = host_architecture().sampled_stack_pointer();
   try {
-    return std::make_unique<PerfSource>(sampling, modules, warnings);
+    return std::make_unique<PerfSource>(sampling, modules, warnings, copier.get());
   } catch (const Error& refusal) {
+    if (plan.sampler == SamplerChoice::kAuto && std::exchange(copier, nullptr))
+      return open_sampler(plan, copier, recipes, modules, warnings);
     if (plan.measurement == Measurement::kNothing) return nullptr;
-    if (plan.sampler == SamplerChoice::kPerf || plan.heap || plan.is_of_machine || !sampling.event->is_clock()) throw;
+    if (plan.sampler != SamplerChoice::kAuto || !plan.may_stop || plan.heap || plan.is_of_machine ||
+        !sampling.event->is_clock())
+      throw;
     if (!plan.command.empty() && checks_for_leaks(find_program(plan.command.front()))) {
       throw Error(refusal.cause() + ", and ptrace can make this program's LeakSanitizer fail",
                   "set ASAN_OPTIONS=detect_leaks=0, and give --sampler ptrace");
     }
-    std::unique_ptr<Sampler> sampler = open_ptrace(plan, modules, warnings);
+    std::unique_ptr<Sampler> sampler = open_ptrace(plan, recipes, modules, warnings);
     warnings.add(fmt::format("{}, so threads are stopped with ptrace instead, {} times a second; for less overhead, {}",
                              refusal.cause(), sampler->traits().frequency, refusal.fix()));
     return sampler;

@@ -26,6 +26,13 @@ void StackResolver::start_walk() {
   walk_.end = WalkEnd::kWhole;
   walk_.stitch = Stitch::kNone;
   stack_.join.reset();
+  reader_ = nullptr;
+}
+
+WalkTarget StackResolver::target_of(const Process& process, int32_t tid, Nanoseconds time, const Snapshot& snapshot) {
+  if (plan_.past) return {process.space, process.image, time, {}, &jit_, snapshot.chain};
+  reader_ = jit_.reader_of(process, time, !snapshot.capture.empty());
+  return {process.space, process.image, time, memory_of(process.pid, tid), &jit_, snapshot.chain, reader_};
 }
 
 const Walk& StackResolver::walk(const SampleEvent& sample, Nanoseconds time, Process& process) {
@@ -44,10 +51,7 @@ const Walk& StackResolver::walk(const SampleEvent& sample, Nanoseconds time, Pro
     follow(*foreign, process.space);
   } else if (snapshot != nullptr && (!sample.in_kernel || !process.in_exec || is_in_program())) {
     process.in_exec = false;
-    follow(*snapshot,
-           {process.space, process.image, time, plan_.past ? MemoryReader{} : memory_of(sample.pid, sample.tid), &jit_,
-            snapshot->chain},
-           plan_.stitches ? &sample : nullptr);
+    follow(*snapshot, target_of(process, sample.tid, time, *snapshot), plan_.stitches ? &sample : nullptr);
   } else if (sample.kernel_frames.empty()) {
     // In the midst of exec or exit the kernel works for a thread that has no program, and its frames are all there is.
     walk_.end = WalkEnd::kUnread;
@@ -58,8 +62,17 @@ const Walk& StackResolver::walk(const SampleEvent& sample, Nanoseconds time, Pro
 Walk& StackResolver::walk(const AllocationEvent& allocation, Nanoseconds time, Process& process) {
   start_walk();
   process.in_exec = false;
-  follow(allocation.snapshot, {process.space, process.image, time, memory_of(allocation.pid, allocation.tid), &jit_},
-         nullptr);
+  follow(allocation.snapshot, target_of(process, allocation.tid, time, allocation.snapshot), nullptr);
+  return walk_;
+}
+
+const Walk& StackResolver::walk(const WakeEvent& wake, const Snapshot& snapshot, Nanoseconds time, Process& process) {
+  start_walk();
+  if (process.in_exec) {
+    walk_.end = WalkEnd::kUnread;
+  } else {
+    follow(snapshot, target_of(process, wake.waker.tid, time, snapshot), nullptr);
+  }
   return walk_;
 }
 
@@ -94,9 +107,14 @@ void StackResolver::follow(const Snapshot& snapshot, const WalkTarget& target, c
     walk_.end = snapshot.is_dropped ? WalkEnd::kOverload : WalkEnd::kUnsupportedAbi;
     return;
   }
-  const StackMemory memory({registers.get(cpu.stack_pointer).value_or(0)}, snapshot.stack, snapshot.is_full);
+  const StackMemory memory({registers.get(cpu.stack_pointer).value_or(0)}, snapshot.stack, snapshot.is_full,
+                           snapshot.elsewhere);
   unwinder_.walk(target, registers, memory, walk_);
-  if (sample != nullptr) stitch(*sample, snapshot, {target, registers, memory, sample->tid});
+  if (listeners_.on_cut && walk_.end == WalkEnd::kSnapshotEnded) listeners_.on_cut(snapshot.stack.size());
+  if (sample != nullptr && !listeners_.on_cut) stitch(*sample, snapshot, {target, registers, memory, sample->tid});
+  const bool has_met_new_code =
+      reader_ != nullptr && reader_->weave({snapshot.capture, registers, memory, target.time}, walk_);
+  if (has_met_new_code && listeners_.pacing != nullptr) listeners_.pacing->note_young_runtime(target.time);
 }
 
 void StackResolver::stitch(const SampleEvent& sample, const Snapshot& snapshot, Stitcher::Sample walked) {
@@ -126,7 +144,10 @@ const RawStack& StackResolver::stack(Bytes kernel_frames, uint32_t image) {
   stack_.seam = walk_.stitch == Stitch::kNone ? 0 : frames.size() + walk_.seam;
   stack_.has_generated_code = false;
   for (const Frame& frame : walk_.frames) {
-    if (frame.is_generated()) {
+    if (frame.managed != 0) {
+      stack_.has_generated_code = true;
+      frames.push_back({.address = frame.managed, .kind = RawFrame::Kind::kManaged});
+    } else if (frame.is_generated() || frame.is_interpreted) {  // The interpreter's name is not the function's.
       stack_.has_generated_code = true;
       frames.push_back({frame.address().value, image, RawFrame::Kind::kAnonymous});
     } else {

@@ -1,9 +1,11 @@
 #include "core/record/thread_dump.h"
 
 #include "core/process/procfs.h"
+#include "core/record/blockers.h"
 #include "core/source/ptrace/libunwind_walker.h"
 #include "core/source/ptrace/thread_status.h"
 #include "core/source/ptrace/tracer.h"
+#include "core/source/recipes.h"
 
 namespace prof {
 namespace {
@@ -12,7 +14,8 @@ constexpr size_t kStackLimit = 8 << 20;
 
 class Dumper {
  public:
-  Dumper(Pipeline& pipeline, Warnings& warnings) : pipeline_(pipeline), warnings_(warnings) {
+  Dumper(Pipeline& pipeline, ModuleTable& modules, Warnings& warnings)
+      : pipeline_(pipeline), warnings_(warnings), recipes_(modules, find_recipe) {
     try {
       libunwind_.emplace();
     } catch (const Error&) {
@@ -21,19 +24,25 @@ class Dumper {
   }
 
   void dump(int32_t pid, int32_t tid, char state, bool may_stop) {
-    const bool is_read = state != 'R' && capture_blocked(pid, tid, kStackLimit, capture_);
+    const bool is_read = state != 'R' && capture_blocked(pid, tid, kStackLimit, capture_, recipes_.of(pid));
     SampleEvent best = is_read ? capture_.as_sample(pid, tid) : SampleEvent{.pid = pid, .tid = tid};
+    const auto is_enough = [&] {
+      const Walk& walk = pipeline_.try_walk(best);
+      const bool lacks_frames =
+          recipes_.of(pid) != nullptr && std::ranges::none_of(walk.frames, &Frame::is_interpreted);
+      return walk.end == WalkEnd::kWhole && (!lacks_frames || capture_.has_exact_thread_pointer);
+    };
     // A thread in an uninterruptible sleep would not stop until it woke.
-    if (may_stop && state != 'D' && state != 'Z' && (!is_read || pipeline_.try_walk(best).end != WalkEnd::kWhole) &&
-        stop(pid, tid)) {
+    if (may_stop && state != 'D' && state != 'Z' && (!is_read || !is_enough()) && stop(pid, tid)) {
       const SampleEvent theirs = stopped_.as_sample(pid, tid);
       best.user = stopped_.snapshot();
       const auto merit = [&](const SampleEvent& sample) {
         const Walk& walk = pipeline_.try_walk(sample);
         return std::pair(walk.end == WalkEnd::kWhole, walk.frames.size());
       };
-      // Where prof's own walk is whole, a longer one is only one that disagrees.
-      if (const auto ours = merit(best); !ours.first && !stopped_.callers.empty() && merit(theirs) > ours)
+      // Where prof's own walk is whole, a longer one is only one that disagrees. Nor has it a runtime's names.
+      const bool has_names = std::ranges::any_of(pipeline_.try_walk(best).frames, &Frame::managed);
+      if (const auto ours = merit(best); !ours.first && !has_names && !stopped_.callers.empty() && merit(theirs) > ours)
         best = theirs;
     }
     best.weight = 1;
@@ -54,6 +63,7 @@ class Dumper {
       is_captured = stopped == tid && stack_pointer;
       if (!is_captured) return;
       stopped_.read_stack(tid, *stack_pointer, kStackLimit);
+      stopped_.read_frames(pid, tid, recipes_.of(pid));
       if (libunwind_) libunwind_->walk(tid, stopped_);
     });
     return is_captured;
@@ -61,6 +71,7 @@ class Dumper {
 
   Pipeline& pipeline_;
   Warnings& warnings_;
+  Recipes recipes_;
   Tracer tracer_;
   std::optional<LibunwindWalker> libunwind_;
   ThreadCapture capture_;
@@ -69,19 +80,32 @@ class Dumper {
 
 }  // namespace
 
-std::map<int32_t, char> dump_threads(std::span<const int32_t> pids, bool may_stop, Pipeline& pipeline,
-                                     Warnings& warnings) {
-  std::map<int32_t, char> states;
-  Dumper dumper(pipeline, warnings);
+FactsByTid dump_threads(std::span<const int32_t> pids, size_t needed, bool may_stop, Pipeline& pipeline,
+                        ModuleTable& modules, Warnings& warnings) {
+  FactsByTid threads;
+  Dumper dumper(pipeline, modules, warnings);
   for (const int32_t pid : pids) {
-    if (executable_mappings(pid).empty()) throw explain_ptrace_refusal(EPERM, pid);
+    if (executable_mappings(pid).empty()) {
+      const bool is_needed = std::ranges::count(pids.first(std::min(needed, pids.size())), pid) > 0;
+      if (is_needed || (threads.empty() && pid == pids.back())) throw explain_ptrace_refusal(EPERM, pid);
+      if (!has_exited(pid)) warnings.add(explain_ptrace_refusal(EPERM, pid).what());
+      continue;
+    }
     pipeline.add_root(pid, true);
-    for (const int32_t tid : list_threads(pid)) {
+    const std::vector<int32_t> tids = list_threads(pid);
+    const Blockers blockers(pid, tids);
+    // Before any stop, from which a thread needs a moment to get back into its wait.
+    for (const int32_t tid : tids) threads[tid].blocker = blockers.of(tid);
+    for (const int32_t tid : tids) {
+      ThreadFacts& facts = threads[tid];
+      const std::optional<Blocker> again = blockers.of(tid);
+      facts.is_steady = again && std::exchange(facts.blocker, again) == again;
+      if (!again) facts.blocker.reset();
       if (const std::optional<ThreadStatus> status = thread_status(pid, tid))
-        dumper.dump(pid, tid, states[tid] = status->state, may_stop);
+        dumper.dump(pid, tid, facts.state = status->state, may_stop);
     }
   }
-  return states;
+  return threads;
 }
 
 }  // namespace prof

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "core/base/warnings.h"
+#include "core/profile/thread_facts.h"
 #include "core/record/pipeline.h"
 
 namespace prof {
 
-/// Returns each thread's state, as `ps` shows it. Throws Error if a process may not be read.
-std::map<int32_t, char> dump_threads(std::span<const int32_t> pids, bool may_stop, Pipeline& pipeline,
-                                     Warnings& warnings);
+/// Throws Error if one of the first `needed` processes may not be read, or none may.
+FactsByTid dump_threads(std::span<const int32_t> pids, size_t needed, bool may_stop, Pipeline& pipeline,
+                        ModuleTable& modules, Warnings& warnings);
 
 }  // namespace prof

@@ -27,6 +27,10 @@ struct Snapshot {
   bool is_32_bit = false;
   bool is_full = false;     ///< The stack is as long as was asked for, so it probably goes on.
   bool is_dropped = false;  ///< The stack was left out because the consumer had fallen behind.
+  /// More of its stacks, as in stack_pieces.h: the red zone, what lies beyond a page that is not there, and a stack
+  /// that it has switched away from.
+  Bytes elsewhere;
+  Bytes capture;  ///< Its interpreter's frames, as in recipe.h. May be empty.
 };
 
 /// The program's pc, and then what the kernel found along the frame pointer.
@@ -50,6 +54,8 @@ struct SampleEvent {
   Bytes kernel_frames;  ///< 64-bit addresses, leaf first.
   /// Nothing, for a thread that has no program.
   std::variant<std::monostate, Snapshot, KernelChain, ForeignWalk> user;
+  bool is_belated = false;  ///< It was taken earlier, and does not say where the thread is now.
+  uint8_t page_bits = 0;    ///< Of a fault: its page has 2 to that power of bytes. 0 if that is not known.
 };
 
 struct AllocationEvent {
@@ -67,8 +73,32 @@ struct SwitchEvent {
   bool is_preempted = false;
 };
 
+/// A thread that was asleep has been made ready to run.
+struct WakeEvent {
+  enum class Context : uint8_t {
+    kThread,
+    kSoftInterrupt,  ///< Work that was put off: the waker's own, as after a send on loopback, or a device's.
+    kInterrupt,
+  };
+
+  int32_t woken = 0;  ///< Its tid.
+  SampleEvent waker;  ///< The thread that was running. Only some have a snapshot.
+  Context context = Context::kThread;
+  // WaitSource adds these.
+  Nanoseconds began = 0;               ///< The wait.
+  uint64_t object = 0;                 ///< What it was for, if its call's first argument is an address; else 0.
+  bool was_sampled_meanwhile = false;  ///< The waker.
+};
+
 /// Time that a thread has spent off the CPU.
 struct WaitEvent {
+  enum class Ending : uint8_t {
+    kUnknown,
+    kNotYet,   ///< This is its part so far.
+    kOutside,  ///< By none of the recorded threads.
+    kWake,     ///< By the thread's latest WakeEvent.
+  };
+
   static constexpr uint8_t kPreempted = 0;  ///< The kind that each sample of the running thread stands for.
 
   int32_t pid = 0;
@@ -81,6 +111,7 @@ struct WaitEvent {
   uint8_t kind = kPreempted;
   bool is_lost = false;      ///< Only its length is known.
   bool is_runnable = false;  ///< The thread needed only a CPU.
+  Ending ending = Ending::kUnknown;
 };
 
 struct ReleaseEvent {
@@ -97,6 +128,14 @@ struct HeapLossEvent {
   int64_t releases = 0;
 
   friend bool operator==(const HeapLossEvent&, const HeapLossEvent&) = default;
+};
+
+/// The bytes that the processes of a heap profile have in memory, together.
+struct ResidentEvent {
+  int64_t anonymous = 0;
+  int64_t malloc_areas = 0;  ///< How much of that may lie in glibc's heaps.
+  int64_t files = 0;
+  int64_t shared = 0;
 };
 
 /// Samples of one thread that have been lost, or word that some may have been.
@@ -121,15 +160,22 @@ struct CountEvent {
 struct Event {
   Nanoseconds time = 0;
   std::variant<SampleEvent, MapEvent, ForkEvent, NameEvent, ExitEvent, LossEvent, AllocationEvent, ReleaseEvent,
-               HeapLossEvent, SwitchEvent, WaitEvent, CountEvent>
+               HeapLossEvent, SwitchEvent, WakeEvent, WaitEvent, CountEvent, ArrivalEvent, ResidentEvent>
       what;
 };
 
 /// Null if the event has none.
 template <class AnyEvent>
+auto* sample_of(AnyEvent& event) {
+  auto* wake = std::get_if<WakeEvent>(&event.what);
+  return wake != nullptr ? &wake->waker : std::get_if<SampleEvent>(&event.what);
+}
+
+/// Likewise.
+template <class AnyEvent>
 auto* snapshot_of(AnyEvent& event) {
   if (auto* allocation = std::get_if<AllocationEvent>(&event.what)) return &allocation->snapshot;
-  auto* sample = std::get_if<SampleEvent>(&event.what);
+  auto* sample = sample_of(event);
   return sample == nullptr ? nullptr : std::get_if<Snapshot>(&sample->user);
 }
 
@@ -137,9 +183,11 @@ auto* snapshot_of(AnyEvent& event) {
 template <class Visit>
 void for_each_span(Event& event, Visit visit) {
   if (Snapshot* snapshot = snapshot_of(event)) {
-    for (Bytes* part : {&snapshot->registers, &snapshot->stack, &snapshot->chain}) visit(*part);
+    for (Bytes* part :
+         {&snapshot->registers, &snapshot->stack, &snapshot->chain, &snapshot->elsewhere, &snapshot->capture})
+      visit(*part);
   }
-  auto* sample = std::get_if<SampleEvent>(&event.what);
+  auto* sample = sample_of(event);
   if (sample == nullptr) return;
   visit(sample->kernel_frames);
   if (auto* chain = std::get_if<KernelChain>(&sample->user)) visit(chain->addresses);

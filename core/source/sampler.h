@@ -33,6 +33,8 @@ class Sampler : public EventSource {
     Nanoseconds throttled = 0;     ///< The time lost that way so far. Only the reader may ask, once it has started.
     bool ends_at_setuid = false;   ///< Without a record of that, if it is the command's own program.
     bool times_wakeups = false;    ///< Its switches count the cost of a wake-up as waiting.
+    bool stops_threads = false;
+    bool sees_wakes = false;
   };
   virtual Traits traits() const = 0;
 

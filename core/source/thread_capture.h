@@ -1,9 +1,12 @@
 // A thread's registers and stack at one moment, got without perf_event.
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+
 #include <optional>
 #include <vector>
 
+#include "core/process/recipe.h"
 #include "core/source/events.h"
 
 namespace prof {
@@ -15,12 +18,17 @@ struct ThreadCapture {
   std::optional<uint64_t> read_registers(int32_t tid);
   /// Copies from `stack_pointer` up, to the limit or the first page that cannot be read.
   void read_stack(int32_t tid, uint64_t stack_pointer, size_t limit);
+  /// Captures its interpreter's frames, once it has the stack. With a null `recipe` there are none.
+  void read_frames(int32_t pid, int32_t tid, const Recipe* recipe);
   // These point into this.
   Snapshot snapshot() const;
   /// With the other unwinder's walk, if there is one.
   SampleEvent as_sample(int32_t pid, int32_t tid) const;
 
   bool is_32_bit = false;
+  bool is_in_system_call = false;  ///< Known only of a thread that was stopped.
+  uint64_t thread_pointer = 0;     ///< As in a RecipeRun.
+  bool has_exact_thread_pointer = false;
   uint64_t register_mask = 0;  ///< As in a Snapshot.
   std::vector<uint64_t> registers;
   std::vector<uint64_t> callers;  ///< If another unwinder has walked it: every pc, from the leaf.
@@ -32,6 +40,8 @@ struct ThreadCapture {
  private:
   std::vector<uint8_t> room_;
   size_t stack_size_ = 0;
+  std::vector<uint64_t> rows_;
+  absl::flat_hash_map<int32_t, StateHint> hints_;  ///< By tid.
 };
 
 /// When to look at threads next: about a `period` after `time`, but never in step with a program's own timer.
@@ -41,8 +51,11 @@ inline Nanoseconds wandering_tick(Nanoseconds time, Nanoseconds period) {
 
 /// Exact for a thread that is not running. Empty if it has gone, or the kernel keeps no such statistics.
 std::optional<Nanoseconds> cpu_of_thread(int32_t pid, int32_t tid);
+/// For how long it has waited for a CPU, up to the start of its latest turn. Empty likewise.
+std::optional<Nanoseconds> delay_of_thread(int32_t pid, int32_t tid);
 
 /// Reads a thread that is asleep or stopped, and does not disturb it. False if it is running, or may not be read.
-bool capture_blocked(int32_t pid, int32_t tid, size_t stack_limit, ThreadCapture& capture);
+bool capture_blocked(int32_t pid, int32_t tid, size_t stack_limit, ThreadCapture& capture,
+                     const Recipe* recipe = nullptr);
 
 }  // namespace prof

@@ -102,7 +102,8 @@ const Rule* FrameRecords::rule_after_interpreter(const WalkTarget& target, const
   const Rule& stated = *frames.back().rule;
   const Frame& callee = frames[frames.size() - 2];
   if (stated.kind != Rule::Kind::kFromStackPointer || !callee.is_generated() || callee.rule->is_cfa_a_bound ||
-      callee.rule->kind != Rule::Kind::kFromFramePointer || !target.conventions().saves_callers_stack_pointer) {
+      callee.rule->kind != Rule::Kind::kFromFramePointer || target.runtime != nullptr ||
+      !target.conventions().saves_callers_stack_pointer) {
     return &stated;
   }
   // The callee may be a stub, with anything in that slot. Its caller's frame pointer or return address tells.

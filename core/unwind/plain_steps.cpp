@@ -62,7 +62,7 @@ PlainSteps::Outcome PlainSteps::run(Cursor& cursor, const Mapping& mapping, cons
     const uint64_t fp_offset = entry.fp_offset;
     const uint64_t return_offset = entry.return_offset;
     if (top > size) break;
-    frames.push_back({{pc}, bottom + height, &mapping, rules[entry.rule], true});
+    frames.push_back({{pc}, bottom + height, &mapping, rules[entry.rule], true, false, 0, fp});
     if (top == base) return Outcome::kOutermost;
     std::memcpy(&word, stack + base + return_offset, sizeof word);
     // It is read even if it is not saved, since a branch on that would often be mispredicted.

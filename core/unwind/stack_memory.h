@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "core/base/address.h"
-#include "core/base/byte_reader.h"
+#include "core/base/stack_pieces.h"
 
 namespace prof {
 
@@ -23,10 +23,11 @@ class StackMemory {
   /// Supplies a word that the snapshot lacks.
   using Beyond = std::function<std::optional<uint64_t>(ProcessAddress)>;
 
-  /// `is_full` says that the snapshot ends because of its size limit.
-  StackMemory(ProcessAddress start, Bytes snapshot, bool is_full)
+  /// `is_full` says that the snapshot ends because of its size limit. `elsewhere` has further pieces.
+  StackMemory(ProcessAddress start, Bytes snapshot, bool is_full, Bytes elsewhere = {})
       : start_(start),
         snapshot_(snapshot),
+        elsewhere_(elsewhere),
         word_starts_(snapshot.size() < 8 ? 0 : snapshot.size() - 7),
         is_full_(is_full) {}
 
@@ -47,7 +48,7 @@ class StackMemory {
   Bytes snapshot() const { return snapshot_; }
   ProcessRange range() const { return {start_, start_ + snapshot_.size()}; }
   bool is_full() const { return is_full_; }
-  /// Just under the stack pointer. What lay there at the sample is gone for good.
+  /// Just under the stack pointer. What the sample has not kept of that is gone for good.
   bool is_below(ProcessAddress address) const { return address < start_ && start_ - address <= kRedZone; }
   /// The address of the latest read that failed.
   ProcessAddress missing() const { return missing_; }
@@ -56,7 +57,8 @@ class StackMemory {
   static constexpr uint64_t kRedZone = 512;
 
   [[gnu::noinline]] bool read_beyond(ProcessAddress address, uint64_t& out) const {
-    const std::optional<uint64_t> word = beyond_ && !is_below(address) ? beyond_(address) : std::nullopt;
+    std::optional<uint64_t> word = word_in_stack_pieces(elsewhere_, address.value);
+    if (!word && beyond_ && !is_below(address)) word = beyond_(address);
     if (!word) missing_ = address;
     out = word.value_or(0);
     return word.has_value();
@@ -64,6 +66,7 @@ class StackMemory {
 
   ProcessAddress start_;
   Bytes snapshot_;
+  Bytes elsewhere_;
   uint64_t word_starts_;
   bool is_full_;
   Beyond beyond_;

@@ -22,6 +22,7 @@ class Unwinder {
   bool is_planted(const Mapping* mapping, ProcessAddress address) { return caches_.code.is_planted(mapping, address); }
   void forget_image(uint32_t image) { caches_.code.forget_image(image); }
   void forget_module(uint32_t id) { caches_.code.forget_module(id); }
+  void save_rules() { caches_.code.save(); }
   void trim() { caches_.code.trim(); }
 
  private:

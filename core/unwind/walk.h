@@ -11,6 +11,8 @@
 
 namespace prof {
 
+class RuntimeFrames;
+
 /// The process that a sample came from, as it was then.
 struct WalkTarget {
   const AddressSpace& space;
@@ -20,6 +22,7 @@ struct WalkTarget {
   JitUnwindInfo* jit = nullptr;
   /// The sample's pc, and the return addresses that the kernel found along the frame pointer. May be empty.
   Bytes chain;
+  RuntimeFrames* runtime = nullptr;  ///< Null unless its runtime is being read.
 
   FrameConventions conventions() const { return jit == nullptr ? FrameConventions{} : jit->conventions_of(image); }
 };
@@ -30,6 +33,9 @@ struct Frame {
   const Mapping* mapping = nullptr;  ///< Null only for a leaf outside all known mappings.
   const Rule* rule = nullptr;        ///< The way to its caller.
   bool is_return_address = false;
+  bool is_interpreted = false;  ///< Its pc is an interpreter's, and does not tell its function.
+  uint32_t managed = 0;         ///< What its runtime calls it, by an id in ManagedFrames; 0 for nothing.
+  uint64_t fp = 0;              ///< The frame pointer register, which may be a caller's or hold anything; 0 if unknown.
 
   /// Whether its code is in no file.
   bool is_generated() const { return mapping == nullptr || mapping->module == nullptr; }

@@ -3,6 +3,7 @@
 #include "core/unwind/kernel_chain.h"
 #include "core/unwind/rules/exception_landing.h"
 #include "core/unwind/rules/file_rules.h"
+#include "core/unwind/runtime_frames.h"
 
 namespace prof {
 namespace {
@@ -45,14 +46,16 @@ bool is_worth_a_trial(Site::Arrival arrival, bool is_in_file, const Rule& callee
 bool may_stand_still(const Frame& frame, const Cursor& cursor, const StackMemory& memory, int& switches) {
   // A leaf may hold its return address in a register, and have nothing on the stack.
   if (cursor.sp() == frame.sp && !frame.is_return_address && cursor.pc() != frame.pc) return true;
-  return (frame.rule->switches_stack || !memory.range().contains({cursor.sp()})) && ++switches <= kMostStackSwitches;
+  // Just under the stack pointer lie frames that are dead, such as those that an exception has left.
+  const bool is_elsewhere = !memory.range().contains({cursor.sp()}) && !memory.is_below({cursor.sp()});
+  return (frame.rule->switches_stack || is_elsewhere) && ++switches <= kMostStackSwitches;
 }
 
 /// A sleeping thread shows no frame pointer, and an exception may have overwritten it.
-void recover_frame_pointer(FileRules& file, const Frame& frame, Cursor& cursor) {
+void recover_frame_pointer(FileRules& file, Frame& frame, Cursor& cursor) {
   if (frame.rule->kind != Rule::Kind::kFromFramePointer || cursor.fp()) return;
   const std::optional<int32_t> height = file.frame_pointer_height(frame.elf_pc(), frame.is_return_address);
-  if (height) cursor.move_to(frame.pc.value, frame.sp, plus(frame.sp, *height));
+  if (height) cursor.move_to(frame.pc.value, frame.sp, frame.fp = plus(frame.sp, *height));
 }
 
 bool may_be_wrong_cfi(WalkEnd end) {
@@ -77,10 +80,14 @@ class RecentMappings {
 
 }  // namespace
 
-Site Walker::site_outside_files(const Mapping* mapping, const Cursor& cursor, bool is_return_address) {
+Site Walker::site_outside_files(const Mapping* mapping, Cursor& cursor, bool is_return_address) {
   const ProcessAddress pc = cursor.pc();
   RuleSet& rules = code_.rule_set();
   if (mapping == nullptr && is_return_address) return {rules.none(), Site::Arrival::kUnknown};
+  if (target_.runtime != nullptr) {
+    const RuntimeFrames::Position position{cursor, out_.frames, is_return_address, registers_, memory_, target_.time};
+    if (const std::optional<Site> stated = target_.runtime->site_of(position, rules)) return *stated;
+  }
   Site site = code_.anonymous_rules(target_).site(pc, is_return_address, target_.memory, target_.time);
   if (std::ranges::count(misread_, cursor.sp()) > 0) site.rule = rules.frame_pointer();
   // A runtime starts a thread of its own with a null frame pointer, and a return address that no call has left.
@@ -115,6 +122,13 @@ inline std::optional<WalkEnd> Walker::leave_frame(Cursor& cursor) {
   return std::nullopt;
 }
 
+void Walker::land(const Rule& stated, const Cursor& cursor) {
+  has_landing_ = true;
+  const bool is_from_sp = stated.cfa_register == architecture_.stack_pointer;
+  const uint64_t cfa = plus(is_from_sp ? cursor.sp() : cursor.fp().value_or(0), stated.cfa_offset);
+  own_rule_ = code_.rule_set().intern(rule_while_landing(architecture_, memory_, cursor.sp(), cfa));
+}
+
 WalkEnd Walker::follow(Cursor& cursor) {
   std::vector<Frame>& frames = out_.frames;
   RecentMappings mappings;
@@ -133,22 +147,23 @@ WalkEnd Walker::follow(Cursor& cursor) {
       }
     }
     FileRules* const file = code_.file_rules(mapping);
-    const Site site = file != nullptr ? file->site(mapping->to_elf(pc), is_return_address)
-                                      : site_outside_files(mapping, cursor, is_return_address);
+    Site site = file != nullptr ? file->site(mapping->to_elf(pc), is_return_address)
+                                : site_outside_files(mapping, cursor, is_return_address);
+    if (frames.empty() && file != nullptr && target_.runtime != nullptr && site.rule->origin != Rule::Origin::kTable)
+        [[unlikely]] {
+      const RuntimeFrames::Position leaf{cursor, frames, false, registers_, memory_, target_.time};
+      site = target_.runtime->site_of(leaf, code_.rule_set()).value_or(site);
+    }
     if (site.arrival == Site::Arrival::kCall) [[likely]] {
       confirmed_ = frames.size() + 1;
     } else if (!is_worth_a_trial(site.arrival, file != nullptr, *frames.back().rule)) {
       return blame(frames.back(), WalkEnd::kBadReturnAddress);
     }
-    if (site.is_landing) [[unlikely]] {
-      has_landing_ = true;
-      const bool is_from_sp = site.rule->cfa_register == architecture_.stack_pointer;
-      const uint64_t cfa = plus(is_from_sp ? cursor.sp() : cursor.fp().value_or(0), site.rule->cfa_offset);
-      own_rule_ = code_.rule_set().intern(rule_while_landing(architecture_, memory_, cursor.sp(), cfa));
-    }
+    if (site.is_landing) [[unlikely]]
+      land(*site.rule, cursor);
     const Rule& rule = own_rule_ != nullptr ? *std::exchange(own_rule_, nullptr) : *site.rule;
     is_return_address = is_return_address && !Site{&rule, site.arrival}.is_first_byte();
-    frames.push_back({pc, cursor.sp(), mapping, &rule, is_return_address});
+    frames.push_back({pc, cursor.sp(), mapping, &rule, is_return_address, false, 0, cursor.fp().value_or(0)});
     if (file != nullptr && is_return_address) caches_.plain.remember(frames.back(), site);
     if (file != nullptr) recover_frame_pointer(*file, frames.back(), cursor);
     if (file == nullptr && is_return_address)
@@ -163,14 +178,22 @@ WalkEnd Walker::follow(Cursor& cursor) {
   }
 }
 
-bool Walker::audit(std::span<const Frame> frames) {
+std::optional<Frame> Walker::audit(std::span<const Frame> frames) {
   constexpr size_t kMostAudited = 8;  // A walk does not get far past a wrong step.
-  return std::ranges::any_of(frames.last(std::min(frames.size(), kMostAudited)), [&](const Frame& frame) {
+  for (Frame frame : frames.last(std::min(frames.size(), kMostAudited))) {
     FileRules* file = code_.file_rules(frame.mapping);
-    const bool has_changed = file != nullptr && file->audit(frame.elf_pc(), frame.is_return_address);
-    if (has_changed) caches_.plain.clear();
-    return has_changed;
-  });
+    if (file == nullptr) continue;
+    frame.rule = file->site(frame.elf_pc(), frame.is_return_address).rule;
+    if (!file->audit(frame.elf_pc(), frame.is_return_address)) continue;
+    caches_.plain.clear();
+    return frame;
+  }
+  return std::nullopt;
+}
+
+void Walker::take_back(const Frame& audited) {
+  code_.file_rules(audited.mapping)->restore(audited.elf_pc(), audited.is_return_address, audited.rule);
+  caches_.plain.clear();
 }
 
 // The way to a return may lead past a call that never returns, into data, or start from a stack pointer that a callee
@@ -218,6 +241,8 @@ void Walker::walk_with_repairs() {
   // Each repeat follows the correction of a rule, and no rule is corrected twice.
   const Rule* leaf_rule = nullptr;
   misread_.clear();
+  std::optional<Frame> audited;
+  size_t confirmed_before = 0;
   for (bool again = true; again;) {
     out_.frames.clear();
     Cursor cursor(architecture_, target_.space, registers_, memory_);
@@ -226,7 +251,15 @@ void Walker::walk_with_repairs() {
     last_frame_pointer_ = cursor.fp();
     const bool is_confirmed = confirmed_ == out_.frames.size();
     if (out_.end == WalkEnd::kWhole && is_confirmed) return;
-    again = (!is_confirmed || may_be_wrong_cfi(out_.end)) && audit(out_.frames);
+    // Instructions can mislead too, as around a longjmp. A correction after which the walk gets less far is none.
+    const std::optional<Frame> on_trial = std::exchange(audited, std::nullopt);
+    if (on_trial && confirmed_ < confirmed_before && out_.end != WalkEnd::kSnapshotEnded) {
+      take_back(*on_trial);
+      continue;
+    }
+    confirmed_before = confirmed_;
+    if (!is_confirmed || may_be_wrong_cfi(out_.end)) audited = audit(out_.frames);
+    again = audited.has_value();
     if (out_.end == WalkEnd::kWhole) continue;
     const bool is_astray = out_.end == WalkEnd::kUnknownCode || out_.end == WalkEnd::kOtherStack;
     again = again || (is_astray && doubt(out_.frames[confirmed_ - 1]));

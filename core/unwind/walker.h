@@ -26,12 +26,16 @@ class Walker {
  private:
   void walk_with_repairs();
   WalkEnd follow(Cursor& cursor);
-  Site site_outside_files(const Mapping* mapping, const Cursor& cursor, bool is_return_address);
+  Site site_outside_files(const Mapping* mapping, Cursor& cursor, bool is_return_address);
   /// Steps out of the last frame, or says why the walk ends there.
   std::optional<WalkEnd> leave_frame(Cursor& cursor);
   /// Returns whether the walk is worth repeating without the rule that `frame` has.
   bool doubt(const Frame& frame);
-  bool audit(std::span<const Frame> frames);
+  /// Returns the frame whose rule has been corrected, with the rule that it had.
+  std::optional<Frame> audit(std::span<const Frame> frames);
+  /// Gives the frame that is handing an exception to its catcher a rule of its own.
+  void land(const Rule& stated, const Cursor& cursor);
+  void take_back(const Frame& audited);
   const Rule* rule_from_saved_copy(const Frame& leaf);
   void complete_by_chain();
 

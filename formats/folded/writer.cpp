@@ -61,7 +61,9 @@ class Tokens {
 /// `count_of` gives the end of a line from the indexes of its samples, or nothing to leave it out.
 void write_lines(const Profile& profile, const View& view, const ByteSink& out,
                  const std::function<std::string(std::span<const uint32_t>)>& count_of) {
-  const FrameTable table(profile, view);
+  View for_programs = view;
+  for_programs.has_kernels_names = true;
+  const FrameTable table(profile, for_programs);
   const Tokens tokens(table, view.annotate || profile.was_annotated);
   std::vector<std::vector<uint32_t>> stacks;
   std::vector<uint32_t> stack;

@@ -34,6 +34,15 @@ constexpr auto kHeapNumbers = std::to_array<std::pair<const char*, int64_t HeapF
     {"timeline_step_nanoseconds", &HeapFacts::timeline_step},
 });
 
+constexpr auto kResidenceNumbers = std::to_array<std::pair<const char*, int64_t HeapFacts::Residence::*>>({
+    {"nanoseconds", &HeapFacts::Residence::time},
+    {"live", &HeapFacts::Residence::live},
+    {"anonymous", &HeapFacts::Residence::anonymous},
+    {"malloc_areas", &HeapFacts::Residence::malloc_areas},
+    {"files", &HeapFacts::Residence::files},
+    {"shared", &HeapFacts::Residence::shared},
+});
+
 Json to_json(const HeapFacts& facts) {
   Json json;
   for (const auto& [name, member] : kHeapNumbers) json[name] = facts.*member;
@@ -41,6 +50,10 @@ Json to_json(const HeapFacts& facts) {
   json["sizes"] = Json::array();
   for (const auto& size : facts.sizes)
     json["sizes"].push_back({{"limit", size.limit}, {"objects", size.objects}, {"bytes", size.bytes}});
+  if (facts.period != 0) json["period"] = facts.period;
+  if (facts.resident.empty()) return json;
+  json["resident"] = facts.resident;
+  for (const auto& [name, member] : kResidenceNumbers) json["widest_gap"][name] = facts.widest_gap.*member;
   return json;
 }
 
@@ -49,6 +62,11 @@ HeapFacts heap_facts_from(const Json& json) {
   for (const auto& [name, member] : kHeapNumbers) facts.*member = json.at(name);
   for (const Json& size : json.at("sizes"))
     facts.sizes.push_back({size.at("limit"), size.at("objects"), size.at("bytes")});
+  facts.period = json.value("period", int64_t{0});
+  facts.resident = json.value("resident", facts.resident);
+  if (facts.resident.empty()) return facts;
+  for (const auto& [name, member] : kResidenceNumbers)
+    facts.widest_gap.*member = rounded(json.at("widest_gap").at(name));
   return facts;
 }
 
@@ -57,6 +75,7 @@ template <class Seen, class Visit>
 void each_field(Seen& seen, Visit visit) {
   visit("root", seen.is_root);
   visit("attach", seen.is_attach);
+  visit("target_ended", seen.has_target_ended);
   visit("static", seen.is_static);
   visit("tasks_ended", seen.tasks_ended);
   visit("exit_nanoseconds", seen.exit_time);
@@ -66,6 +85,7 @@ void each_field(Seen& seen, Visit visit) {
   visit("children_nanoseconds", seen.children_cpu);
   visit("runtimes", seen.runtimes);
   visit("jvm_frame_pointers", seen.jvm_keeps_frame_pointers);
+  visit("jvm_read", seen.jvm_was_read);
   visit("python_malloc", seen.python_uses_malloc);
   visit("small_rings", seen.has_small_rings);
   visit("throttled", seen.was_throttled);
@@ -106,6 +126,9 @@ Json to_json(const RunFacts& facts) {
                {"warnings", all_printable(facts.warnings)},
                {"hints", all_printable(facts.hints)}};
   if (!facts.sampler.empty()) json["sampler"] = facts.sampler;
+  if (facts.stop_frequency != 0) json["stop_frequency"] = facts.stop_frequency;
+  if (facts.has_wakers) json["wakers"] = true;
+  if (facts.monotonic_start != 0) json["monotonic_start_nanoseconds"] = facts.monotonic_start;
   if (facts.heap) json["heap"] = to_json(*facts.heap);
   if (!facts.scope.empty()) json["scope"] = printable(facts.scope);
   if (facts.circumstances) json["circumstances"] = to_json(*facts.circumstances);
@@ -141,6 +164,9 @@ std::optional<RunFacts> read_facts(std::string_view comment, std::set<std::strin
                    .hints = all_printable(json.value("hints", std::vector<std::string>{}))};
     if (!json.at("exit_status").is_null()) facts.exit_status = json.at("exit_status");
     facts.sampler = printable(json.value("sampler", ""));
+    facts.stop_frequency = json.value("stop_frequency", int64_t{0});
+    facts.has_wakers = json.value("wakers", false);
+    facts.monotonic_start = std::max(json.value("monotonic_start_nanoseconds", int64_t{0}), int64_t{0});
     facts.scope = printable(json.value("scope", ""));
     for (const auto& [key, value] : json.value("labels", decltype(facts.labels){}))
       facts.labels[printable(key)] = printable(value);
@@ -154,8 +180,9 @@ std::optional<RunFacts> read_facts(std::string_view comment, std::set<std::strin
   }
 }
 
-std::string write_stats(const Profile& profile, const std::vector<std::string>& outputs) {
-  const Quality quality = quality_of(profile);
+static std::string stats_of(const Profile& profile, const Quality& quality, std::span<const FunctionCost> costs,
+                            const std::vector<std::string>& outputs) {
+  constexpr size_t kHottest = 10;
   Json json = to_json(profile.facts);
   json.update({{"elapsed_seconds", to_seconds(profile.duration)},
                {"cpu_seconds", to_seconds(profile.facts.cpu_time)},
@@ -196,11 +223,20 @@ std::string write_stats(const Profile& profile, const std::vector<std::string>& 
                                  {"reason", advice.reason},
                                  {"fix", advice.fix}});
   }
-  for (const FunctionCost& cost : hottest_functions(profile, 10)) {
+  for (const FunctionCost& cost : costs.first(std::min(costs.size(), kHottest))) {
+    if (cost.self == 0) continue;
     json["hottest"].push_back(
         {{"name", cost.name}, {"module", cost.module}, {"self", cost.self}, {"total", cost.total}});
   }
   return json.dump(2) + '\n';
+}
+
+std::string write_stats(const Profile& profile, const std::vector<std::string>& outputs) {
+  return stats_of(profile, quality_of(profile), function_costs(profile, profile.value_index({}), true), outputs);
+}
+
+std::string write_stats(const Digest& digest, const std::vector<std::string>& outputs) {
+  return stats_of(digest.leaves, digest.quality, digest.costs, outputs);
 }
 
 }  // namespace prof

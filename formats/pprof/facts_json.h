@@ -4,7 +4,7 @@
 #include <optional>
 #include <set>
 
-#include "core/profile/view/statistics.h"
+#include "core/profile/transform/digest.h"
 
 namespace prof {
 
@@ -17,5 +17,6 @@ std::optional<RunFacts> read_facts(std::string_view comment, std::set<std::strin
 
 /// The closing summary.
 std::string write_stats(const Profile& profile, const std::vector<std::string>& outputs);
+std::string write_stats(const Digest& digest, const std::vector<std::string>& outputs);
 
 }  // namespace prof

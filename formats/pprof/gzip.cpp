@@ -15,7 +15,7 @@ namespace prof {
 bool is_gzip(std::string_view bytes) { return bytes.starts_with("\x1f\x8b"); }
 
 std::string gzip(std::string_view plain) {
-  constexpr int kLevel = 3;
+  constexpr int kLevel = 1;
   const std::unique_ptr<libdeflate_compressor, decltype(&libdeflate_free_compressor)> compressor(
       libdeflate_alloc_compressor(kLevel), libdeflate_free_compressor);
   if (!compressor) throw std::bad_alloc();
@@ -33,7 +33,9 @@ std::string gunzip(std::string_view packed, size_t limit) {
   const std::unique_ptr<z_stream, decltype(&inflateEnd)> closer(&stream, inflateEnd);
   stream.next_in = reinterpret_cast<const Bytef*>(packed.data());
   stream.avail_in = static_cast<uInt>(std::min<size_t>(packed.size(), UINT32_MAX));
+  constexpr size_t kUsualRatio = 6;
   std::string plain;
+  plain.reserve(std::min<size_t>(kUsualRatio * packed.size(), 16 << 20));
   std::array<char, 65536> chunk;
   for (int state = Z_OK; state != Z_STREAM_END;) {
     stream.next_out = reinterpret_cast<Bytef*>(chunk.data());

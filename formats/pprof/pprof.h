@@ -21,6 +21,7 @@ bool is_own_label(std::string_view key);
 std::string write_pprof(const Profile& profile);
 
 /// A file that is made part by part, each a gzip member of its own, so that a new part costs only its own size.
+/// A part refers to the binaries, functions and locations of those before it.
 class GrowingPprof {
  public:
   /// How much of each table the parts so far have filled.
@@ -32,13 +33,28 @@ class GrowingPprof {
     std::set<std::string> with_symbols;
   };
 
+  /// By a hash of its kind and content, the id of each entry of those tables.
+  struct Ids {
+    absl::flat_hash_map<uint64_t, uint32_t> sealed;
+    absl::flat_hash_map<uint64_t, uint32_t> others;
+  };
+
   /// `part` has the samples that are new, and the facts of the whole.
   void add(const Profile& part);
+  /// The parts so far stay for good.
+  void seal();
+  /// Drops all the others.
+  void start_afresh();
   void write(const ByteSink& out) const;
-  /// Whether the later parts outweigh the first. Each repeats names and stacks, so it is then time to start afresh.
+  bool has_sealed_parts() const { return !sealed_.empty(); }
+  /// Whether the later of those others outweigh the first. Each repeats stacks, so it is then time to start
+  /// afresh.
   bool is_outgrown() const { return parts_.size() > 2 * first_size_; }
 
  private:
+  std::vector<std::string> sealed_;
+  Filled filled_by_sealed_;
+  Ids ids_;
   Filled filled_;
   std::string parts_;
   std::string header_;  ///< It comes last, and each new part replaces it.

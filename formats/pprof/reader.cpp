@@ -3,6 +3,7 @@
 
 #include "core/base/text.h"
 #include "core/profile/transform/merge.h"
+#include "core/profile/transform/spans.h"
 #include "formats/pprof/facts_json.h"
 #include "formats/pprof/gzip.h"
 #include "formats/pprof/message.h"
@@ -21,11 +22,13 @@ class Ids {
   explicit Ids(const char* kind) : kind_(kind) {}
 
   void add(uint64_t id, uint32_t index) {
-    if (id == 0 || !indexes_.try_emplace(id, index).second)
+    if (id == in_order_.size() + 1 && indexes_.empty()) return in_order_.push_back(index);
+    if (id <= in_order_.size() || !indexes_.try_emplace(id, index).second)
       reject(fmt::format("it is corrupt: a {} has a bad id", kind_));
   }
 
   uint32_t at(uint64_t id) const {
+    if (id - 1 < in_order_.size()) return in_order_[id - 1];
     const auto found = indexes_.find(id);
     if (found == indexes_.end()) reject(fmt::format("it is corrupt: {} {} is used but not defined", kind_, id));
     return found->second;
@@ -33,6 +36,7 @@ class Ids {
 
  private:
   const char* kind_;
+  std::vector<uint32_t> in_order_;  ///< For as long as they count up from 1.
   absl::flat_hash_map<uint64_t, uint32_t> indexes_;
 };
 
@@ -51,6 +55,7 @@ class Reader {
     each(ProfileField::kLocation, [&](std::string_view bytes) { read_location(bytes); });
     each(ProfileField::kSample, [&](std::string_view bytes) { read_sample(bytes); });
     read_log();
+    if (profile_.log) each(ProfileField::kSpans, [&](std::string_view bytes) { read_spans(bytes); });
     correct_cpu_time();
     return std::move(profile_);
   }
@@ -125,6 +130,37 @@ class Reader {
         rows = read_times(bytes, *rows, profile_.samples.size(), profile_.log ? *profile_.log : profile_.log.emplace());
     });
     if (rows != profile_.samples.size()) profile_.log.reset();
+  }
+
+  /// Calls `take` with each `Count` of the packed signed numbers.
+  template <size_t Count, class Take>
+  void each_group(std::string_view packed, Take take) {
+    const char* end = packed.data() + packed.size();
+    for (const char* next = packed.data(); next != end;) {
+      std::array<int64_t, Count> group{};
+      for (int64_t& number : group) number = protozero::decode_zigzag64(protozero::decode_varint(&next, end));
+      take(group);
+    }
+  }
+
+  void read_spans(std::string_view bytes) {
+    Nanoseconds start = 0;
+    each_group<5>(bytes, [&](const std::array<int64_t, 5>& numbers) {
+      const auto [gap, length, name, pid, tid] = numbers;
+      if (__builtin_add_overflow(start, gap, &start) || start < -kLatestSpan || start > kLatestSpan || length < 0 ||
+          length > kLatestSpan - start || profile_.spans.size() >= kMostSpans)
+        reject("it is corrupt: its spans cannot be read");
+      profile_.spans.push_back({start, start + length, text(static_cast<uint64_t>(name)), static_cast<int32_t>(pid),
+                                static_cast<int32_t>(tid)});
+    });
+  }
+
+  void read_heap_points(std::string_view bytes, Sample& sample) {
+    each_group<2>(bytes, [&](const std::array<int64_t, 2>& numbers) {
+      spend(sizeof(HeapPoint));
+      sample.heap_points.push_back(
+          {static_cast<HeapPoint::Kind>(numbers[0] >> 8 & 3), static_cast<uint8_t>(numbers[0]), numbers[1]});
+    });
   }
 
   /// A merge by another tool may hold samples that no comment speaks of: it keeps equal comments once.
@@ -204,8 +240,8 @@ class Reader {
     locations_.add(id, append(profile_.locations, std::move(location)));
   }
 
-  /// Pid, tid, and the string indexes of the two names.
-  using ThreadKey = std::array<uint64_t, 4>;
+  /// Pid, tid, and the string indexes of the three names.
+  using ThreadKey = std::array<uint64_t, 5>;
 
   /// The string indexes of the key and the text, the number, and the index of its unit.
   using LabelKey = std::array<uint64_t, 4>;
@@ -233,6 +269,7 @@ class Reader {
     if (key == kTidLabel) thread[1] = number;
     if (key == kProcessLabel) thread[2] = text;
     if (key == kThreadLabel) thread[3] = text;
+    if (key == kFullThreadLabel) thread[4] = text;
     if (key == kSeamLabel) seam = number;
     if (key == kStitchLabel) sample.stitch = static_cast<Stitch>(index_in(kStitchNames) % kStitchNames.size());
     if (key == kWalkLabel) {
@@ -263,6 +300,18 @@ class Reader {
   }
 
   void read_sample(std::string_view bytes) {
+    std::optional<std::string_view> waker_bytes;
+    Sample sample = read_stack_and_labels(bytes, waker_bytes);
+    check_values(sample);
+    if (waker_bytes && is_own_) {
+      const Sample waker = read_stack_and_labels(*waker_bytes, waker_bytes);
+      sample.waker = intern(profile_.wakers, wakers_, {waker.stack, waker.thread, waker.end});
+      check_values(sample);  // A report may count them at that stack.
+    }
+    profile_.samples.push_back(std::move(sample));
+  }
+
+  Sample read_stack_and_labels(std::string_view bytes, std::optional<std::string_view>& waker) {
     Sample sample;
     ThreadKey key{};
     std::vector<LabelKey> labels;
@@ -275,9 +324,10 @@ class Reader {
           in.numbers([&](uint64_t value) { sample.values.push_back(static_cast<int64_t>(value)); });
           break;
         case SampleField::kLabel: read_label(in.bytes(), sample, seam, key, labels); break;
+        case SampleField::kWaker: waker = in.bytes(); break;
+        case SampleField::kHeapPoints: read_heap_points(in.bytes(), sample); break;
       }
     }
-    check_values(sample);
     const size_t most_nodes = profile_.stacks.size() + stack_.size();
     spend(stack_.size() * sizeof(StackTable::Node));
     sample.stack = profile_.stacks.add(stack_, seam);
@@ -286,10 +336,10 @@ class Reader {
     const auto [thread, is_new] = threads_.try_emplace(key);
     if (is_new) {
       thread->second = append(profile_.threads, Thread{static_cast<int32_t>(key[0]), static_cast<int32_t>(key[1]),
-                                                       text(key[2]), text(key[3])});
+                                                       text(key[2]), text(key[3]), text(key[4])});
     }
     sample.thread = thread->second;
-    profile_.samples.push_back(std::move(sample));
+    return sample;
   }
 
   std::string_view bytes_;
@@ -302,6 +352,7 @@ class Reader {
   Ids locations_{"location"};
   absl::flat_hash_map<ThreadKey, uint32_t> threads_;
   absl::flat_hash_map<std::vector<LabelKey>, uint32_t> label_sets_;
+  absl::flat_hash_map<Waker, uint32_t> wakers_;
   std::set<std::string> with_symbols_;
   std::vector<double> totals_;
   std::vector<uint32_t> stack_;

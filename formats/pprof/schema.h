@@ -19,10 +19,12 @@ enum class ProfileField : uint32_t {
   kPeriod = 12,
   kComment = 13,
   kDefaultType = 14,
-  kTimes = 1000,  ///< prof's own.
+  // The rest are prof's own.
+  kTimes = 1000,
+  kSpans = 1001,
 };
 enum class ValueTypeField : uint32_t { kType = 1, kUnit = 2 };
-enum class SampleField : uint32_t { kLocation = 1, kValue = 2, kLabel = 3 };
+enum class SampleField : uint32_t { kLocation = 1, kValue = 2, kLabel = 3, kWaker = 1000, kHeapPoints = 1001 };
 enum class LabelField : uint32_t { kKey = 1, kText = 2, kNumber = 3, kUnit = 4 };
 enum class MappingField : uint32_t {
   kId = 1,
@@ -44,6 +46,7 @@ enum class TimesField : uint32_t { kSampleCount = 1, kStep = 2, kTime = 3, kRow 
 constexpr std::string_view kProcessLabel = "process";
 constexpr std::string_view kPidLabel = "pid";
 constexpr std::string_view kThreadLabel = "thread";
+constexpr std::string_view kFullThreadLabel = "thread_full_name";
 constexpr std::string_view kTidLabel = "tid";
 constexpr std::string_view kWalkLabel = "walk";
 constexpr std::string_view kStitchLabel = "stitched";

@@ -1,5 +1,7 @@
 #include "formats/report/report_parts.h"
 
+#include <fmt/format.h>
+
 #include "core/profile/view/display_text.h"
 
 namespace prof {
@@ -40,6 +42,16 @@ std::string Measure::document(const char* key, Json items) const {
   return Json{{"value", type.name}, {"unit", type.shown_unit()}, {"total", number(total_)}, {key, std::move(items)}}
              .dump(2) +
          '\n';
+}
+
+std::string note_of(size_t left_out) {
+  return left_out == 0 ? "" : fmt::format("({} more; --top 0 shows all)\n", left_out);
+}
+
+std::string title_of(const ReportShape& shape) {
+  if (shape.grouping == Grouping::kAddress) return "instruction, and its function";
+  return shape.grouping == Grouping::kLabel ? shape.label
+                                            : std::string(kGroupingNames[static_cast<size_t>(shape.grouping)]);
 }
 
 }  // namespace prof

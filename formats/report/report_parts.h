@@ -33,4 +33,25 @@ class Measure {
   int64_t total_;
 };
 
+/// The indexes of the rows to show, by falling `rank`. `left_out` gets the number that the shape has no room for.
+template <class IsShown, class Rank>
+std::vector<size_t> choose(const Rows& rows, const ReportShape& shape, IsShown is_shown, Rank rank, size_t& left_out) {
+  std::vector<size_t> order;
+  for (size_t row = 0; row < rows.all().size(); ++row) {
+    if (is_shown(row)) order.push_back(row);
+  }
+  const size_t count = std::min(order.size(), shape.rows);
+  const auto name = [&](size_t row) { return std::tie(rows.all()[row].name, rows.all()[row].module); };
+  std::ranges::partial_sort(order, order.begin() + static_cast<ptrdiff_t>(count), [&](size_t a, size_t b) {
+    return rank(a) != rank(b) ? rank(a) > rank(b) : name(a) < name(b);
+  });
+  left_out = shape.counts_the_rest ? order.size() - count : 0;
+  order.resize(count);
+  return order;
+}
+
+std::string note_of(size_t left_out);
+/// Of the column with the rows' names.
+std::string title_of(const ReportShape& shape);
+
 }  // namespace prof

@@ -1,16 +1,15 @@
 // Functions' source text, with the cost of each line.
 #include <fmt/format.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <map>
 #include <set>
 
-#include "core/base/descriptor.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/profile/view/display_text.h"
 #include "formats/report/report_parts.h"
+#include "formats/source_file.h"
 #include "formats/summary/advice.h"
 
 namespace prof {
@@ -18,49 +17,15 @@ namespace {
 
 using Cost = Rows::Sum<int64_t>;
 
-struct SourceFile {
-  std::vector<std::string> lines;
-  std::string problem;
-};
-
-/// Under a folder, ever shorter ends of the path are tried.
-Descriptor open_source(std::string_view path, const std::vector<std::string>& folders) {
-  for (const std::string& folder : folders) {
-    for (std::string_view rest = path; !rest.empty(); take_until(rest, '/')) {
-      if (Descriptor file = open_regular_file(fmt::format("{}/{}", folder, rest))) return file;
-    }
-  }
-  return open_regular_file(std::string(path));
-}
-
-SourceFile read_source(std::string_view path, const std::vector<std::string>& folders, Nanoseconds recorded) {
-  constexpr size_t kLargestSource = 64 << 20;
-  const Descriptor file = open_source(path, folders);
-  if (!file) return {.problem = "the file was not found; give --source-dir"};
-  SourceFile source;
-  if (struct stat status{};
-      recorded > 0 && fstat(file.get(), &status) == 0 && from_timespec(status.st_mtim) > recorded) {
-    source.problem = "the file is newer than the profile, so its lines may have moved";
-  }
-  const std::string content = read_all(file.get(), kLargestSource).value_or("");
-  for (std::string_view rest = without_byte_order_mark(content); !rest.empty();) {
-    std::string& line = source.lines.emplace_back();
-    for (const char c : take_until(rest, '\n')) {
-      if (c != '\r') line.append(c == '\t' ? 4 - line.size() % 4 : 1, c == '\t' ? ' ' : c);
-    }
-  }
-  return source;
-}
-
-struct Listing {
+struct SourceListing {
   std::string_view name;
   Cost cost;
   std::map<std::string_view, std::map<uint32_t, Cost>> files;
 };
 
-std::vector<Listing> find_listings(const Profile& profile, const View& view, const Measure& measure,
-                                   const Pattern& pattern) {
-  std::map<std::string_view, Listing> by_name;
+std::vector<SourceListing> find_listings(const Profile& profile, const View& view, const Measure& measure,
+                                         const Pattern& pattern) {
+  std::map<std::string_view, SourceListing> by_name;
   for (const Grouping grouping : {Grouping::kFunction, Grouping::kLine}) {
     const Rows rows(profile, {grouping, view.inlines, grouping == Grouping::kFunction});
     const auto sums = rows.sum(measure);
@@ -77,10 +42,10 @@ std::vector<Listing> find_listings(const Profile& profile, const View& view, con
   }
   if (by_name.empty())
     throw Error(fmt::format("no function matches '{}'", pattern.text()), "`prof report --top 0` lists them");
-  std::vector<Listing> listings;
+  std::vector<SourceListing> listings;
   listings.reserve(by_name.size());
   for (auto& [name, listing] : by_name) listings.push_back(std::move(listing));
-  std::ranges::stable_sort(listings, std::greater{}, [](const Listing& listing) { return listing.cost.total; });
+  std::ranges::stable_sort(listings, std::greater{}, [](const SourceListing& listing) { return listing.cost.total; });
   return listings;
 }
 
@@ -118,13 +83,13 @@ std::string list_file(const Measure& measure, const SourceFile& source, const st
 
 }  // namespace
 
-std::string source_report(const Profile& profile, const View& view, const ReportShape& shape, const Pattern& functions,
-                          const std::vector<std::string>& folders) {
+std::string source_report(const Profile& profile, const View& view, const ReportShape& shape,
+                          const Pattern& functions) {
   const Measure measure(profile, view);
-  const std::vector<Listing> listings = find_listings(profile, view, measure, functions);
+  const std::vector<SourceListing> listings = find_listings(profile, view, measure, functions);
   std::string text;
   Json items = Json::array();
-  for (const Listing& listing : std::span(listings).first(std::min(listings.size(), shape.rows))) {
+  for (const SourceListing& listing : std::span(listings).first(std::min(listings.size(), shape.rows))) {
     const std::string heading =
         fmt::format("{}: {} self, {} total", listing.name, percent_text(listing.cost.self, measure.total()),
                     percent_text(listing.cost.total, measure.total()));
@@ -132,7 +97,7 @@ std::string source_report(const Profile& profile, const View& view, const Report
     if (listing.files.empty()) text += advice_for_lines(location_of(listing.name, profile), profile).text() + '\n';
     Json files = Json::array();
     for (const auto& [path, costs] : listing.files) {
-      const SourceFile source = read_source(path, folders, profile.start_time);
+      const SourceFile source = read_source(path, view.source_dirs, profile.start_time);
       Json lines = Json::array();
       text += fitted(path, shape.screen.width) + '\n' + (source.problem.empty() ? "" : source.problem + '\n') +
               list_file(measure, source, costs, shape.screen, lines);

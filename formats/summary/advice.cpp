@@ -32,9 +32,11 @@ Advice for_deep_stack(const RunFacts& facts) {
   const std::string reason =
       fmt::format("the stack is deeper than the {} KiB snapshot", (facts.stack_size + 512) / 1024);
   if (facts.sampler == "ptrace") return {reason, facts.stack_size < kPtraceCopy ? "leave out --stack-size" : ""};
+  if (facts.sampler == "bpf") return {reason, "raise --stack-size, up to 8M, or have `--sampler perf` infer the rest"};
   const bool is_perfs = facts.sampler == kPerfRecordSampler;
   if (facts.stack_size >= kNearlyLargestSnapshot) {
-    const bool can_stop = facts.scope.empty() && (facts.cpu_time > 0 || facts.event == "off-cpu");
+    const bool can_stop =
+        facts.stop_frequency == 0 && facts.scope.empty() && (facts.cpu_time > 0 || facts.event == "off-cpu");
     return {reason + ", which is the most that the kernel copies",
             can_stop ? "`prof record --sampler ptrace` copies more, but stops the threads" : ""};
   }
@@ -56,7 +58,8 @@ Advice for_other_stack(const RunFacts& facts, const Quality& quality) {
 // then few walks would end here.
 Advice for_generated_code(const Quality::WalkGap& gap, const Circumstances& seen, const Quality& quality) {
   const char* reason = "generated code with no frame that can be proved";
-  if (!seen.runtimes.contains("java") || seen.jvm_keeps_frame_pointers || gap.samples < quality.walked / 20)
+  if (!seen.runtimes.contains("java") || seen.jvm_keeps_frame_pointers || seen.jvm_was_read ||
+      gap.samples < quality.walked / 20)
     return {reason};
   return {reason,
           seen.is_attach ? "start the JVM with -XX:+PreserveFramePointer" : "give the JVM -XX:+PreserveFramePointer"};
@@ -120,7 +123,8 @@ Advice advice_for(const Quality::WalkGap& gap, const Profile& profile, const Qua
               seen.is_root || facts.kernel_sampled ? "" : "run prof with sudo, or leave a core free for it"};
     case WalkEnd::kUnstated: return {"the file does not say why"};
     case WalkEnd::kDepthLimit:
-      return {"the stack is deeper than prof's limit of 16,384 frames", "look for runaway recursion"};
+      return {"the stack is deeper than prof's limit of 16,384 frames, or 1,024 of an interpreter",
+              "look for runaway recursion"};
     case WalkEnd::kUnsupportedAbi:
       return {"32-bit programs are unsupported, and show only the running function", "use a 64-bit build"};
     case WalkEnd::kOverload:

@@ -7,6 +7,8 @@
 #include <ranges>
 
 #include "core/base/text.h"
+#include "core/profile/circumstances.h"
+#include "core/profile/transform/short_names.h"
 #include "core/profile/view/display_text.h"
 
 namespace prof {
@@ -56,7 +58,8 @@ struct Estimate {
   }
   std::string as_objects() const {
     const bool is_exact = variance < 1 || value == 0;
-    return text() + " objects" + (is_exact ? "" : " \u00b1" + percent_text(rounded(std::sqrt(variance)), value));
+    return text() + (value == 1 ? " object" : " objects") +
+           (is_exact ? "" : " \u00b1" + percent_text(rounded(std::sqrt(variance)), value));
   }
 };
 
@@ -76,7 +79,7 @@ std::vector<std::string> top_sites(const Profile& profile, size_t value, const s
     lines.push_back(
         fmt::format("{:>6} {:>11}  {}{}", percent_text(amount.value, total_of(profile, value)),
                     amount.variance > 0 ? amount.text() : amount_text(amount.value, profile.value_types[value]),
-                    fitted_name(function.name, kLongestName),
+                    fitted_name(short_name_in(profile, function.name), kLongestName),
                     site.second == 0 ? "" : fmt::format("  at {}:{}", base_name(function.file), site.second)));
   }
   return lines;
@@ -84,17 +87,44 @@ std::vector<std::string> top_sites(const Profile& profile, size_t value, const s
 
 }  // namespace
 
-std::vector<HeapFigure> heap_figures(const Profile& profile) {
-  if (!profile.facts.heap) return {};
-  const HeapFacts& facts = *profile.facts.heap;
+std::vector<Line> allocation_sites(const Profile& profile) {
   std::vector<bool> is_skipped;
   is_skipped.reserve(profile.functions.size());
   for (const Function& function : profile.functions)
     is_skipped.push_back(is_library(function.name) || function.name == kIncompleteLabel);
+  // A page is first touched by memset, by malloc's insides, or by the kernel on the way out of a read.
+  for (const Location& location : profile.facts.heap ? std::span<const Location>() : profile.locations) {
+    if (!starts_with_any(base_name(profile.path_of(location)),
+                         {"libc.", "libc-", "ld-", "libjemalloc", "libtcmalloc", kKernelPath}))
+      continue;
+    for (const Line& line : location.lines) is_skipped[line.function] = true;
+  }
   std::vector<Line> sites;
   sites.reserve(profile.samples.size());
   for (const Sample& sample : profile.samples)
     sites.push_back(sample.stack == StackTable::kEmpty ? Line{kNoIndex} : site_of(profile, sample, is_skipped));
+  return sites;
+}
+
+std::vector<HeapFigure> heap_figures(const Profile& profile) {
+  if (std::ranges::count(profile.value_types, "touched_space", &ValueType::name) > 0) {
+    const size_t value = profile.value_index("touched_space");
+    double variance = 0;
+    for (const Sample& sample : profile.samples) {
+      if (sample.values.front() > 0 && sample.values[1] > sample.values.front())
+        variance += std::pow(static_cast<double>(sample.values[value]), 2) / static_cast<double>(sample.values.front());
+    }
+    const int64_t error = rounded(std::sqrt(variance));
+    const int64_t total = total_of(profile, value);
+    return {{fmt::format("touched {} of new memory{}", bytes_text(total),
+                         error > total / 10
+                             ? fmt::format(", \u00b1{}; --period 1 counts exactly", percent_text(error, total))
+                             : ""),
+             top_sites(profile, value, allocation_sites(profile))}};
+  }
+  if (!profile.facts.heap) return {};
+  const HeapFacts& facts = *profile.facts.heap;
+  const std::vector<Line> sites = allocation_sites(profile);
 
   const auto total = [&](std::string_view name) { return total_of(profile, profile.value_index(name)); };
   const auto bytes = [&](std::string_view name, int64_t error) {
@@ -112,9 +142,10 @@ std::vector<HeapFigure> heap_figures(const Profile& profile) {
   const bool has_losses = facts.lost_frees > 0 || std::ranges::count(profile.samples, WalkEnd::kLost, &Sample::end) > 0;
   const std::string doubt = has_losses ? " (uncertain)" : "";
   const char* moment = facts.snapshot > 0 ? "now" : profile.facts.exit_status ? "at exit" : "at the end";
+  const char* since = circumstances_of(profile.facts).is_attach && facts.period == 0 ? " since the attach" : "";
   return {
-      figure("alloc_space",
-             fmt::format("allocated {} in {}", bytes("alloc_space", facts.allocated_error), objects("alloc_objects"))),
+      figure("alloc_space", fmt::format("allocated {} in {}{}", bytes("alloc_space", facts.allocated_error),
+                                        objects("alloc_objects"), since)),
       figure("peak_space", fmt::format("live at the peak {}, after {:.2f} s{}", bytes("peak_space", facts.peak_error),
                                        to_seconds(facts.peak_time), doubt)),
       figure("inuse_space", fmt::format("live {} {} in {}{}", moment, bytes("inuse_space", facts.live_error),

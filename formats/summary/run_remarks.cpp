@@ -19,10 +19,12 @@ bool has_busy_children(const Profile& profile, const Circumstances& seen) {
 std::string about_children(const Circumstances& seen) {
   constexpr size_t kMostListed = 32;
   const size_t count = seen.busy_children.size();
-  return fmt::format("{} used {:.2f} s of CPU, and -p follows only those born after the attach; add `-p {}`{}",
-                     count == 1 ? "a child" : fmt::format("{} children", count), to_seconds(seen.children_cpu),
-                     fmt::join(std::span(seen.busy_children).first(std::min(count, kMostListed)), ","),
-                     count > kMostListed ? " and the rest" : "");
+  return fmt::format(
+      "{} used {:.{}f} s of CPU, and -p follows only those born after the attach; add --children, or `-p {}`{}",
+      count == 1 ? "a child" : fmt::format("{} children", count), to_seconds(seen.children_cpu),
+      seen.children_cpu < 10 * kMillisecond ? 4 : 2,
+      fmt::join(std::span(seen.busy_children).first(std::min(count, kMostListed)), ","),
+      count > kMostListed ? " and the rest" : "");
 }
 
 bool was_preempted(const Profile& profile, const Circumstances& seen) {
@@ -42,7 +44,8 @@ std::string why_empty(const Profile& profile, const Circumstances& seen) {
     if (status == 128 + fault)
       return fmt::format("it ended with status {}, as after signal {}; check that it runs without prof", status, fault);
   }
-  if (facts.heap && seen.is_static) return "it is a static program, which cannot load prof's shim";
+  if (facts.heap && seen.runtimes.contains("go")) return "it took nothing from malloc";
+  if (facts.heap && seen.is_attach) return "it allocated too little meanwhile; record for longer, or lower --interval";
   if (facts.heap) {
     return facts.heap->interval > 1 ? "it allocated too little, or through an allocator that prof cannot see; lower "
                                       "--interval, or try `prof "
@@ -76,6 +79,34 @@ std::string unseen_heap(const std::string& runtime, const Circumstances& seen) {
                      runtime, tool == tools.end() ? "" : fmt::format("; {} shows that heap", tool->second));
 }
 
+/// Empty unless much more was in memory than the live blocks explain.
+std::string about_residence(const HeapFacts& heap, const Circumstances& seen) {
+  constexpr int64_t kLarge = 16 << 20;
+  const HeapFacts::Residence& most = heap.widest_gap;
+  const int64_t gap = most.resident() - most.live;
+  const double error = std::sqrt(static_cast<double>(most.live) * static_cast<double>(heap.interval));
+  if (gap < std::max({kLarge, most.live / 2, rounded(3 * error)})) return {};
+  const int64_t anonymous = std::max<int64_t>(most.anonymous - most.live, 0);
+  const int64_t in_heaps = std::min(anonymous, most.malloc_areas);
+  const std::string earlier = seen.is_attach ? "blocks from before the attach, " : "";
+  std::string owners = earlier + "the program's own mappings or pools, stacks, or an allocator's free space";
+  if (!seen.runtimes.empty()) owners = fmt::format("{}'s own heap, {}", seen.runtimes.begin()->first, owners);
+  std::vector<std::pair<int64_t, std::string>> parts{
+      {in_heaps, fmt::format("up to {} in malloc's heaps ({}free space that it keeps, or overhead)",
+                             bytes_text(in_heaps), earlier)},
+      {anonymous - in_heaps,
+       fmt::format("{} of other anonymous memory ({})", bytes_text(anonymous - in_heaps), owners)},
+      {most.files, bytes_text(most.files) + " of mapped files"},
+      {most.shared, bytes_text(most.shared) + " of shared memory"}};
+  std::ranges::stable_sort(parts, std::greater{});
+  std::vector<std::string> shown;
+  for (auto& [bytes, text] : parts) {
+    if (bytes >= gap / 10) shown.push_back(std::move(text));
+  }
+  return fmt::format("after {:.2f} s, {} was resident and only {} live; the rest may be {}", to_seconds(most.time),
+                     bytes_text(most.resident()), bytes_text(most.live), fmt::join(shown, ", and "));
+}
+
 }  // namespace
 
 std::vector<std::string> run_remarks(const Profile& profile, const Quality& quality) {
@@ -83,7 +114,7 @@ std::vector<std::string> run_remarks(const Profile& profile, const Quality& qual
   const Nanoseconds cpu = profile.facts.cpu_time;
   const bool is_empty = quality.walked == 0 && quality.lost == 0;
   std::vector<std::string> lines;
-  if (has_busy_children(profile, seen)) {
+  if (has_busy_children(profile, seen) || (is_empty && !seen.busy_children.empty())) {
     lines.push_back((is_empty ? "no samples: " : "") + about_children(seen));
   } else if (is_empty) {
     lines.push_back("no samples: " + why_empty(profile, seen));
@@ -95,7 +126,14 @@ std::vector<std::string> run_remarks(const Profile& profile, const Quality& qual
                                       "`prof record --wall` shows it",
                                       percent_text(cpu, profile.duration)));
   }
+  if (profile.facts.stop_frequency > 0) {
+    lines.push_back(
+        fmt::format("without BPF, the interpreter's running threads were stopped for an instant, up to {} times a "
+                    "second; --no-stop leaves out its frames instead",
+                    profile.facts.stop_frequency));
+  }
   if (!profile.facts.heap) return lines;
+  if (std::string line = about_residence(*profile.facts.heap, seen); !line.empty()) lines.push_back(std::move(line));
   for (const auto& [runtime, path] : seen.runtimes) {
     if (std::string line = unseen_heap(runtime, seen); !line.empty()) lines.push_back(std::move(line));
   }

@@ -1,6 +1,6 @@
 // The boxes of a flame graph. Each works out its children when they are first wanted, so a view costs only as much as
 // is on the screen.
-import { Sums } from "./data.js";
+import { Sums } from "./sums.js";
 
 export class Branch {
   /** @type {Branch[] | undefined} */
@@ -54,6 +54,26 @@ export class Branch {
     const path = [this];
     for (let branch = this.parent; branch; branch = branch.parent) path.push(branch);
     return path.reverse();
+  }
+
+  /**
+   * The descendant that `frames` lead to, as far as there is one.
+   * @param {number[]} frames
+   */
+  follow(frames) {
+    /** @type {Branch} */
+    let branch = this;
+    for (const frame of frames) {
+      const child = branch.children.find((each) => each.frame === frame);
+      if (!child) break;
+      branch = child;
+    }
+    return branch;
+  }
+
+  /** What is written on its box. */
+  get figure() {
+    return this.sums.describe(this.total).short;
   }
 
   /** The largest first. */

@@ -2,7 +2,8 @@
 # Joins the viewer's files into one page, as C++. The modules become one script, in the order in which they need each
 # other; so each import stands on a line of its own, and no two modules may use one name.
 set(script "")
-foreach(module format dom data branches paint flame panels heap main)
+foreach(module format dom data amounts sums address search branches chart paint flame details table lanes timeline waits heap
+               choice controls main)
   file(READ ${CMAKE_CURRENT_LIST_DIR}/${module}.js text)
   string(REGEX REPLACE "\nimport [^\n]*" "" text "${text}")
   string(REGEX REPLACE "\nexport " "\n" text "${text}")

@@ -1,5 +1,5 @@
 // The flame graph on its canvas: layout, drawing, the pointer and the keys.
-import { byId, make, withAction } from "./dom.js";
+import { byId, penFor, showTooltip, themed } from "./dom.js";
 import { frameColour, isDark, trendColour } from "./paint.js";
 
 /**
@@ -19,20 +19,23 @@ export class Flame {
   #focused;
   /** @type {Uint8Array | undefined} By frame. */
   #matches;
+  #selected = -1;
   #canvas = /** @type {HTMLCanvasElement} */ (byId("canvas"));
   #scroller = byId("scroller");
 
   /**
    * @param {Branch} root
-   * @param {(frame: number) => void} onSelect
-   * @param {(branch: Branch | undefined, event: MouseEvent) => void} onHover
+   * @param {object} page
+   * @param {(frame: number) => void} page.select
+   * @param {(branch: Branch) => void} page.zoom
+   * @param {(branch: Branch) => HTMLElement} page.card
    */
-  constructor(root, onSelect, onHover) {
+  constructor(root, page) {
     this.zoomed = root;
-    this.onSelect = onSelect;
+    this.page = page;
     this.#canvas.onmousemove = this.#canvas.onmouseleave = (event) => {
       const branch = event.type === "mousemove" ? this.#branchAt(event) : undefined;
-      onHover(branch, event);
+      showTooltip(branch && page.card(branch), event);
       if (branch === this.#hovered) return;
       this.#hovered = branch;
       this.#canvas.style.cursor = branch ? "pointer" : "";
@@ -40,40 +43,31 @@ export class Flame {
     };
     this.#canvas.onclick = (event) => {
       const branch = this.#branchAt(event);
-      if (branch) this.zoom(branch);
+      if (branch) this.#zoom(branch);
     };
     this.#scroller.onscroll = () => this.draw();
     new ResizeObserver(() => this.layOut()).observe(this.#scroller);
   }
 
   /**
-   * It stays zoomed in on the same calls, as far as the new graph has them.
-   * @param {Branch} root
+   * @param {Branch} zoomed
+   * @param {Uint8Array | undefined} matches
+   * @param {number} selected the frame whose boxes are marked
    */
-  show(root) {
-    const isSameWay = !root.upward === !this.zoomed.upward;
-    let branch = root;
-    for (const { frame } of isSameWay ? this.zoomed.path.slice(1) : []) {
-      const child = branch.children.find((each) => each.frame === frame);
-      if (!child) break;
-      branch = child;
-    }
-    this.zoomed = branch;
+  show(zoomed, matches, selected) {
+    this.#matches = matches;
+    this.#selected = selected;
+    if (zoomed === this.zoomed && this.#rows.length > 0) return this.layOut(); // It has no width while hidden.
+    this.zoomed = zoomed;
     this.#hovered = this.#focused = undefined;
     this.layOut();
-  }
-
-  /** @param {Uint8Array | undefined} matches */
-  highlight(matches) {
-    this.#matches = matches;
-    this.draw();
+    this.#reveal(zoomed);
   }
 
   /** @param {Branch} branch */
-  zoom(branch) {
-    this.zoomed = branch;
-    this.layOut();
-    this.#focus(branch);
+  #zoom(branch) {
+    this.page.zoom(branch);
+    if (this.zoomed === branch) this.#focus(branch);
   }
 
   /**
@@ -91,9 +85,9 @@ export class Flame {
       ["ArrowDown", () => this.#focus(below())],
       ["ArrowLeft", () => this.#focus(row[place - 1]?.branch)],
       ["ArrowRight", () => this.#focus(row[place + 1]?.branch)],
-      ["Enter", () => this.zoom(branch)],
-      ["Backspace", () => this.zoom(this.zoomed.parent ?? this.zoomed)],
-      ["Escape", () => this.zoom(this.zoomed.path[0])],
+      ["Enter", () => this.#zoom(branch)],
+      ["Backspace", () => this.#zoom(this.zoomed.parent ?? this.zoomed)],
+      ["Escape", () => this.#zoom(this.zoomed.path[0])],
     ]);
     actions.get(key)?.();
     return actions.has(key);
@@ -101,7 +95,7 @@ export class Flame {
 
   layOut() {
     const width = byId("extent").clientWidth;
-    const path = this.zoomed.path;
+    const { path } = this.zoomed;
     const scale = width / this.zoomed.total[0];
     this.#rows = this.zoomed.total[0] > 0 ? path.map((branch) => [{ branch, x: 0, width }]) : [];
     for (let above = this.#rows.at(-1) ?? []; above.length > 0;) {
@@ -117,27 +111,18 @@ export class Flame {
     }
     byId("extent").style.height = `${this.#rows.length * rowHeight}px`;
     byId("empty").hidden = this.#rows.length > 0;
-    this.#showBreadcrumbs(path);
     this.draw();
   }
 
   draw() {
-    const canvas = this.#canvas;
-    const width = byId("extent").clientWidth;
     const height = Math.min(this.#scroller.clientHeight, this.#rows.length * rowHeight);
     const top = this.#scroller.scrollTop;
-    canvas.width = width * devicePixelRatio;
-    canvas.height = height * devicePixelRatio;
-    canvas.style.width = `${width}px`;
-    canvas.style.height = `${height}px`;
-    const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
-    pen.scale(devicePixelRatio, devicePixelRatio);
-    pen.font = `11.5px ${getComputedStyle(canvas).getPropertyValue("--mono")}`;
-    pen.textBaseline = "middle";
+    const pen = penFor(this.#canvas, byId("extent").clientWidth, height);
+    const outlines = { own: themed("text"), selected: themed("mark") };
     const letter = pen.measureText("m").width;
     const first = Math.floor(top / rowHeight);
     for (const row of this.#rows.slice(first, first + Math.ceil(height / rowHeight) + 1)) {
-      for (const box of row) this.#drawBox(pen, box, box.branch.depth * rowHeight - top, letter);
+      for (const box of row) this.#drawBox(pen, box, box.branch.depth * rowHeight - top, letter, outlines);
     }
   }
 
@@ -146,8 +131,9 @@ export class Flame {
    * @param {Box} box
    * @param {number} y
    * @param {number} letter its width
+   * @param {{own: string, selected: string}} outlines
    */
-  #drawBox(pen, { branch, x, width }, y, letter) {
+  #drawBox(pen, { branch, x, width }, y, letter, outlines) {
     const { sums } = branch;
     const frame = sums.profile.frames[branch.frame];
     const isMatch = this.#matches?.[branch.frame] === 1;
@@ -166,18 +152,19 @@ export class Flame {
     if (inner > 3 && (frame.kind === "label" || (isComparison && branch.total[2] === 0)))
       Flame.#hatch(pen, x, y, inner);
     pen.globalAlpha = 1;
-    if (branch === this.#hovered || branch === this.#focused) {
-      pen.strokeStyle = isDark() ? "#fff" : "#1b1f27";
-      pen.lineWidth = branch === this.#focused ? 1.5 : 1;
+    const isPointedAt = branch === this.#hovered || branch === this.#focused;
+    if (isPointedAt || branch.frame === this.#selected) {
+      pen.strokeStyle = isPointedAt ? outlines.own : outlines.selected;
+      pen.lineWidth = branch === this.#focused || branch.frame === this.#selected ? 2 : 1;
       pen.beginPath();
-      pen.roundRect(x + 0.5, y + 0.5, Math.max(inner - 1, 1), rowHeight - 2, 3);
+      pen.roundRect(x + 1, y + 1, Math.max(inner - 2, 1), rowHeight - 3, 3);
       pen.stroke();
     }
     const room = Math.floor((inner - 8) / letter);
     if (room < 3) return;
     pen.fillStyle = !isFaded ? "#1b1712" : isDark() ? "#d5d9e0" : "#565d69";
     pen.fillText(Flame.#shortened(frame.brief, room), x + 4, y + rowHeight / 2, inner - 7);
-    const figure = sums.describe(branch.total).main;
+    const { figure } = branch;
     if (room < frame.brief.length + figure.length + 3) return;
     pen.globalAlpha = 0.6;
     pen.fillText(figure, x + inner - 4 - figure.length * letter, y + rowHeight / 2);
@@ -215,19 +202,13 @@ export class Flame {
     pen.restore();
   }
 
-  /** @param {Branch[]} path */
-  #showBreadcrumbs(path) {
-    const shown = path.length > 7 ? [path[0], ...path.slice(-6)] : path;
-    byId("breadcrumbs").replaceChildren(
-      ...shown.flatMap((branch, index) => {
-        const button = withAction(make("button", "", branch.sums.profile.frames[branch.frame].brief), () => {
-          this.zoom(branch);
-          this.#canvas.focus();
-        });
-        return index === 0
-          ? [button]
-          : [branch.parent === shown[index - 1] ? "\u203a" : "\u203a \u2026 \u203a", button];
-      }),
+  /** @param {Branch} branch */
+  #reveal(branch) {
+    const y = branch.depth * rowHeight;
+    const scroller = this.#scroller;
+    scroller.scrollTop = Math.min(
+      Math.max(scroller.scrollTop, y + 3 * rowHeight - scroller.clientHeight),
+      y - rowHeight,
     );
   }
 
@@ -235,13 +216,9 @@ export class Flame {
   #focus(branch) {
     if (!branch) return;
     this.#focused = branch;
-    const y = branch.depth * rowHeight;
-    const scroller = this.#scroller;
-    scroller.scrollTop = Math.min(
-      Math.max(scroller.scrollTop, y + 3 * rowHeight - scroller.clientHeight),
-      y - rowHeight,
-    );
-    if (branch.parent) this.onSelect(branch.frame);
+    this.#reveal(branch);
+    if (branch.parent) this.page.select(branch.frame);
+    this.#canvas.ariaLabel = `Flame graph, at ${branch.sums.profile.frames[branch.frame].brief}, ${branch.figure}`;
     this.draw();
   }
 

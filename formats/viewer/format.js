@@ -10,8 +10,46 @@ export function bytesText(bytes) {
 
 /** @param {number} nanoseconds */
 export function timeText(nanoseconds) {
+  if (nanoseconds !== 0 && Math.abs(nanoseconds) < 1e6) return `${Number((nanoseconds / 1e3).toPrecision(3))} \u00b5s`;
   const isLong = Math.abs(nanoseconds) >= 1e9;
   return `${Number((nanoseconds / (isLong ? 1e9 : 1e6)).toFixed(isLong ? 2 : 1))} ${isLong ? "s" : "ms"}`;
+}
+
+/**
+ * A place on the time axis, with enough digits to tell it from one that is `step` away.
+ * @param {number} nanoseconds
+ * @param {number} step
+ */
+export function momentText(nanoseconds, step) {
+  const digits = Math.max(0, Math.min(Math.ceil(9 - Math.log10(step) - 1e-9), 6));
+  return `${(nanoseconds / 1e9).toFixed(digits)} s`;
+}
+
+/** @param {{from: number, to: number}} range */
+export function rangeText({ from, to }) {
+  const step = (to - from) / 100;
+  return `${momentText(from, step)} to ${momentText(to, step)}`;
+}
+
+/**
+ * A value in plain words.
+ * @param {string} name
+ * @param {string} moment of a heap profile's live values
+ */
+export function valueText(name, moment = "at the end") {
+  const words = new Map([
+    ["samples", "Samples"],
+    ["cpu", "CPU time"],
+    ["wall", "Elapsed time"],
+    ["wakers", "Waits, at their wakers"],
+    ["alloc_space", "Allocated in all"],
+    ["alloc_objects", "Objects allocated"],
+    ["temporary_objects", "Objects freed at once"],
+    ["peak_space", "Live at the peak"],
+    ["inuse_space", moment === "at exit" ? "Leaked: live at exit" : `Live ${moment}`],
+    ["inuse_objects", `Objects live ${moment}`],
+  ]);
+  return words.get(name) ?? name;
 }
 
 const counts = new Intl.NumberFormat("en-US", { maximumFractionDigits: 2 });

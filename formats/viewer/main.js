@@ -1,163 +1,191 @@
-// The page's state, and the controls that change it.
-import { Branch } from "./branches.js";
-import { Profile, Sums } from "./data.js";
-import { byId, make, swatch } from "./dom.js";
+// Joins the parts: every action changes the address, and every change of the address shows the page again.
+import { Address, remembering } from "./address.js";
+import { amountsIn } from "./amounts.js";
+import { chartOf, Stretch } from "./chart.js";
+import { Choice, rangeKey } from "./choice.js";
+import { Controls, showBreadcrumbs, trendWords } from "./controls.js";
+import { Profile } from "./data.js";
+import { cardOf, showDetails } from "./details.js";
+import { byId, make, showTooltip, swatch } from "./dom.js";
 import { Flame } from "./flame.js";
-import { showHeap } from "./heap.js";
+import { showAnswers, showHeap } from "./heap.js";
 import { legendOf } from "./paint.js";
-import { cardOf, FunctionTable, showDetails } from "./panels.js";
+import { FunctionTable } from "./table.js";
+import { Timeline } from "./timeline.js";
+import { showWaits } from "./waits.js";
 
-const profile = new Profile(JSON.parse(byId("header").textContent ?? ""), byId("numbers").textContent ?? "");
-const { header } = profile;
-const [valueMenu, processMenu, threadMenu] = ["value", "process", "thread"].map(
-  (id) => /** @type {HTMLSelectElement} */ (byId(id)),
+/** @typedef {import("./branches.js").Branch} Branch */
+
+// All else is worked out from the tree, so the page starts afresh when that is to change.
+const address = new Address(() => ((address.text("hide") !== "") === hidesStandard ? showPage() : location.reload()));
+/** @type {boolean} */
+const hidesStandard = address.text("hide") !== "";
+const profile = new Profile(
+  JSON.parse(byId("header").textContent ?? ""),
+  byId("numbers").textContent ?? "",
+  hidesStandard,
 );
-const searchBox = /** @type {HTMLInputElement} */ (byId("search"));
-const tabs = ["flame", "inverted", "table", ...(header.heap ? ["heap"] : [])];
+const { header } = profile;
+const choice = new Choice(profile, address);
+const controls = new Controls(choice);
+const frameKinds = new Set(profile.frames.map((frame) => frame.kind));
+document.documentElement.classList.toggle("dark", matchMedia("(prefers-color-scheme: dark)").matches);
+for (const [name, isSo] of Object.entries({
+  compared: header.comparison,
+  sourced: header.source ?? header.assembly,
+  waited: header.waits,
+}))
+  document.body.classList.toggle(name, isSo !== undefined);
+byId("time").hidden = !header.time;
+byId("answers").hidden = !header.heap;
+byId("lines-panel").hidden = header.comparison !== undefined;
+
+const select = (/** @type {number} */ frame) => address.amend({ select: frame });
+
+/** @param {Branch} branch */
+function zoomTo(branch) {
+  const frames = branch.path.slice(1).map((each) => each.frame);
+  const changes = frames.length > 0 ? { select: branch.frame } : {};
+  const range = frames.length > 0 ? rangeKey({ from: branch.start, to: branch.start + branch.total[0] }) : "";
+  if (branch instanceof Stretch) address.go({ ...changes, range });
+  else if (branch.upward) address.go({ ...changes, up: frames.join("_") });
+  else address.go({ ...changes, zoom: frames.join("_"), up: "" });
+}
+
+const flame = new Flame(choice.zoomed, { select, zoom: zoomTo, card: cardOf });
+const table = new FunctionTable(select, (sort) => address.go({ sort }));
+const timeline =
+  header.time &&
+  new Timeline(
+    profile,
+    { axis: choice.axis },
+    {
+      choose: (range, isSlight) => address[isSlight ? "amend" : "go"]({ range: rangeKey(range) }),
+      filter: (pid, tid) => address.go({ pid, tid }),
+      pan: ({ from, to }) => {
+        const length = Math.max(to - from, 1e4);
+        const start = Math.max(0, Math.min(from, choice.wholeTime.to - length));
+        address.amend({ axis: length >= choice.wholeTime.to ? "" : rangeKey({ from: start, to: start + length }) });
+      },
+    },
+  );
 
 /**
- * @param {HTMLSelectElement} menu
- * @param {string} all the title of the first choice
- * @param {Map<number, string>} names by id
+ * Runs `show` unless it has last been run for the same `parts`, so that a list keeps its place and its focus.
+ * @type {(name: string, parts: unknown[], show: () => void) => void}
  */
-function fillMenu(menu, all, names) {
-  menu.replaceChildren(new Option(all, ""));
-  for (const [id, name] of names) menu.append(new Option(`${name} (${id})`, String(id)));
-  menu.hidden = names.size < 2 || header.comparison !== undefined;
-}
+const whenChanged = (name, parts, show) => {
+  const all = [...parts, document.documentElement.className];
+  if (shownFor.get(name)?.every((part, index) => part === all[index]) !== true) show();
+  shownFor.set(name, all);
+};
+/** @type {Map<string, unknown[]>} */
+const shownFor = new Map();
+const chartFor = remembering(chartOf);
 
-/** @type {(menu: HTMLSelectElement, id: number) => boolean} */
-const allows = (menu, id) => menu.value === "" || menu.value === String(id);
-
-function fillThreadMenu() {
-  const threads = header.threads.filter(([pid, tid]) => tid !== 0 && allows(processMenu, pid));
-  fillMenu(threadMenu, "All threads", new Map(threads.map(([, tid, , name]) => [tid, name])));
-}
-
-function chosenSums() {
-  return new Sums(
-    profile,
-    Number(valueMenu.value),
-    header.threads.map(([pid, tid]) => allows(processMenu, pid) && allows(threadMenu, tid)),
-  );
-}
-
-document.title = `${header.title} \u2013 prof`;
-document.documentElement.classList.toggle("dark", matchMedia("(prefers-color-scheme: dark)").matches);
-byId("title").textContent = header.title;
-byId("headline").textContent = header.summary[0];
-byId("remarks").append(...header.summary.slice(1).map((line) => make("li", "", line)));
-byId("summary").classList.toggle("bare", header.summary.length < 2);
-byId("tab-heap").hidden = !header.heap;
-valueMenu.append(
-  ...header.values.map(({ name }, index) => new Option(name, String(index), false, index === header.value)),
-);
-valueMenu.hidden = header.values.length < 2 || header.comparison !== undefined;
-fillMenu(processMenu, "All processes", new Map(header.threads.map(([pid, , name]) => [pid, name])));
-fillThreadMenu();
-
-let sums = chosenSums();
-let tab = "flame";
-/** @type {Uint8Array | undefined} By frame. */
-let matches;
-let selected = sums.byFrame().self[0].reduce((best, amount, frame, all) => (amount > all[best] ? frame : best), 0);
-
-/** @param {number} frame */
-function select(frame) {
-  selected = frame;
-  showDetails(sums, frame, select);
-}
-
-const table = new FunctionTable(select);
-const flame = new Flame(Branch.root(sums, false), select, (branch, { clientX, clientY }) => {
-  const tooltip = byId("tooltip");
-  tooltip.hidden = !branch;
-  if (!branch) return;
-  tooltip.replaceChildren(cardOf(sums, branch));
-  tooltip.style.left = "0";
-  const isLow = clientY + tooltip.offsetHeight + 24 > innerHeight;
-  tooltip.style.left = `${Math.max(0, Math.min(clientX + 14, innerWidth - tooltip.offsetWidth - 8))}px`;
-  tooltip.style.top = `${isLow ? clientY - tooltip.offsetHeight - 12 : clientY + 18}px`;
-});
-
-/** Text that is no expression, such as `operator[`, is sought as it is. Capitals make the search mind the case. */
-function search() {
-  const text = searchBox.value;
-  let test = (/** @type {string} */ name) => name.includes(text);
-  try {
-    const expression = new RegExp(text, text === text.toLowerCase() ? "i" : "");
-    test = (name) => name.includes(text) || expression.test(name);
-  } catch {
-    // The plain test stands.
+function showView() {
+  const { view, sums, selected, chosenFrame, amounts, isChosen } = choice;
+  const matches = choice.search?.found;
+  if (view === "table") {
+    const sort = address.text("sort");
+    table.mark(selected);
+    whenChanged(view, [choice.zoomedSums, matches, sort], () =>
+      table.show(choice.zoomedSums, matches, sort, trendWords(choice)),
+    );
+  } else if (view === "heap" && header.heap) {
+    const { marks } = matches ? choice : { marks: undefined };
+    showHeap(profile, header.heap, marks?.map((mark, sample) => mark & (isChosen?.[sample] ?? 1)) ?? isChosen);
+  } else if (view === "waits") {
+    const [wait, waker] = address.numbers("wait");
+    const choose = (/** @type {(number | undefined)[]} */ ...keys) => address.amend({ wait: keys.join("_") });
+    whenChanged(view, [sums, matches, wait, waker], () => {
+      const marks = matches && choice.marks;
+      const found = marks ? amounts.map((amount, sample) => amount * marks[sample]) : amounts;
+      showWaits(sums, found, { wait, waker }, { choose, select });
+    });
+  } else if (view === "chart") {
+    const track = choice.chartedTrack;
+    const columns = Math.max(byId("extent").clientWidth, 1);
+    flame.show(chartFor(sums, track, choice.range ?? choice.axis, columns), matches, chosenFrame ?? -1);
+    byId("chart-note").textContent = track ? `Thread ${track.name} (${track.tid}), in the order of time` : "";
+  } else {
+    flame.show(view === "flame" ? choice.zoomed : choice.inverted, matches, chosenFrame ?? -1);
   }
-  const found = (matches = text === "" ? undefined : Uint8Array.from(profile.frames, ({ name }) => Number(test(name))));
-  const nodes = found ? sums.outermost((frame) => found[frame] === 1) : [];
-  byId("matched").textContent = !found
-    ? ""
-    : nodes.length === 0
-      ? "no match"
-      : `${sums.describe(Sums.add(sums.total, nodes)).main} matched`;
-  flame.highlight(matches);
-  if (tab === "table") table.show(sums, matches, selected);
 }
 
-function refresh() {
-  const isGraph = tab === "flame" || tab === "inverted";
-  for (const each of tabs) byId(`tab-${each}`).ariaSelected = String(each === tab);
-  byId("graph").hidden = !isGraph;
-  byId("table").hidden = tab !== "table";
-  byId("heap").hidden = tab !== "heap";
-  byId("details").hidden = tab === "heap";
-  byId("tooltip").hidden = true;
-  const legend = legendOf(new Set(profile.frames.map((frame) => frame.kind)), header.comparison !== undefined);
+function showPage() {
+  const { view, sums, selected, isChosen, axis, range, pid, tid, valueName } = choice;
+  const isZoomable = ["flame", "inverted", "table"].includes(view);
+  const hadFocusIn = document.activeElement?.closest("main > section");
+  byId("graph").hidden = !["flame", "inverted", "chart"].includes(view);
+  for (const id of ["table", "heap", "waits"]) byId(id).hidden = view !== id;
+  byId("details").hidden = view === "heap" || (view === "waits" && choice.chosenFrame === undefined);
+  byId("breadcrumbs").hidden = !isZoomable;
+  byId("chart-note").hidden = view !== "chart";
+  showTooltip(undefined);
+  controls.show();
+  timeline?.show({ axis, range, pid, tid, marks: choice.marks });
+  const path = isZoomable ? choice.zoomed.path.concat(view === "inverted" ? choice.inverted.path.slice(1) : []) : [];
+  whenChanged("path", [path.at(-1)], () => showBreadcrumbs(path, zoomTo));
+  showView();
+  whenChanged("details", [sums, selected, byId("details").hidden], () =>
+    showDetails(sums, selected, (frame) => address.go({ select: frame })),
+  );
+  whenChanged("answers", [isChosen, valueName], () => {
+    const amountsOf = (/** @type {number} */ value) =>
+      amountsIn(profile, value, undefined).map((amount, sample) => amount * (isChosen?.[sample] ?? 1));
+    if (header.heap) showAnswers(profile, amountsOf, valueName, (value) => address.go({ value }));
+  });
+  const legend = legendOf(frameKinds, trendWords(choice));
   byId("legend").replaceChildren(...legend.map(([colour, meaning]) => make("span", "", swatch(colour), meaning)));
-  if (isGraph) flame.show(Branch.root(sums, tab === "inverted"));
-  if (header.heap && tab === "heap") showHeap(header.heap);
-  search();
-  select(selected);
+  if (hadFocusIn instanceof HTMLElement && hadFocusIn.hidden) focusView();
 }
 
-for (const each of tabs) {
-  byId(`tab-${each}`).onclick = () => {
-    tab = each;
-    refresh();
-    byId("canvas").focus();
-  };
+/** @param {string} selector of a list or a canvas, or of what holds those */
+function focusIn(selector) {
+  const stop = document.querySelector(`${selector} [tabindex="0"]`) ?? document.querySelector(selector);
+  if (stop instanceof HTMLElement) stop.focus();
 }
-for (const menu of [valueMenu, processMenu, threadMenu]) {
-  menu.onchange = () => {
-    if (menu === processMenu) fillThreadMenu();
-    sums = chosenSums();
-    refresh();
-  };
+
+function focusView() {
+  focusIn(choice.view === "table" ? "#rows" : "main > section:not([hidden])");
 }
-searchBox.oninput = search;
+
 byId("theme").onclick = () => {
   document.documentElement.classList.toggle("dark");
-  refresh();
+  showPage();
 };
+onresize = () => showView();
 document.onkeydown = (event) => {
   const { key, target } = event;
-  if (event.ctrlKey || event.metaKey || event.altKey || target instanceof HTMLSelectElement) return;
+  const searchBox = /** @type {HTMLInputElement} */ (byId("search"));
+  const view = choice.views[Number(key) - 1];
+  const list = new Map(Object.entries({ c: "#callers", e: "#callees", l: "#lanes" })).get(key);
+  if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey || target instanceof HTMLSelectElement)
+    return;
   if (target === searchBox) {
     if (key !== "Escape" && key !== "Enter") return;
-    if (key === "Escape") searchBox.value = "";
-    search();
-    searchBox.blur();
+    if (key === "Escape") address.go({ search: "" });
+    focusView();
   } else if (key === "/") {
     searchBox.focus();
     searchBox.select();
   } else if (key === "t") {
     byId("theme").click();
-  } else if (tabs[Number(key) - 1]) {
-    byId(`tab-${tabs[Number(key) - 1]}`).click();
-  } else if (
-    byId("graph").hidden ||
-    (key === "Enter" && target !== byId("canvas") && target !== document.body) ||
-    !flame.press(key)
-  ) {
+  } else if (list) {
+    focusIn(list);
+  } else if (key === "g" || view) {
+    if (view) byId(`tab-${view}`).click();
+    focusView();
+  } else if (key === "Escape" && choice.view !== "chart") {
+    address.go({ zoom: "", up: "" });
+  } else if (byId("graph").hidden || (target !== byId("canvas") && key !== "Backspace" && target !== document.body)) {
+    return;
+  } else if (flame.press(key)) {
+    byId("canvas").focus();
+  } else {
     return;
   }
   event.preventDefault();
 };
-refresh();
+showPage();

@@ -30,7 +30,8 @@ function scatter(text) {
  */
 export function frameColour({ name, kind, module }) {
   if (name === "[incomplete]" || name === "[lost]") return `hsl(350 75% ${isDark() ? 70 : 80}%)`;
-  if (name === "[waiting]") return `hsl(196 62% ${isDark() ? 62 : 76}%)`;
+  if (name.startsWith("[waiting for a CPU]")) return `hsl(276 62% ${isDark() ? 72 : 80}%)`;
+  if (name.startsWith("[waiting]") || name.startsWith("[blocked]")) return `hsl(196 62% ${isDark() ? 62 : 76}%)`;
   const [from, to, saturation, onLight, onDark] = shades.get(kind) ?? [];
   const part = kind === "jit" || kind === "kernel" ? scatter(name) : 0.55 * scatter(module) + 0.45 * scatter(name);
   return `hsl(${from + (to - from) * part} ${saturation - (isDark() ? 14 : 0)}% ${isDark() ? onDark : onLight}%)`;
@@ -45,12 +46,12 @@ export function trendColour(trend) {
 /**
  * Colours with their meanings.
  * @param {Set<string>} kinds those that the profile has
- * @param {boolean} isComparison
+ * @param {string[] | undefined} trends in a comparison, the words for more and for less
  * @returns {[string, string][]}
  */
-export function legendOf(kinds, isComparison) {
-  if (isComparison) {
-    return ["new", "more", "within noise (~)", "less", "gone"].map((meaning, index) => [
+export function legendOf(kinds, trends) {
+  if (trends) {
+    return ["new", trends[0], "within noise (~)", trends[1], "gone"].map((meaning, index) => [
       trendColour([1, 0.3, 0, -0.3, -1][index]),
       meaning,
     ]);

@@ -1,36 +1,28 @@
-// Asks a runtime that writes its map only on request: at once, then at growing intervals, and a last time.
+// Asks one running process to write the names of its generated code.
 #pragma once
 
-#include <memory>
-
-#include "core/process/helper_program.h"
-#include "jit/runtimes/runtime.h"
+#include "core/base/warnings.h"
+#include "jit/process_view.h"
 
 namespace prof {
 
+/// Whatever it has switched on is switched off when it is destroyed.
 class MapRequests {
  public:
-  /// The first request is made no sooner than `first`.
-  MapRequests(const Runtime& runtime, Nanoseconds first) : runtime_(runtime), next_(first) {}
-
+  /// It only looks, and asks nothing.
+  virtual bool can_ask(const ProcessView& process) = 0;
   /// There have been samples that the last answer may not cover.
   void want() { is_wanted_ = true; }
-  void ask_again_by(Nanoseconds time) { next_ = std::min(next_, time); }
+  virtual void ask_again_by(Nanoseconds /*time*/) {}
   /// Never blocks.
-  void poll(const ProcessView& process, Warnings& warnings);
+  virtual void poll(const ProcessView& process, Warnings& warnings) = 0;
   /// Waits a bounded time for an answer that covers all samples.
-  void finish(const ProcessView& process, Warnings& warnings);
+  virtual void finish(const ProcessView& process, Warnings& warnings) = 0;
+  virtual bool has_asked() const = 0;
+  virtual ~MapRequests() = default;
 
-  bool has_asked() const { return asking_ != nullptr; }
-
- private:
-  void ask(const ProcessView& process, Warnings& warnings);
-
-  const Runtime& runtime_;
-  Nanoseconds next_;
-  Nanoseconds interval_ = 2 * kSecond;
+ protected:
   bool is_wanted_ = false;
-  std::unique_ptr<HelperProgram> asking_;
 };
 
 }  // namespace prof

@@ -12,8 +12,8 @@
 namespace prof {
 
 std::span<const Runtime* const> runtimes() {
-  static constexpr std::array kAll = {&node::kRuntime, &julia::kRuntime, &java::kRuntime, &python::kRuntime,
-                                      &dotnet::kRuntime};
+  static constexpr std::array kAll = {&node::kRuntime,   &julia::kRuntime, &java::kRuntime, &python::kRuntime,
+                                      &dotnet::kRuntime, &ruby::kRuntime,  &php::kRuntime};
   return kAll;
 }
 
@@ -23,9 +23,22 @@ const Runtime* runtime_of_module(std::string_view path) {
   return found == runtimes().end() ? nullptr : *found;
 }
 
+const Runtime* runtime_linked_into(const Module& program) {
+  const auto found = std::ranges::find_if(runtimes(), [&](const Runtime* runtime) {
+    return program.elf && runtime->is_linked_into != nullptr && runtime->is_linked_into(*program.elf);
+  });
+  return found == runtimes().end() ? nullptr : *found;
+}
+
+std::optional<Recipe> find_recipe(const Mapping& mapping, bool is_program) {
+  const Runtime* runtime = runtime_of_module(mapping.module->path);
+  if (runtime == nullptr && is_program) runtime = runtime_linked_into(*mapping.module);
+  return runtime == nullptr || runtime->recipe_for == nullptr ? std::nullopt : runtime->recipe_for(mapping);
+}
+
 std::optional<JitName> tidy_name(std::string_view raw, const Runtime* runtime) {
   for (const Runtime* candidate : runtimes()) {
-    if (candidate != runtime && !candidate->has_distinct_names) continue;
+    if (candidate->tidy == nullptr || (candidate != runtime && !candidate->has_distinct_names)) continue;
     if (std::optional<JitName> name = candidate->tidy(raw); name && !name->name.empty()) return name;
   }
   return std::nullopt;

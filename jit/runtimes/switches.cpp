@@ -9,6 +9,8 @@
 #include <filesystem>
 
 #include "core/base/text.h"
+#include "core/process/procfs.h"
+#include "jit/reading/reading.h"
 
 namespace prof {
 
@@ -20,8 +22,9 @@ JitSwitches::JitSwitches(JitOptions options, const std::vector<std::string>& com
     chmod(folder.c_str(), S_ISVTX | ACCESSPERMS);  // The command may change its user.
     launch_.scratch = std::move(folder);
   }
+  launch_.will_be_read = options_.walks_itself && may_read_descendants();
   for (const Runtime* runtime : runtimes()) {
-    if (runtime->switch_on(launch_)) switched_on_.insert(runtime);
+    if (runtime->switch_on != nullptr && runtime->switch_on(launch_)) switched_on_.insert(runtime);
   }
 }
 
@@ -37,6 +40,13 @@ void JitSwitches::remove(const Leftovers& leftovers) {
   if (!leftovers.map_name.empty()) unlinkat(view.tmp->get(), leftovers.map_name.c_str(), 0);
   if (leftovers.runtime->dumps_in_tmp) unlinkat(view.tmp->get(), fmt::format("jit-{}.dump", view.own_pid).c_str(), 0);
   for (const std::string& path : leftovers.dump_paths) {
+    // The user may have chosen another folder for both.
+    if (leftovers.runtime->dumps_in_tmp && directory_name(path) == view.variable("DOTNET_PerfMapJitDumpPath")) {
+      const std::string root =
+          view.pid == view.own_pid && has_exited(view.pid) ? "" : fmt::format("/proc/{}/root", view.pid);
+      unlink((root + path).c_str());
+      unlink(fmt::format("{}{}/perf-{}.map", root, directory_name(path), view.own_pid).c_str());
+    }
     // Each of LLVM's dumps has a folder to itself.
     if (path.find("/.debug/jit/") != std::string::npos && unlink(path.c_str()) == 0)
       rmdir(directory_name(path).c_str());
@@ -53,7 +63,7 @@ bool JitSwitches::are_files_ours(const Runtime& runtime, const ProcessView& proc
   const bool is_switched_on = switched_on_.contains(&runtime);
   if (options_.keep_files || !(was_asked || is_switched_on)) return false;
   // Where prof added the switch to the arguments itself, only the user's own command tells.
-  const bool has_added_arguments = runtime.map_request != nullptr && is_switched_on;
+  const bool has_added_arguments = runtime.map_requests != nullptr && is_switched_on;
   const std::string& arguments = has_added_arguments || process.arguments.empty() ? users_command_ : process.arguments;
   return runtime.users_switch.empty() || arguments.find(runtime.users_switch) == std::string::npos;
 }

@@ -7,7 +7,8 @@
 namespace prof {
 
 struct JitOptions {
-  bool is_off = false;  ///< Nothing is switched on and no JVM is asked. Files that are there are still read.
+  bool is_off = false;       ///< No runtime is switched, asked or read. Files that are there are still read.
+  bool walks_itself = true;  ///< Another unwinder's frames cannot be read from a runtime.
   std::set<std::string> opted_in;
   bool keep_files = false;
 };

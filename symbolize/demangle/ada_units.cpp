@@ -1,11 +1,24 @@
 #include "symbolize/demangle/ada_units.h"
 
+#include <algorithm>
+#include <array>
+#include <cstring>
+
 #include "core/binary/symbol_table.h"
 
 namespace prof {
 namespace {
 
 std::string_view root_of(std::string_view name) { return name.substr(0, name.find("__")); }
+
+/// A quick test that all but Ada's programs fail.
+bool mentions_gnat(const ElfFile& file) {
+  constexpr std::string_view kPrefix = "__gnat_";
+  return file.sections().empty() || std::ranges::any_of(std::array{".dynstr", ".strtab"}, [&](const char* table) {
+           const Bytes names = file.section_bytes(table);
+           return !names.empty() && memmem(names.data(), names.size(), kPrefix.data(), kPrefix.size()) != nullptr;
+         });
+}
 
 }  // namespace
 
@@ -14,6 +27,7 @@ bool AdaUnits::has(std::string_view symbol) {
   if (is_main) symbol.remove_prefix(5);
   if (symbol.starts_with('_') || (!is_main && root_of(symbol) == symbol)) return false;
   for (const ElfFile* file : std::exchange(files_, {})) {
+    if (!mentions_gnat(*file)) continue;
     bool uses_gnat = false;
     std::vector<std::string_view> roots;
     for_each_symbol_name(*file, [&](std::string_view name, bool is_variable) {

@@ -15,7 +15,7 @@ TEST_F(Advice, IdleParentLeadsToItsBusyDescendants) {
   await("test -s worker");
   record(fmt::format("-p {} -d 500ms", parent.pid()));
   const int worker = std::stoi(read("worker"));
-  EXPECT_THAT(messages, ContainsRegex(fmt::format("no samples: a child used .* add `-p {}`", worker)));
+  EXPECT_THAT(messages, ContainsRegex(fmt::format("no samples: a child used .* add --children, or `-p {}`", worker)));
   EXPECT_THAT(messages, Not(HasSubstr("waiting")));
 
   const Job alone = start("touch ready; exec sleep 60");

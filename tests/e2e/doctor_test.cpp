@@ -40,13 +40,16 @@ TEST_F(Doctor, LooksAtProgramsAndProcesses) {
   EXPECT_THAT(must("prof doctor app bare alone").out,
               testing::AllOf(HasSubstr("ok   app: CFI, all symbols, source lines\n"),
                              HasSubstr("note bare: CFI, only exported symbols, no source lines\n"),
-                             HasSubstr("note allocator: a static program")));
+                             HasSubstr("ok   allocator: it is linked in")));
   EXPECT_THAT(must("prof doctor --debug-dir debug bare").out, HasSubstr("ok   bare"));
   const Job node = start("exec node -e 'require(\"fs\").writeFileSync(\"ready\", \"\"); setInterval(() => 0, 1000)'");
   await("test -e ready");
-  EXPECT_THAT(
-      must(fmt::format("prof doctor -p {}", node.pid())).out,
-      ContainsRegex("libc.so.6: CFI.*note node: it gives no names[^\n]*\n     fix: start it with NODE_OPTIONS="));
+  EXPECT_THAT(must(fmt::format("prof doctor -p {}", node.pid())).out,
+              ContainsRegex("libc.so.6: CFI.*ok   node: V8 [0-9.]+ is read from outside"));
+  must("gcc -DREFUSED=__NR_process_vm_readv $W/refuse_perf.c -o refuse_reads");
+  EXPECT_THAT(run(fmt::format("./refuse_reads prof doctor -p {}", node.pid())).out,
+              ContainsRegex("note node: it cannot be read from outside, since prof is not allowed[^\n]*\n     fix: "
+                            "start it with NODE_OPTIONS="));
 }
 
 }  // namespace

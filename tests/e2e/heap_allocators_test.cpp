@@ -106,10 +106,52 @@ TEST_F(HeapAllocators, AddressThatIsFreedUnseenIsRecordedEachTime) {
   EXPECT_EQ(value("alloc_objects").count(";main;"), 500);
 }
 
-TEST_F(HeapAllocators, StaticProgramRunsAndIsSaidToBeMissing) {
-  build_allocations("-static");
-  profile_heap("-- ./app exact");
-  EXPECT_THAT(messages, ContainsRegex("warning: app did not load prof's shim.*static.*prof heap -p"));
+TEST_F(HeapAllocators, StaticProgramIsSeenUnlessItIsStrippedOrAScriptStartsIt) {
+  write("app.c", "void *malloc(long), free(void*); int main() { free(malloc(100)); return !malloc(20); }");
+  for (const std::string compiler : {"gcc -static", "gcc -static-pie", "musl-gcc -static"}) {
+    must(compiler + " -w -fno-builtin app.c -o app");
+    profile_heap("--interval 1 -- ./app", ordinary_prof());
+    EXPECT_EQ(value("alloc_space").count(";main;$"), 120) << compiler << messages;
+    EXPECT_EQ(value("inuse_space").count(";main;$"), 20) << compiler;
+    EXPECT_THAT(messages, Not(HasSubstr("did not load")));
+  }
+  profile_heap("-- sh -c './app; true'", ordinary_prof());
+  EXPECT_THAT(messages, ContainsRegex("warning: app did not load prof's shim.*static.*--inject"));
+  must("strip app");
+  profile_heap("-- ./app", ordinary_prof());
+  EXPECT_THAT(messages, ContainsRegex("app has its C library linked in, with no symbols"));
+}
+
+TEST_F(HeapAllocators, OneInALibraryThatIsLoadedLaterIsSeenFromItsConstructorOn) {
+  build_prefixed_jemalloc("je_");
+  write("plugin.c",
+        "void *je_malloc(long); void je_free(void*); __attribute__((constructor)) void load() { je_malloc(3); }"
+        "void work() { je_free(je_malloc(100)); je_malloc(20); }");
+  write("app.c",
+        "#include <dlfcn.h>\n#include <pthread.h>\n#include <unistd.h>\n"
+        "int main(int count) { pthread_t idle; pthread_create(&idle, 0, pause, 0);"
+        "((void (*)())dlsym(dlopen(\"plugin.so\", RTLD_NOW | (count > 1 ? RTLD_DEEPBIND : 0)), \"work\"))(); }");
+  must(
+      "gcc -shared -fPIC plugin.c libprefixed.a -lm -o plugin.so; gcc -w -std=gnu11 -Wno-incompatible-pointer-types "
+      "-pthread app.c -o app -ldl -Wl,-rpath,'$ORIGIN'");
+  // This build of jemalloc has more static thread-local storage than glibc usually leaves for a late library.
+  const std::string prof = "GLIBC_TUNABLES=glibc.rtld.optional_static_tls=65536 prof";
+  profile_heap("--interval 1 -- ./app", prof);
+  EXPECT_EQ(value("alloc_space").count(";main;work;$"), 120) << messages;
+  EXPECT_EQ(value("inuse_space").count(";(work|load);$"), 23);
+  EXPECT_THAT(messages, Not(HasSubstr("warning")));
+  profile_heap("-- ./app deep", prof);
+  EXPECT_THAT(messages, ContainsRegex("RTLD_DEEPBIND.*--inject"));
+}
+
+TEST_F(HeapAllocators, MimallocsStringsAreSeenAndItsDestroyedHeapsAreToldOf) {
+  write("app.c",
+        "#include <mimalloc.h>\nint main() { mi_strdup(\"four\"); mi_strndup(\"seventy\", 2); "
+        "mi_heap_destroy(mi_heap_new()); }");
+  must("gcc -w app.c -o app -lmimalloc");
+  profile_heap("--interval 1 -- ./app");
+  EXPECT_EQ(value("inuse_space").count(";main;$"), 8) << value("inuse_space").heaviest();
+  EXPECT_THAT(messages, HasSubstr("mi_heap_destroy"));
 }
 
 TEST_F(HeapAllocators, MuslProgramIsProfiled) {

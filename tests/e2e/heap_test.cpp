@@ -152,10 +152,45 @@ TEST_F(Heap, AttachShowsGrowthAndSaysSo) {
   expect_refusal(fmt::format("prof heap -p {} --mmap", target.pid()), 2, "need a command");
 }
 
+TEST_F(Heap, AttachCountsAHugePageAsItsBytes) {
+  if (run("grep -q '\\[never' /sys/kernel/mm/transparent_hugepage/enabled").status != 1)
+    GTEST_SKIP() << "needs huge pages";
+  write("app.c",
+        "#include <stdio.h>\n#include <string.h>\n#include <sys/mman.h>\n#include <unistd.h>\n"
+        "int main() { for (;; usleep(20000)) { char* all = mmap(0, 10 << 20, 3, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);"
+        "char* aligned = all + (-(long)all & ((2 << 20) - 1)); madvise(aligned, 8 << 20, MADV_HUGEPAGE);"
+        "memset(aligned, 1, 8 << 20); munmap(all, 10 << 20); fclose(fopen(\"ready\", \"w\")); } }");
+  must("gcc app.c -o app");
+  const Job target = start("exec ./app");
+  await("test -e ready");
+  profile_heap(fmt::format("-p {} -d 0.5 --period 1", target.pid()));
+  if (messages.find("Linux 5.11") != std::string::npos || value("faults").total() > 1000)
+    GTEST_SKIP() << "got no huge pages";
+  EXPECT_EQ(value("touched_space").count(";main;"), value("faults").count(";main;") * (2 << 20));
+  EXPECT_EQ(Stacks(must("prof report out.pb.gz -o -").out).total(), value("faults").total());
+  EXPECT_THAT(messages, ContainsRegex("touched [0-9.]+ MiB of new memory\n[^\n]* main\n.*--inject"));
+}
+
+TEST_F(Heap, ResidentMemoryIsChartedAndALargeGapIsExplained) {
+  build("leaking_server.c");
+  profile_heap("-o out.html -- ./app hoard");
+  EXPECT_THAT(
+      messages,
+      ContainsRegex("6[0-9.]+ MiB was resident and only [^;]*; the rest may be up to [0-9.]+ MiB in malloc's heaps"));
+  EXPECT_THAT(must("prof report out.pb.gz").out, HasSubstr("was resident"));
+  EXPECT_THAT(read("stats.json"), ContainsRegex(R"("resident": \[[^]]* 6[6-9][0-9]{6})"));
+  profile_heap("-- sleep 0.2");
+  EXPECT_THAT(messages, Not(HasSubstr("resident")));
+}
+
 TEST_F(Heap, StacksPassThroughGeneratedCode) {
-  write("app.js", "function makeBuffers() { for (let i = 0; i < 300; i++) new ArrayBuffer(1 << 22); } makeBuffers();");
-  profile_heap("-- node app.js");
-  EXPECT_TRUE(value("samples").mostly("^node;_start;.*;makeBuffers;", 0.8));
+  // Its functions are read from its memory, so it stays until prof has caught up. It takes too little for a full
+  // collection, after which code that prof comes to late is in doubt.
+  write("app.js",
+        "function makeBuffers() { for (let i = 0; i < 40; i++) new ArrayBuffer(1 << 19); } makeBuffers(); "
+        "setTimeout(() => {}, 2000);");
+  profile_heap("--interval 64K -- node app.js");
+  EXPECT_GE(value("samples").count("^node;_start;.*;makeBuffers;"), 36);
 }
 
 TEST_F(Heap, LocksExceptionsForksAndExitsDoNotHangIt) {

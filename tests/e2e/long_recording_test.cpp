@@ -103,7 +103,8 @@ TEST_F(LongRecording, KilledProfLeavesItsCheckpointAndTheEarlierProfile) {
 TEST_F(LongRecording, CheckpointThatHasGrownByPartsOpensInGoToolPprof) {
   const Job target = start("exec ./app 600");
   Job prof = start(fmt::format("exec prof record --checkpoint 100ms -p {}", target.pid()));
-  await("cp prof.pb.gz copy.pb.gz && test $(zcat copy.pb.gz | grep -ao __libc_start_call_main | wc -l) -gt 1");
+  // Each part is a gzip member, and so is the header.
+  await(R"(cp prof.pb.gz copy.pb.gz && test $(LC_ALL=C grep -aoP '\x1f\x8b\x08\x00' copy.pb.gz | wc -l) -gt 2)");
   EXPECT_THAT(must("go tool pprof -top -nodefraction=0 -sample_index=samples copy.pb.gz").out,
               HasSubstr(fmt::format("of {} total", merged("copy.pb.gz").total())));
 }

@@ -94,6 +94,8 @@ TEST_F(Output, FixtureOfEachFormatOpensWhole) {
   for (const std::string name : {"format-1", "format-2"})
     EXPECT_EQ(must("prof report " + name + ".pb.gz --lines --threads --annotate -o -").out, read(name + ".folded"));
   EXPECT_EQ(must("prof report format-2.pb.gz --from 0.2 --to 0.5 -o -").out, read("format-2.window.folded"));
+  EXPECT_EQ(must("prof report format-2-waits.pb.gz --during slow --wakers --threads -o -").out,
+            read("format-2-waits.wakers.folded"));
   expect_refusal("prof report format-2.pb.gz format-1.pb.gz --from 1s", 1, "format-1.pb.gz: it has no times");
 }
 

@@ -100,7 +100,7 @@ TEST_F(Completion, Bash) {
       R"sh(. $SOURCE/cli/packaging/prof.bash; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _prof; echo "${COMPREPLY[@]}")sh");
   EXPECT_EQ(must("bash script prof re").out, "record report\n");
   EXPECT_EQ(must("bash script prof record --fr").out, "--frequency\n");
-  EXPECT_EQ(must("bash script prof heap --in").out, "--interval\n");
+  EXPECT_EQ(must("bash script prof heap --int").out, "--interval\n");
   EXPECT_THAT(must("bash script prof record -- printen").out, HasSubstr("printenv"));
 }
 

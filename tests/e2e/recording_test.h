@@ -70,6 +70,8 @@ class RecordingTest : public testing::Test, public Sandbox {
   bool is_debian() const { return run("grep -q ^ID=debian /etc/os-release").status == 0; }
   bool has_program(const std::string& name) const { return run("command -v " + name).status == 0; }
 
+  bool has_bpf() const { return run("prof doctor | grep -q 'sampler: bpf'").status == 0; }
+
   /// Debian's kernels keep perf_event from ordinary users unless they are told otherwise.
   static bool is_perf_event_for_all() { return kernel_setting("perf_event_paranoid") <= 2; }
 

@@ -23,8 +23,7 @@ TEST_F(RuntimeWalks, JavaThroughDispatchStubsExceptionsAndALoopThatIsCompiledAsI
     const Stacks stacks = record("--no-inline -- java " + flags + " Calls 1.5");
     const Stacks own = stacks.matching(R"(;Calls[.$]|table (chunks|stub))");
     EXPECT_TRUE(own.mostly("^java;[^;]*;start_thread;.*JavaMain;", 0.99));
-    EXPECT_TRUE(
-        own.without(kIncomplete).matching(R"(\.take;)").mostly(R"(;(Calls.outer|Interpreter);[^;]*\.take;)", 1));
+    EXPECT_TRUE(own.without(kIncomplete).matching(R"(\.take;)").mostly(R"(;Calls.outer;[^;]*\.take;)", 1));
     EXPECT_TRUE(stacks.never(R"(;Calls.outer;(.*;)?Calls.(outer|main);|\.take;.*\.take;)"));
   }
 }
@@ -36,10 +35,9 @@ TEST_F(RuntimeWalks, JavaLoopThatNeverReturns) {
     public static void main(String[] arguments) { for (;;) state = state * 31 + 7; }
   })");
   must("javac Endless.java");
-  const Job jvm = start("exec java -XX:+PreserveFramePointer Endless");
+  const Job jvm = start("exec java Endless");
   await(fmt::format("test $(ps -o times= {}) -ge 1", jvm.pid()));
   const Stacks stacks = record(fmt::format("-p {} -d 1", jvm.pid()));
-  run(fmt::format("rm /tmp/.java_pid{}", jvm.pid()));
   EXPECT_TRUE(stacks.matching(";Endless.main;").mostly("^java;[^;]*;start_thread;.*JavaMain;", 0.99));
 }
 
@@ -48,8 +46,8 @@ TEST_F(RuntimeWalks, PhpTracesRunInTheFrameOfItsInterpreter) {
     GTEST_SKIP() << "the guest has no "
                     "php";
   if (lacks("php")) return;
-  const Stacks stacks =
-      record("-- php -d opcache.enable_cli=1 -d opcache.jit_buffer_size=32M -d opcache.jit=tracing $W/hot_loop.php");
+  const Stacks stacks = record(
+      "--jit=off -- php -d opcache.enable_cli=1 -d opcache.jit_buffer_size=32M -d opcache.jit=tracing $W/hot_loop.php");
   EXPECT_TRUE(stacks.matching("unknown mapping").mostly(R"(^php;_start;.*;zend_execute;\[unknown mapping\];)"));
 }
 

@@ -95,8 +95,8 @@ TEST_F(Sampling, FullRingIsCountedAsLostAndLaterStacksAreRight) {
   build("shares.c");
   must("gcc -O2 -DHEAVY=started_unseen $W/shares.c -o second");
   // The command stops prof while it overflows the rings and starts another program, then lets prof go on.
-  const Stacks stacks =
-      record("-- bash -c 'kill -STOP $PPID; ./app 0.8; ./second 0.8 & sleep 0.1; kill -CONT $PPID; wait'");
+  const Stacks stacks = record(
+      "--sampler perf -- bash -c 'kill -STOP $PPID; ./app 0.8; ./second 0.8 & sleep 0.1; kill -CONT $PPID; wait'");
   EXPECT_GT(stacks.count(R"(^app;\[lost\];$)"), 300);
   EXPECT_NEAR(stacks.total(), statistic("cpu_seconds") * 999, stacks.total() * 0.05 + stolen_ms());
   EXPECT_GT(stacks.count(";main;work;started_unseen;"), 300);
@@ -105,7 +105,9 @@ TEST_F(Sampling, FullRingIsCountedAsLostAndLaterStacksAreRight) {
 
 TEST_F(Sampling, LostRecordsThatAreNoSamplesWeighNothing) {
   build("awkward_time.c");
-  const Stacks stacks = record("-- bash -c 'kill -STOP $PPID; ./app remap; kill -CONT $PPID; sleep 0.1'");
+  // The kernel's snapshots fill the ring at once. With BPF's small ones, that depends on how fast this machine maps.
+  const Stacks stacks =
+      record("--sampler perf -- bash -c 'kill -STOP $PPID; ./app remap; kill -CONT $PPID; sleep 0.1'");
   EXPECT_GT(stacks.count(R"(^app;\[lost\];$)"), 500);
   expect_milliseconds(stacks.total(), 1000, 60);
 }
@@ -113,8 +115,8 @@ TEST_F(Sampling, LostRecordsThatAreNoSamplesWeighNothing) {
 TEST_F(Sampling, EachProcessHasItsOwnLoss) {
   build("shares.c");
   must("cp app second");
-  const Stacks stacks =
-      record("-- taskset -c 0 bash -c 'kill -STOP $PPID; ./app 0.4 & ./second 0.9; wait; kill -CONT $PPID'");
+  const Stacks stacks = record(
+      "--sampler perf -- taskset -c 0 bash -c 'kill -STOP $PPID; ./app 0.4 & ./second 0.9; wait; kill -CONT $PPID'");
   EXPECT_GT(stacks.count(R"(;\[lost\];$)"), 800);
   // The census shares out the 800 ms in which both run in 75 ticks, each of which may find either.
   expect_milliseconds(stacks.count("^app;"), 400, 5 * std::sqrt(75 * 0.25) * 10.5);

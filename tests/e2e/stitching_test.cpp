@@ -8,7 +8,12 @@ namespace {
 
 // How many samples are read in time depends on the machine's load. So these tests ask that whatever is stitched is
 // right, and that stitching does happen; the share is a benchmark's business.
-using Stitching = RecordingTest;
+class Stitching : public RecordingTest {
+ protected:
+  Stacks record(const std::string& arguments, const std::string& prof = "prof") {
+    return RecordingTest::record((geteuid() == 0 ? "--sampler perf " : "") + arguments, prof);
+  }
+};
 
 TEST_F(Stitching, DeepStackIsCompletedLabelledAndCounted) {
   build("deep_recursion.c");
@@ -22,7 +27,7 @@ TEST_F(Stitching, DeepStackIsCompletedLabelledAndCounted) {
   EXPECT_THAT(messages, HasSubstr("stitched"));
 }
 
-class ChangingCallers : public RecordingTest, public testing::WithParamInterface<const char*> {
+class ChangingCallers : public Stitching, public testing::WithParamInterface<const char*> {
  protected:
   /// The leaves' samples, when the two callers last for these many microseconds.
   Stacks record_at(const std::string& pace) {

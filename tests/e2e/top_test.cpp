@@ -38,6 +38,28 @@ TEST_F(Top, SortsPausesSavesAndQuits) {
   expect_shares(Stacks(must("prof report -o -").out));
 }
 
+TEST_F(Top, SearchesSelectsScrollsAndShowsCallers) {
+  const Job target = start("exec ./app 600");
+  Job top(folder(), fmt::format("stty rows 8; exec prof top -p {}", target.pid()), terminal.path());
+  terminal.read_until("heavy");
+  terminal.type("p\x1b[B");
+  terminal.read_until("row 2 of");
+  EXPECT_THAT(terminal.read_until("light"), ContainsRegex("heavy.*\x1b\\[7m[^\n]*light"));
+  terminal.type("jjjj");
+  terminal.read_until("row 6 of");
+  EXPECT_THAT(terminal.read_until("\x1b[7m"), Not(HasSubstr("heavy")));
+  terminal.type("/HEAq\x7f\r");
+  terminal.read_until("row 1 of 1 with /HEA;");
+  terminal.type("\r");
+  terminal.read_until("in the callers of heavy");
+  EXPECT_THAT(terminal.read_until("main"), ContainsRegex("heavy.*work"));
+  terminal.type("\x1b[D");
+  terminal.read_until("Enter callers");
+  terminal.type("q");
+  terminal.read_until(kLeavesScreen);
+  EXPECT_EQ(top.wait().status, 0);
+}
+
 TEST_F(Top, TerminalIsRestoredOnEveryWayOut) {
   const Job target = start("exec ./app 600");
   for (const int number : {SIGINT, SIGTERM, SIGTSTP, SIGABRT}) {

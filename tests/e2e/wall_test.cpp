@@ -86,7 +86,7 @@ TEST_F(Wall, TimeWhileTheRingsAreFullIsNeitherDroppedNorMultiplied) {
   for (const std::string& prof : {std::string("prof"), ordinary_prof()}) {
     if (prof != "prof" && !is_perf_event_for_all()) continue;  // It would have no rings.
     must("rm -f out.folded stats.json measured");
-    const Stacks stacks = record("--wall -- sh -c 'exec sh script $PPID'", prof);
+    const Stacks stacks = record("--sampler perf --wall -- sh -c 'exec sh script $PPID'", prof);
     std::istringstream(read("measured")) >> measured[0] >> measured[1];
     EXPECT_GT(stacks.count(R"(^app;\[lost\];)"), 0) << prof << stacks.heaviest();
     EXPECT_NEAR(stacks.count("^app;") / (measured[0] + measured[1]), 1, 0.1 + stolen_ms() / 1e3)

@@ -40,9 +40,9 @@ TEST_F(Wrapping, StreamsAndStatusPassThrough) {
 TEST_F(Wrapping, JitSwitchesAddToTheUsersOwnAndCanBeLeftOut) {
   const std::string show = " -- printenv NODE_OPTIONS JITDUMPDIR DOTNET_PerfMapEnabled";
   const std::string own = "NODE_OPTIONS=--no-warnings JITDUMPDIR=/mine DOTNET_PerfMapEnabled=0 ";
-  EXPECT_THAT(must(own + "prof record" + show).out,
+  EXPECT_THAT(must(own + "prof record --jit=node" + show).out,
               testing::MatchesRegex("--perf-basic-prof .*--no-warnings\n/mine\n0\n"));
-  EXPECT_THAT(must("prof record -- env").out, Not(ContainsRegex("PYTHONPERFSUPPORT|JAVA_TOOL_OPTIONS")));
+  EXPECT_THAT(must("prof record -- env").out, Not(ContainsRegex("NODE_OPTIONS|PYTHONPERFSUPPORT|JAVA_TOOL_OPTIONS")));
   EXPECT_EQ(must("prof record --jit=off -- env | grep -v ^_=").out, must("env | grep -v ^_=").out);
 }
 

@@ -7,7 +7,9 @@
 #include "core/binary/package_index.h"
 #include "core/binary/zip_archive.h"
 #include "core/profile/transform/filters.h"
+#include "core/profile/transform/spans.h"
 #include "core/profile/transform/time_window.h"
+#include "core/profile/transform/waits.h"
 #include "core/profile/view/display_text.h"
 #include "core/source/perf/record_decoder.h"
 #include "core/unwind/expression.h"
@@ -15,6 +17,7 @@
 #include "formats/format.h"
 #include "formats/gperftools/gperftools_cpu.h"
 #include "formats/input.h"
+#include "formats/markers/markers.h"
 #include "formats/perf_script/perf_script.h"
 #include "formats/pprof/facts_json.h"
 #include "formats/pprof/pprof.h"
@@ -24,6 +27,9 @@
 #include "jit/runtimes/runtime.h"
 #include "symbolize/binary_names.h"
 #include "symbolize/demangle/demangle.h"
+#include "tests/fuzz/hotspot_target.h"
+#include "tests/fuzz/interpreters_target.h"
+#include "tests/fuzz/v8_target.h"
 
 namespace prof::test {
 namespace {
@@ -91,13 +97,16 @@ void show_all(const std::function<Profile()>& read) {
     write_stats(profile, {});
     if (Profile part = profile; part.log) TimeWindow{kMillisecond, kSecond}.apply_to(part);
     const View view{.lines = true, .threads = true, .annotate = true, .min_percent = 10};
-    Comparison comparison = compare(profile, profile, {}, std::nullopt);
+    Comparison comparison = compare({profile}, {profile}, {}, std::nullopt);
     comparison_report(comparison, view, {});
     for (const Format& format : formats()) {
       format.write(profile, view, sink);
       if (format.write_comparison != nullptr) format.write_comparison(comparison, view, sink);
     }
     Warnings warnings;
+    if (Profile part = profile; !part.spans.empty()) Filters{.during = {Pattern(".")}}.apply_to(part, warnings);
+    if (Profile part = profile; part.facts.has_wakers) charge_wakers(part);
+    if (Profile part = profile; has_waits(part)) name_waits(part);
     Filters{.hidden_libraries = {"c"}, .collapses_recursion = true}.apply_to(profile, warnings);
     profile = without_small_branches(profile, view);
     flat_report(profile, view, {.screen = {60}});
@@ -109,6 +118,20 @@ void show_all(const std::function<Profile()>& read) {
 
 void profile(Bytes input) {
   show_all([&] { return read_profile(as_text(input)); });
+}
+
+void markers(Bytes input) {
+  show_all([&] {
+    Profile profile{.value_types = {{"wall", "nanoseconds"}},
+                    .facts = {.monotonic_start = 1},
+                    .threads = {{1, 1}},
+                    .samples = {{.values = {kSecond}}},
+                    .log = SampleLog()};
+    profile.log->add(kSecond, 0, 1, kSecond, ThreadState::kBlocked);
+    Warnings warnings;
+    add_spans(profile, read_markers(as_text(input)), warnings);
+    return profile;
+  });
 }
 
 void perf_script(Bytes input) {
@@ -212,6 +235,7 @@ std::span<const FuzzTarget> fuzz_targets() {
                                                               {"expression", expression},
                                                               {"go_table", go_table},
                                                               {"profile", profile},
+                                                              {"markers", markers},
                                                               {"perf_script", perf_script},
                                                               {"gperftools_cpu", gperftools_cpu},
                                                               {"elf", elf},
@@ -220,7 +244,10 @@ std::span<const FuzzTarget> fuzz_targets() {
                                                               {"package_index", package_index},
                                                               {"symbol", symbol},
                                                               {"jitdump", jitdump},
-                                                              {"perf_map", perf_map}});
+                                                              {"perf_map", perf_map},
+                                                              {"hotspot", hotspot},
+                                                              {"v8_heap", v8_heap},
+                                                              {"interpreters", interpreters}});
   return kTargets;
 }
 

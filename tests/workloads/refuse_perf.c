@@ -1,4 +1,4 @@
-// Runs a command under a seccomp filter that fails perf_event_open, as container runtimes do.
+// Runs a command under a seccomp filter that fails perf_event_open, as container runtimes do, or another call.
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -6,10 +6,14 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#ifndef REFUSED
+#define REFUSED __NR_perf_event_open
+#endif
+
 int main(int argc, char** argv) {
   struct sock_filter code[] = {
       {BPF_LD | BPF_W | BPF_ABS, 0, 0, 0},  // The call's number is the first word.
-      {BPF_JMP | BPF_JEQ | BPF_K, 1, 0, __NR_perf_event_open},
+      {BPF_JMP | BPF_JEQ | BPF_K, 1, 0, REFUSED},
       {BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ALLOW},
       {BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ERRNO | EPERM},
   };

@@ -4,6 +4,7 @@
 #include "cli/commands/commands.h"
 #include "cli/commands/doctor/diagnosis.h"
 #include "cli/options/report_options.h"
+#include "core/base/cache_folder.h"
 #include "core/base/text.h"
 #include "core/deliver/output_file.h"
 #include "core/process/procfs.h"
@@ -19,6 +20,7 @@ Try what prof needs of this machine, look at a process or a program, and say how
 }  // namespace
 
 int run_doctor(Arguments arguments, Console& console) {
+  leave_cache_unchanged();
   std::vector<std::string> programs;
   std::vector<int32_t> pids;
   std::vector<std::string> debug_dirs;

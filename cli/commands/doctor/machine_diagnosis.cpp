@@ -44,13 +44,30 @@ std::string locked_memory_fix() {
                      geteuid() == 0 ? "" : "sudo ");
 }
 
+Diagnosis try_bpf(const SamplingOptions& options, ModuleTable& modules, Warnings& warnings) {
+  try {
+    Copier copier;
+    const PerfSource source(options, modules, warnings, &copier);
+    return {Grade::kGood, "sampler",
+            fmt::format("bpf, which copies {} KiB of stack, and interpreters' frames", copier.limit() >> 10)};
+  } catch (const Error& refusal) {
+    return {Grade::kLimited, "sampler",
+            "perf, which stitches deep stacks and stops interpreters' threads, since " + refusal.cause(),
+            refusal.fix()};
+  }
+}
+
 /// Returns whether it works.
 bool try_perf_event(std::vector<Diagnosis>& found) {
   ModuleTable modules;
   Warnings warnings;
+  SamplingOptions options{.register_mask = host_architecture().sampled_register_mask};
   try {
-    const PerfSource source({.register_mask = host_architecture().sampled_register_mask}, modules, warnings);
+    Diagnosis sampler = try_bpf(options, modules, warnings);
+    options.reports_switches = true;
+    const PerfSource source(options, modules, warnings);
     found.push_back({Grade::kGood, "perf_event", "threads can be sampled without being stopped"});
+    found.push_back(std::move(sampler));
     const bool is_short = source.traits().has_small_rings;
     found.push_back({is_short ? Grade::kLimited : Grade::kGood, "locked memory",
                      fmt::format("samples hold {} KiB of stack{}", (source.traits().stack_size + 512) >> 10,
@@ -62,6 +79,11 @@ bool try_perf_event(std::vector<Diagnosis>& found) {
                                     geteuid() == 0
                                         ? "give prof CAP_PERFMON"
                                         : "run `sudo sysctl kernel.perf_event_paranoid=1`, or run prof with sudo"});
+    found.push_back(source.traits().sees_wakes
+                        ? Diagnosis{Grade::kGood, "wakers", "--wall sees who ends each wait"}
+                        : Diagnosis{Grade::kLimited, "wakers", "--wall cannot see who ends a wait",
+                                    geteuid() == 0 ? "mount tracefs at /sys/kernel/tracing, and give prof CAP_PERFMON"
+                                                   : "run prof with sudo"});
     found.push_back(try_counters());
     return true;
   } catch (const Error& refusal) {

@@ -13,7 +13,7 @@
 #include "core/source/perf/perf_event.h"
 #include "formats/summary/advice.h"
 #include "jit/files/jit_files.h"
-#include "jit/runtimes/runtime.h"
+#include "jit/reading/reading.h"
 #include "symbolize/debug_files/debug_files.h"
 
 namespace prof {
@@ -58,8 +58,6 @@ Diagnosis examine_allocator(const ElfFile& program) {
   if (!survey.sanitizer.empty())
     return {Grade::kLimited, "allocator", fmt::format("{} refuses the heap shim", survey.sanitizer),
             "rebuild it without -fsanitize"};
-  if (program.section(".interp") == nullptr)
-    return {Grade::kLimited, "allocator", "a static program cannot load the heap shim", instead};
   if (!survey.hidden.empty())
     return {Grade::kLimited, "allocator",
             fmt::format("{} is linked in, with no symbols to divert it by", survey.hidden), instead};
@@ -68,15 +66,30 @@ Diagnosis examine_allocator(const ElfFile& program) {
                                  : fmt::format("it is linked in, with {} entry points", survey.entries.size())};
 }
 
-Diagnosis examine_runtime(const Runtime& runtime, std::string_view module, int32_t pid, bool has_marker) {
-  const ProcessView view = ProcessView::of(pid, nullptr);
+Diagnosis examine_runtime(const Runtime& runtime, std::string_view module, int32_t pid, const AddressSpace& space,
+                          bool has_marker) {
   const std::string name(runtime.name);
+  std::string preface;
+  if (runtime.open_reader != nullptr) {
+    ManagedFrames names;
+    Reading reading(runtime, module, pid, names);
+    const ReaderOpening& opening = reading.opening();
+    if (reading.reader(space, now()) != nullptr)
+      return {Grade::kGood, name, fmt::format("{} is read from outside, and needs no flags", opening.version)};
+    if (opening.refusal.empty()) return {Grade::kLimited, name, "it is still starting", "try again in a moment"};
+    preface = fmt::format("it cannot be read from outside, since {}; ", opening.refusal);
+  }
+  if (runtime.explain_lack_of_names == nullptr)
+    return {Grade::kLimited, name, preface + "its stacks will be native ones"};
+  const ProcessView view = ProcessView::of(pid, nullptr);
   if (has_marker || std::ranges::count(list_folder(*view.tmp), fmt::format("perf-{}.map", view.own_pid)) > 0)
-    return {Grade::kGood, name, "it writes the names of its generated code"};
-  Warnings ignored;
-  if (runtime.map_request != nullptr && !runtime.map_request(view, ignored).arguments.empty())
-    return {Grade::kGood, name, "it can be asked for the names of its generated code"};
-  return {Grade::kLimited, name, "it gives no names for its generated code",
+    return {Grade::kGood, name, preface + "it writes the names of its generated code"};
+  if (runtime.map_requests != nullptr && runtime.map_requests(0)->can_ask(view)) {
+    return {preface.empty() ? Grade::kGood : Grade::kLimited, name,
+            fmt::format("{}it can be asked for the names of its generated code, through {}", preface,
+                        runtime.asked_through)};
+  }
+  return {Grade::kLimited, name, preface + "it gives no names for its generated code",
           runtime.explain_lack_of_names({view, module})};
 }
 
@@ -123,11 +136,17 @@ std::vector<Diagnosis> examine_process(int32_t pid, const std::vector<std::strin
     found.push_back(module->elf ? examine_file(*module->elf, debug_files, seen)
                                 : Diagnosis{Grade::kLimited, std::string(base_name(module->path)), module->problem,
                                             geteuid() == 0 ? "" : "run prof with sudo"});
-    if (module->elf && mapped.path == program) found.push_back(examine_allocator(*module->elf));
+    if (!module->elf || mapped.path != program) continue;
+    found.push_back(examine_allocator(*module->elf));
+    if (runtime != nullptr) continue;
+    runtime = runtime_linked_into(*module);
+    if (runtime != nullptr) seen.runtimes.try_emplace(std::string(runtime->name), module->path);
   }
-  if (runtime != nullptr)
-    found.push_back(examine_runtime(*runtime, seen.runtimes[std::string(runtime->name)], pid,
-                                    std::ranges::any_of(mappings, is_jitdump_marker, &MappedFile::path)));
+  if (runtime == nullptr) return found;
+  AddressSpace space;
+  for (const MappedFile& mapped : mappings) space.add(resolve_mapping(mapped, modules));
+  found.push_back(examine_runtime(*runtime, seen.runtimes[std::string(runtime->name)], pid, space,
+                                  std::ranges::any_of(mappings, is_jitdump_marker, &MappedFile::path)));
   return found;
 }
 

@@ -35,13 +35,21 @@ class BlockSet {
     return false;
   }
 
+  /// Another thread that is using it meanwhile may lose its address, and no more.
+  void clear() {
+    for (std::atomic<uint8_t>& counter : counts_) counter.store(0, std::memory_order_relaxed);
+    for (unsigned level = 0; level < kLevels && tables_[level] != nullptr; ++level)
+      syscall(SYS_madvise, tables_[level].load(), sizeof(Bucket) << bits_of(level), MADV_DONTNEED);
+  }
+
  private:
   using Bucket = std::array<std::atomic<uint64_t>, 8>;
   static constexpr unsigned kLevels = 8;
   static constexpr uint64_t kCounts = 1 << 16;
 
-  /// Neighbouring blocks share a cache line of counts.
-  static uint64_t filter_index(uint64_t address) { return static_cast<uint16_t>(address >> 4 ^ address >> 20); }
+  static unsigned bits_of(unsigned level) { return 9 + 3 * level; }
+  /// Neighbouring blocks share a count, so that those of a busy part of the heap stay in the CPU's nearest cache.
+  static uint64_t filter_index(uint64_t address) { return static_cast<uint16_t>(address >> 8 ^ address >> 24); }
 
   // Relaxed throughout: a program that hands a block to another thread orders the two itself.
   static bool replace(Bucket& bucket, uint64_t from, uint64_t to) {
@@ -63,7 +71,7 @@ class BlockSet {
   }
 
   Bucket* bucket_of(uint64_t address, unsigned level, bool may_map) {
-    const unsigned bits = 9 + 3 * level;
+    const unsigned bits = bits_of(level);
     Bucket* table = tables_[level].load(std::memory_order_relaxed);
     if (table == nullptr && may_map) {
       const uint64_t size = sizeof(Bucket) << bits;

@@ -1,27 +1,16 @@
 #include "core/heap/shim/kernel.h"
 
-#include <initializer_list>
+#include <cstdarg>
 
-#include "core/heap/shim/next_definition.h"
+#include "raw_call.h"  // In the folder of the CPU that is built for.
 
-namespace prof::shim {
-namespace {
-
-int (*vdso_clock)(clockid_t, timespec*) = nullptr;
-
-}  // namespace
-
-void find_clock() {
-  for (const char* name : {"__vdso_clock_gettime", "__kernel_clock_gettime"}) {
-    if (vdso_clock == nullptr) vdso_clock = reinterpret_cast<decltype(vdso_clock)>(first_definition_of(name));
-  }
+extern "C" long syscall(long number, ...) noexcept {
+  constexpr long kLowestError = -4095;
+  va_list rest;
+  va_start(rest, number);
+  std::array<long, 6> arguments{};
+  for (long& argument : arguments) argument = va_arg(rest, long);
+  va_end(rest);
+  const long result = prof::shim::raw_call(number, arguments);
+  return result < 0 && result >= kLowestError ? -1 : result;
 }
-
-Nanoseconds now() {
-  timespec time{};
-  if (vdso_clock == nullptr || vdso_clock(CLOCK_MONOTONIC, &time) != 0)
-    syscall(SYS_clock_gettime, long{CLOCK_MONOTONIC}, &time);
-  return from_timespec(time);
-}
-
-}  // namespace prof::shim

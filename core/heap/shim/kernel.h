@@ -1,4 +1,5 @@
-// The shim's system calls. They bypass libc's wrappers, which are points of cancellation and may be interposed.
+// The shim's system calls. It has a `syscall` of its own, which leaves errno alone. libc's wrappers are points of
+// cancellation and may be interposed, and the agent has no libc.
 #pragma once
 
 #include <fcntl.h>
@@ -7,10 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <cerrno>
 #include <cstdint>
-
-#include "core/base/clock.h"
 
 namespace prof::shim {
 
@@ -20,25 +18,8 @@ inline void* map_memory(uint64_t address, uint64_t size, int protection, int fla
   return start == -1 ? nullptr : reinterpret_cast<void*>(start);
 }
 
-/// Call it while there is one thread.
-void find_clock();
-/// In place of prof's own. Before glibc 2.31, clock_gettime crashes until libc's constructor has run.
-Nanoseconds now();
-
 inline bool read_status(const char* path, struct stat& status) {
   return syscall(SYS_newfstatat, AT_FDCWD, path, &status, 0L) == 0;
 }
-
-/// The program's errno is the same after this object's life as before.
-class ErrnoKeeper {
- public:
-  ErrnoKeeper() = default;
-  ErrnoKeeper(const ErrnoKeeper&) = delete;
-  ErrnoKeeper& operator=(const ErrnoKeeper&) = delete;
-  ~ErrnoKeeper() { errno = saved_; }
-
- private:
-  int saved_ = errno;
-};
 
 }  // namespace prof::shim

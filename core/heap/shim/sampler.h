@@ -4,29 +4,23 @@
 // notices that it has. So no flag is held across the allocator, and an exception or a longjmp out of it does no harm.
 #pragma once
 
+#include "core/base/clock.h"
 #include "core/heap/shim/block_set.h"
+#include "core/heap/shim/thread_state.h"
 
 namespace prof::shim {
 
-struct ThreadState {
-  /// Bytes until the next sample. It stays 0 while every allocation is recorded.
-  uint64_t countdown;
-  uint64_t last_sampled;
-  uint64_t countdown_after_it;
-  uint64_t random;  ///< 0 until the first countdown has been drawn.
-};
-
-[[gnu::visibility("hidden")]] extern __thread ThreadState this_thread;
 [[gnu::visibility("hidden")]] extern BlockSet sampled_blocks;
 
 /// Pages of its own, which the kernel clears in a child however that is made. Children that went on with their parent's
 /// countdown would all be sampled at the same byte, or none of them at all.
 struct alignas(64 << 10) ForkMark {
   uint64_t mask = 0;  ///< All ones once the process has a countdown of its own.
+  int32_t pid = 0;    ///< If it may be relied on; then so may a thread's note of its own id.
 };
 [[gnu::visibility("hidden")]] extern ForkMark fork_mark;
-/// Has the mark cleared in children from now on.
-void watch_for_forks();
+/// Has the mark cleared in children from now on. Returns whether it will be.
+bool watch_for_forks();
 
 /// Until then, a thread that finds no ring looks for one again.
 void note_start();
@@ -53,17 +47,18 @@ void settle(uint64_t block, Withdrawal withdrawal, bool is_released);
 /// `call` calls the real function, and returns the block or 0.
 template <class Call>
 [[gnu::always_inline]] inline uint64_t allocate(uint64_t size, Call call) {
+  ThreadState& thread = this_thread();
   if (fork_mark.mask == 0) [[unlikely]] {
     fork_mark.mask = UINT64_MAX;
-    this_thread = {};
+    thread = {};
   }
-  const uint64_t countdown = this_thread.countdown;
-  this_thread.last_sampled = 0;
+  const uint64_t countdown = thread.countdown;
+  thread.last_sampled = 0;
   const uint64_t block = call();
-  if (block == 0 || this_thread.countdown != countdown) return block;
+  if (block == 0 || thread.countdown != countdown) return block;
   if (size < countdown) [[likely]] {
-    this_thread.countdown = countdown - size;
-  } else if (this_thread.last_sampled != block) {
+    thread.countdown = countdown - size;
+  } else if (thread.last_sampled != block) {
     sample(block, size);
   }
   return block;

@@ -5,13 +5,16 @@
 
 namespace prof::shim {
 
-/// Null while this process is not being profiled.
-const wire::Ring* open_ring();
+[[gnu::visibility("hidden")]] extern wire::Connection connection asm("prof_connection");
 
-/// Maps the ring that the environment names, and says hello. Returns whether prof has answered with a `plan`.
-bool connect(char** environment, const wire::Handlers& handlers, wire::Plan& plan);
-void report_failed_plan();
-void disconnect();
+/// Null while this process is not being profiled.
+inline wire::Ring* open_ring() {
+  wire::Ring* ring = connection.ring;
+  return ring != nullptr && wire::Ring::is_open(ring->reader.load(std::memory_order_relaxed)) ? ring : nullptr;
+}
+
+/// Sends a hello, or the like. Returns whether prof has answered with a `plan`.
+bool ask_for_plan(wire::Kind kind, const wire::Handlers& handlers, wire::Plan& plan);
 
 /// With the caller's registers and stack. False if it was lost, which is counted.
 bool send_with_stack(wire::Kind kind, uint64_t address, uint64_t size);

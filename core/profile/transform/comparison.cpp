@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "core/profile/circumstances.h"
 #include "core/profile/transform/merge.h"
 #include "core/profile/view/call_tree.h"
 #include "core/profile/view/display_text.h"
@@ -59,35 +60,113 @@ void match_programs(Profile& before, const Profile& after) {
   }
 }
 
+/// By sample, the share of its samples that lies in each slice of the run. Empty if the run has too few times.
+std::vector<std::vector<Comparison::Piece>> slices_of(const Profile& run, uint32_t first) {
+  constexpr size_t kFewestEntries = 10 * Comparison::kSlices;
+  if (!run.log || run.log->entries().size() < kFewestEntries) return {};
+  const double length = static_cast<double>(run.end_time()) + 1;
+  std::vector<std::vector<Comparison::Piece>> pieces(run.samples.size());
+  for (const SampleLog::Entry& entry : run.log->entries()) {
+    const double place =
+        std::clamp(static_cast<double>(entry.time) / length * Comparison::kSlices, 0.0, Comparison::kSlices - 1.0);
+    std::vector<Comparison::Piece>& own = pieces[entry.row];
+    if (own.empty() || own.back().index != first + static_cast<uint32_t>(place))
+      own.push_back({first + static_cast<uint32_t>(place)});
+    own.back().amount += static_cast<float>(std::max<uint32_t>(entry.count, 1));
+  }
+  for (std::vector<Comparison::Piece>& own : pieces) {
+    float sum = 0;
+    for (const Comparison::Piece& piece : own) sum += piece.amount;
+    for (Comparison::Piece& piece : own) piece.amount /= sum;
+  }
+  return pieces;
+}
+
+/// 0 unless all of them were ended by the clock or by the user, and not by their programs.
+double mean_length(const std::vector<Profile>& runs) {
+  double sum = 0;
+  for (const Profile& run : runs) {
+    if (run.facts.event.empty() || run.facts.exit_status || circumstances_of(run.facts).has_target_ended ||
+        run.facts.sampler == kPerfRecordSampler || run.duration <= 0 ||
+        (run.facts.heap && run.facts.heap->snapshot > 0))
+      return 0;
+    sum += to_seconds(run.duration);
+  }
+  return sum / static_cast<double>(runs.size());
+}
+
+bool are_snapshots_of_one(const Profile& first, const Profile& second) {
+  return first.facts.heap && second.facts.heap && first.facts.heap->snapshot > 0 && first.facts.heap->period == 0 &&
+         second.facts.heap->period == 0 && first.facts.pids == second.facts.pids &&
+         first.facts.monotonic_start == second.facts.monotonic_start;
+}
+
+double drift_of(const Comparison& comparison, const std::vector<double>& sums) {
+  constexpr size_t kEnoughRuns = 6;
+  const auto [before, after] = comparison.runs;
+  double squares = 0;
+  for (size_t run = 0; run < sums.size(); ++run) {
+    const auto mean = static_cast<double>(comparison.totals[run < before ? 0 : 1]);
+    squares += mean == 0 ? 0 : std::pow(sums[run] / mean - 1, 2);
+  }
+  const double seen = std::sqrt(squares / static_cast<double>(std::max<size_t>(sums.size() - 2, 1)));
+  const double spread =
+      sums.size() >= kEnoughRuns || !comparison.is_time ? seen : std::max(seen, Comparison::kAssumedSpread);
+  return spread * std::sqrt(1 / static_cast<double>(before) + 1 / static_cast<double>(after));
+}
+
 }  // namespace
 
-Comparison compare(Profile before, Profile after, std::string_view value, std::optional<bool> is_absolute) {
-  before.log.reset();
-  after.log.reset();
-  match_programs(before, after);
-  ProfileSum both(ProfileSum::Samples::kApart);
-  both.add(before, value);
-  both.add(after, value);
-  Comparison comparison{.profile = std::move(both).result()};
-  const size_t index = comparison.profile.value_index(value);
-  comparison.type = comparison.profile.value_types[index];
-  comparison.is_absolute = is_absolute.value_or(comparison.type.name.starts_with("inuse_"));
+Comparison compare(std::vector<Profile> before, std::vector<Profile> after, std::string_view value,
+                   std::optional<bool> is_absolute) {
+  Comparison comparison{.runs = {before.size(), after.size()}, .is_mode_given = is_absolute.has_value()};
+  const bool is_pair = before.size() + after.size() == 2;
+  comparison.is_of_one_heap = is_pair && are_snapshots_of_one(before.front(), after.front());
+  const std::array lengths{mean_length(before), mean_length(after)};
+  std::array<std::vector<std::vector<Comparison::Piece>>, 2> slices;
+  if (is_pair) slices = {slices_of(before.front(), 0), slices_of(after.front(), Comparison::kSlices)};
+  comparison.is_sliced = !slices[0].empty() && !slices[1].empty();
 
-  const std::vector<Sample>& samples = comparison.profile.samples;
-  const size_t split = before.samples.size();
-  for (size_t sample = 0; sample < samples.size(); ++sample)
-    comparison.totals[sample < split ? 0 : 1] += samples[sample].values[index];
-  const auto [old_total, new_total] = comparison.totals;
-  const double scale = comparison.is_absolute || old_total == 0 || new_total == 0
-                           ? 1
-                           : static_cast<double>(new_total) / static_cast<double>(old_total);
-  for (const Profile* side : {&before, &after}) {
-    for (const double dispersion : dispersions(*side, comparison.type)) {
-      const auto amount = static_cast<double>(samples[comparison.changes.size()].values[index]);
-      const double variance = std::abs(amount) * dispersion;
-      comparison.changes.push_back(side == &before ? Change{scale * amount, 0, scale * scale * variance}
-                                                   : Change{0, amount, variance});
+  for (Profile& run : before) match_programs(run, after.front());
+  std::vector<Profile> runs = std::move(before);
+  std::ranges::move(after, std::back_inserter(runs));
+  ProfileSum all(ProfileSum::Samples::kApart);
+  for (Profile& run : runs) {
+    run.log.reset();
+    all.add(run, value);
+  }
+  comparison.profile = std::move(all).result();
+  const size_t index = comparison.profile.value_index(value);
+  const ValueType& type = comparison.type = comparison.profile.value_types[index];
+  const bool is_level = type.name.starts_with("inuse_") || type.name == "peak_space";
+  comparison.is_absolute = is_absolute.value_or(type.name.starts_with("inuse_"));
+  comparison.is_time = comparison.profile.period_type.unit != "bytes" && type.unit != "bytes" && type.name != "faults";
+  if (!is_level && !comparison.is_absolute && lengths[0] > 0 && lengths[1] > 0)
+    comparison.stretch = lengths[1] / lengths[0];
+
+  std::vector<double> sums(runs.size());
+  std::array<double, 2> means{};
+  auto sample = comparison.profile.samples.begin();
+  for (uint32_t run = 0; run < runs.size(); ++run) {
+    const size_t side = run < comparison.runs[0] ? 0 : 1;
+    const auto count = static_cast<double>(comparison.runs[side]);
+    for (size_t own = 0; const double dispersion : dispersions(runs[run], type)) {
+      const auto amount = static_cast<double>(sample++->values[index]);
+      sums[run] += amount;
+      comparison.changes.push_back({side == 0 ? amount / count : 0, side == 0 ? 0 : amount / count,
+                                    std::abs(amount) * dispersion / count / count});
+      comparison.pieces.push_back(comparison.is_sliced ? std::move(slices[side][own++])
+                                                       : std::vector<Comparison::Piece>{{run, 1}});
+      for (Comparison::Piece& piece : comparison.pieces.back()) piece.amount *= static_cast<float>(amount);
     }
+    means[side] += sums[run] / count;
+  }
+  comparison.totals = {std::llround(means[0]), std::llround(means[1])};
+  comparison.drift = drift_of(comparison, sums);
+  comparison.scale = comparison.is_absolute || means[0] == 0 || means[1] == 0 ? 1 : means[1] / means[0];
+  for (Change& change : comparison.changes) {
+    if (change.before != 0)
+      change = {comparison.scale * change.before, 0, comparison.scale * comparison.scale * change.variance};
   }
   return comparison;
 }
@@ -101,8 +180,14 @@ static double whole_of(const Comparison& comparison) {
 bool Comparison::is_noise(const Change& change) const {
   // A share varies less as it nears the whole.
   const double room = is_absolute ? 1 : std::max(0.0, 1 - (change.before + change.after) / 2 / whole_of(*this));
-  return std::abs(change.difference()) <=
-         kSignificant * std::sqrt(change.variance * room) + 1e-9 * std::abs(change.after);
+  const auto is_beyond = [&](double difference, double variance) {
+    return std::abs(difference) > kSignificant * std::sqrt(variance) + 1e-9 * std::abs(change.after);
+  };
+  const double drifted = is_absolute ? drift * std::min(change.before, change.after) : 0;
+  if (!is_beyond(change.difference(), change.variance * room + drifted * drifted)) return true;
+  const double in_amount = change.after - change.before / scale * stretch;
+  return !is_absolute && !judges_shares() &&
+         (in_amount * change.difference() < 0 || !is_beyond(in_amount, change.variance));
 }
 
 std::string Comparison::amount_text(double amount) const {
@@ -131,13 +216,15 @@ Profile difference_profile(const Comparison& comparison) {
   Profile profile = comparison.profile;
   profile.value_types = {comparison.type};
   profile.facts = {};
+  profile.wakers.clear();
   const CallTree tree(profile, FrameTable(profile, {.lines = true, .by_name_alone = true}));
   std::vector<double> left = tree.selves([&](size_t sample) { return comparison.changes[sample].difference(); });
   double carried = 0;  // So that many small amounts are not all rounded away.
   for (size_t index = 0; index < profile.samples.size(); ++index) {
     carried += std::exchange(left[tree.node_of(index)], 0);
     profile.samples[index].values = {std::llround(carried * (1 - 1e-12))};
-    profile.samples[index].labels = kNoIndex;  // It now stands for all the samples of its stack.
+    profile.samples[index].labels = profile.samples[index].waker =
+        kNoIndex;  // It now stands for all the samples of its stack.
     carried -= static_cast<double>(profile.samples[index].values.front());
   }
   std::erase_if(profile.samples, [](const Sample& sample) { return sample.values.front() == 0; });

@@ -1,35 +1,62 @@
 #include "core/profile/transform/filters.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>
 
 #include "core/base/text.h"
+#include "core/profile/transform/hide_frames.h"
 #include "core/profile/transform/rewrite.h"
+#include "core/profile/transform/spans.h"
+#include "core/profile/transform/waits.h"
 #include "core/profile/view/call_tree.h"
+#include "core/profile/view/labels.h"
+#include "core/profile/view/libraries.h"
 
 namespace prof {
 namespace {
 
-void choose_samples(const Filters& filters, Profile& profile, Warnings& warnings) {
+void choose_by_labels(const Filters& filters, const Profile& profile, std::vector<bool>& is_kept, Warnings& warnings) {
+  for (auto first = filters.labels.begin(); first != filters.labels.end();) {
+    const auto wanted = std::ranges::subrange(first, filters.labels.upper_bound(first->first));
+    const std::vector<std::string> values = label_values(profile, first->first);
+    if (!values.empty() && std::ranges::all_of(values, &std::string::empty)) {
+      const std::vector<std::string> keys = label_keys(profile);
+      warnings.add(fmt::format("no sample has the label '{}'; the profile has {}", printable(first->first),
+                               keys.empty() ? "none" : fmt::format("{}", fmt::join(keys, ", "))));
+    }
+    for (size_t index = 0; index < values.size(); ++index)
+      is_kept[index] = is_kept[index] &&
+                       std::ranges::any_of(wanted, [&](const auto& label) { return label.second == values[index]; });
+    first = wanted.end();
+  }
+}
+
+void choose_samples(const Filters& filters, Profile& profile, Warnings& warnings, Warnings& absences) {
   std::vector<bool> is_kept;
   std::vector<bool> thread_is_kept;
+  const std::vector<std::string_view> titles = process_titles(profile);
   for (const Thread& thread : profile.threads) {
+    const std::string_view title = titles[thread_is_kept.size()];
     const auto is_named = [&](const Pattern& pattern) {
       const std::optional<int32_t> tid = parse_integer<int32_t>(pattern.text());
-      return tid ? tid == thread.tid : pattern.is_found_in(thread.name);
+      return tid ? tid == thread.tid
+                 : pattern.is_found_in(thread.name) || pattern.is_found_in(thread.best_name()) ||
+                       (title != thread.process_name && pattern.is_found_in(title));
     };
     thread_is_kept.push_back((filters.pids.empty() || std::ranges::count(filters.pids, thread.pid) > 0) &&
                              (filters.threads.empty() || std::ranges::any_of(filters.threads, is_named)));
   }
   is_kept.reserve(profile.samples.size());
   for (const Sample& sample : profile.samples) is_kept.push_back(thread_is_kept[sample.thread]);
+  choose_by_labels(filters, profile, is_kept, warnings);
   for (const auto& [patterns, wanted] : {std::pair(&filters.focus, true), std::pair(&filters.ignore, false)}) {
     for (const Pattern& pattern : *patterns) {
       const std::vector<bool> matches = pattern.match_samples(profile);
       if (!wanted && !matches.empty() && std::ranges::count(matches, true) == 0)
-        warnings.add(fmt::format("--ignore '{}' matches nothing; check its spelling", pattern.text()));
+        absences.add(fmt::format("--ignore '{}' matches nothing; check its spelling", pattern.text()));
       for (size_t index = 0; index < matches.size(); ++index)
         is_kept[index] = is_kept[index] && matches[index] == wanted;
     }
@@ -58,18 +85,24 @@ void hide_libraries(const std::vector<std::string>& names, Profile& profile, War
       warnings.add(
           fmt::format("--hide-lib '{}' names no module of the profile; `prof report --by module` lists them", name));
   }
-  std::vector<bool> had_frames;
-  had_frames.reserve(profile.samples.size());
-  for (const Sample& sample : profile.samples) had_frames.push_back(sample.stack != StackTable::kEmpty);
-  rewrite_frames(profile, [&](StackTable& stacks, uint32_t parent, uint32_t location) {
-    const uint32_t binary = profile.locations[location].binary;
-    return binary != kNoIndex && is_hidden[binary] ? parent : stacks.child(parent, location);
+  hide_frames(profile, [&](const Location& location, const Function& /*function*/) {
+    return location.binary != kNoIndex && is_hidden[location.binary];
   });
-  const uint32_t nothing_left = profile.stacks.child(StackTable::kEmpty, profile.add_label(kHiddenLabel));
-  for (size_t index = 0; index < had_frames.size(); ++index) {
-    if (had_frames[index] && profile.samples[index].stack == StackTable::kEmpty)
-      profile.samples[index].stack = nothing_left;
+}
+
+void hide_functions(const Filters& filters, Profile& profile, Warnings& warnings) {
+  const Spellings spellings = filters.hidden.empty() ? Spellings{} : spellings_of(profile);
+  for (const Pattern& given : filters.hidden) {
+    const Pattern pattern = given.in_either(spellings);
+    if (!hide_frames(profile, [&](const Location& /*location*/, const Function& function) {
+          return pattern.is_found_in(function.name);
+        }))
+      warnings.add(fmt::format("--hide '{}' matches nothing; check its spelling", given.text()));
   }
+  if (!filters.hides_standard_library) return;
+  hide_frames(profile, [&](const Location& location, const Function& function) {
+    return is_standard_library(function, profile.path_of(location));
+  });
 }
 
 /// Of a cycle of `names` that repeats, the first turn stays.
@@ -122,11 +155,14 @@ void collapse_recursion(Profile& profile) {
 
 }  // namespace
 
-void Filters::apply_to(Profile& profile, Warnings& warnings) const {
+void Filters::apply_to(Profile& profile, Warnings& warnings, Warnings& absences) const {
   const bool had_samples = !profile.samples.empty();
-  choose_samples(*this, profile, warnings);
+  if (!during.empty()) keep_during(profile, during, warnings);
+  choose_samples(*this, profile, warnings, absences);
+  if (charges_wakers) charge_wakers(profile);
   if (had_samples && profile.samples.empty()) warnings.add("no sample passes the filters");
-  if (!hidden_libraries.empty()) hide_libraries(hidden_libraries, profile, warnings);
+  if (!hidden_libraries.empty()) hide_libraries(hidden_libraries, profile, absences);
+  hide_functions(*this, profile, absences);
   if (collapses_recursion) collapse_recursion(profile);
 }
 

@@ -8,6 +8,7 @@
 #include "core/base/error.h"
 #include "core/profile/circumstances.h"
 #include "core/profile/transform/rewrite.h"
+#include "core/profile/transform/spans.h"
 
 namespace prof {
 namespace {
@@ -123,6 +124,7 @@ Circumstances combined(Circumstances sum, const Circumstances& more) {
     sum.*member = saturated_sum(sum.*member, more.*member);
   sum.is_root |= more.is_root;
   sum.jvm_keeps_frame_pointers |= more.jvm_keeps_frame_pointers;
+  sum.jvm_was_read |= more.jvm_was_read;
   sum.runtimes.insert(more.runtimes.begin(), more.runtimes.end());
   sum.busy_children.clear();
   return sum;
@@ -162,10 +164,16 @@ void ProfileSum::take_samples(Profile more, Nanoseconds shift) {
       });
   StackRewriter rewriter(more.stacks, sum_.stacks);
   std::vector<uint32_t> rows;
-  for (Sample& sample : more.samples) {
-    sample.stack = rewriter.rewrite(sample.stack, [&](uint32_t parent, uint32_t node) {
+  more.for_each_stack([&](uint32_t& stack) {
+    stack = rewriter.rewrite(stack, [&](uint32_t parent, uint32_t node) {
       return sum_.stacks.child(parent, locations[more.stacks[node].frame], more.stacks[node].is_seam);
     });
+  });
+  for (Waker& waker : more.wakers) waker.thread = threads[waker.thread];
+  const std::vector<uint32_t> wakers = take_all(sum_.wakers, indexes_.wakers, more.wakers, std::identity{});
+  for (Sample& sample : more.samples) {
+    sample.heap_points.clear();  // Each run has steps of its own.
+    if (sample.waker != kNoIndex) sample.waker = wakers[sample.waker];
     sample.thread = threads[sample.thread];
     if (sample.labels != kNoIndex) sample.labels = label_sets[sample.labels];
     rows.push_back(samples_ == Samples::kApart ? append(sum_.samples, std::move(sample))
@@ -175,6 +183,9 @@ void ProfileSum::take_samples(Profile more, Nanoseconds shift) {
   if (!sum_.log) return;
   sum_.log->allow_step(more.log->step());
   for (const SampleLog::Entry& entry : more.log->entries()) sum_.log->add(entry, rows[entry.row], shift);
+  shift_spans(more.spans, shift);
+  more.spans.resize(std::min(more.spans.size(), kMostSpans - std::min(sum_.spans.size(), kMostSpans)));
+  std::ranges::move(more.spans, std::back_inserter(sum_.spans));
 }
 
 void ProfileSum::index_afresh() {
@@ -186,6 +197,7 @@ void ProfileSum::index_afresh() {
   content.threads.swap(sum_.threads);
   content.label_sets.swap(sum_.label_sets);
   content.samples.swap(sum_.samples);
+  content.wakers.swap(sum_.wakers);
   std::swap(content.stacks, sum_.stacks);
   take_samples(std::move(content), 0);
 }
@@ -221,6 +233,9 @@ void ProfileSum::add(Profile more, std::string_view value) {
 
 Profile ProfileSum::result() && {
   if (sum_.log) sum_.log->shift(sum_.start_time - earliest_start_);
+  if (!sum_.log) sum_.spans.clear();
+  shift_spans(sum_.spans, sum_.start_time - earliest_start_);
+  sort_spans(sum_.spans);
   sum_.start_time = earliest_start_;
   return std::move(sum_);
 }
@@ -232,6 +247,8 @@ void merge_facts(RunFacts& sum, RunFacts more) {
   sum.pids.insert(sum.pids.end(), more.pids.begin(), more.pids.end());
   std::ranges::sort(sum.pids);
   sum.pids.erase(std::unique(sum.pids.begin(), sum.pids.end()), sum.pids.end());
+  sum.has_wakers |= more.has_wakers;
+  sum.monotonic_start = std::min(sum.monotonic_start, more.monotonic_start);
   sum.exit_status.reset();
   sum.heap.reset();
   if (sum.circumstances || more.circumstances)

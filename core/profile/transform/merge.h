@@ -25,6 +25,7 @@ class ProfileSum {
     absl::flat_hash_map<std::vector<uint64_t>, uint32_t> locations;
     absl::flat_hash_map<std::vector<std::tuple<std::string, std::string, int64_t, std::string>>, uint32_t> label_sets;
     absl::flat_hash_map<Thread, uint32_t> threads;
+    absl::flat_hash_map<Waker, uint32_t> wakers;
     SampleIndex samples;
   };
 

@@ -17,4 +17,13 @@ struct TimeWindow {
   void apply_to(Profile& profile, Nanoseconds start = 0) const;
 };
 
+struct Interval {
+  Nanoseconds start = 0;
+  Nanoseconds end = 0;
+};
+
+/// Keeps what lies in `intervals`, which are in order and do not overlap. The profile must have times, and its axis
+/// stays as it is.
+void keep_intervals(Profile& profile, std::span<const Interval> intervals);
+
 }  // namespace prof

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "core/profile/view/spelling.h"
+
 namespace prof {
 
 std::string bytes_text(int64_t bytes) {
@@ -60,29 +62,9 @@ std::string fitted(std::string_view text, size_t width) {
   return fmt::format("{}{}{}", text.substr(0, head->first), std::string(dots, '.'), text.substr(tail->first));
 }
 
-std::string without_templates(std::string_view name) {
-  std::string plain;
-  size_t depth = 0;
-  for (size_t index = 0; index < name.size(); ++index) {
-    const char c = name[index];
-    const bool follows_name =
-        !plain.empty() && (std::isalnum(static_cast<uint8_t>(plain.back())) != 0 || plain.back() == '_');
-    const bool follows_operator =
-        plain.ends_with("< ") || plain.ends_with("operator()") || plain.ends_with("operator[]") || plain.ends_with('=');
-    if (c == '<' && (depth > 0 || follows_operator || (follows_name && !plain.ends_with("operator")))) {
-      ++depth;
-    } else if (depth == 0) {
-      plain += c;
-    } else if (c == '>' && name[index - 1] != '-') {
-      --depth;
-    }
-  }
-  return depth > 0 ? std::string(name) : plain;
-}
-
 std::string fitted_name(std::string_view name, size_t width) {
   if (name.size() <= width) return std::string(name);
-  const std::string plain = without_templates(name);
+  const std::string plain = spelled(name);
   std::string_view rest = plain;
   while (rest.size() > width && rest.find("::") < rest.size() - 2 && rest.find_first_of("<( ") > rest.find("::"))
     rest.remove_prefix(rest.find("::") + 2);

@@ -11,8 +11,6 @@ namespace prof {
 size_t width_of(std::string_view text);
 /// `text` in at most `width` columns, with its middle left out if need be.
 std::string fitted(std::string_view text, size_t width);
-/// `name` without its lists of template arguments.
-std::string without_templates(std::string_view name);
 /// A function's name in at most `width` columns. Its template arguments go first, then its scopes.
 std::string fitted_name(std::string_view name, size_t width);
 /// In the unit that suits its size, as in "1.50 MiB".

@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "core/base/text.h"
+#include "core/profile/view/labels.h"
 
 namespace prof {
 namespace {
@@ -23,9 +24,9 @@ Kind kind_of(const Profile& profile, const Location& location, bool is_inlined) 
 }  // namespace
 
 FrameTable::FrameTable(const Profile& profile, const View& view)
-    : stacks_(profile.stacks), by_name_alone_(view.by_name_alone) {
+    : stacks_(profile.stacks), by_name_alone_(view.by_name_alone), by_site_(view.by_site) {
   if (view.annotate) seam_ = add({.name = std::string(kStitchedLabel), .kind = Kind::kLabel});
-  add_threads(profile, view.threads);
+  add_threads(profile, view);
   const Location* previous = nullptr;
   for (const Location& location : profile.locations) {
     first_frame_.push_back(static_cast<uint32_t>(location_frames_.size()));
@@ -37,7 +38,7 @@ FrameTable::FrameTable(const Profile& profile, const View& view)
       const Function& function = profile.functions[line.function];
       const bool is_inlined = &line != &location.lines.back();
       if (is_inlined && !view.inlines) break;
-      ShownFrame frame{function.name, base_name(profile.path_of(location)), function.file, 0,
+      ShownFrame frame{function.name, base_name(profile.path_of(location)), function.file, by_site_ ? line.number : 0,
                        kind_of(profile, location, is_inlined)};
       if (view.lines && line.number != 0) frame.name += fmt::format(" ({}:{})", base_name(function.file), line.number);
       location_frames_.push_back(add(std::move(frame)));
@@ -47,28 +48,39 @@ FrameTable::FrameTable(const Profile& profile, const View& view)
 }
 
 uint32_t FrameTable::add(ShownFrame frame) {
-  const auto [known, is_new] = by_name_alone_ ? known_.try_emplace({frame.name, {}, {}})
-                                              : known_.try_emplace({frame.name, frame.module, frame.kind});
+  const auto [known, is_new] =
+      by_name_alone_
+          ? known_.try_emplace({frame.name, {}, {}, {}, 0})
+          : known_.try_emplace({frame.name, frame.module, frame.kind, by_site_ ? frame.file : "", frame.line});
   if (is_new) known->second = append(frames_, std::move(frame));
   return known->second;
 }
 
 // A thread's id is shown only where its name does not tell it apart, so that two runs can still be compared.
-void FrameTable::add_threads(const Profile& profile, bool shows_threads) {
+void FrameTable::add_threads(const Profile& profile, const View& view) {
+  const bool shows_threads = view.threads;
+  const auto name_of = [&](const Thread& thread) -> const std::string& {
+    return view.has_kernels_names || view.by_name_alone ? thread.name : thread.best_name();
+  };
   std::map<std::tuple<int32_t, std::string_view, std::string_view>, std::pair<int32_t, bool>> first_and_shared;
   for (const Sample& sample : std::span(profile.samples).first(shows_threads ? profile.samples.size() : 0)) {
     const Thread& thread = profile.threads[sample.thread];
     auto& [first, shared] =
-        first_and_shared.try_emplace({thread.pid, thread.process_name, thread.name}, thread.tid, false).first->second;
+        first_and_shared.try_emplace({thread.pid, thread.process_name, name_of(thread)}, thread.tid, false)
+            .first->second;
     shared |= first != thread.tid;
   }
+  const std::vector<std::string_view> titles = process_titles(profile);
   for (const Thread& thread : profile.threads) {
+    const std::string process(view.has_kernels_names || view.by_name_alone ? thread.process_name
+                                                                           : titles[thread_frames_.size()]);
     std::vector<uint32_t>& frames = thread_frames_.emplace_back();
-    if (!thread.process_name.empty()) frames.push_back(add({.name = thread.process_name, .kind = Kind::kProcess}));
+    if (!process.empty()) frames.push_back(add({.name = process, .kind = Kind::kProcess}));
     if (!shows_threads || thread.name.empty()) continue;
-    const bool is_shared = !by_name_alone_ && first_and_shared[{thread.pid, thread.process_name, thread.name}].second;
-    frames.push_back(add(
-        {.name = is_shared ? fmt::format("{} ({})", thread.name, thread.tid) : thread.name, .kind = Kind::kProcess}));
+    const bool is_shared =
+        !by_name_alone_ && first_and_shared[{thread.pid, thread.process_name, name_of(thread)}].second;
+    frames.push_back(add({.name = is_shared ? fmt::format("{} ({})", name_of(thread), thread.tid) : name_of(thread),
+                          .kind = Kind::kProcess}));
   }
 }
 

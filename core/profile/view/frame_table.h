@@ -18,7 +18,7 @@ struct ShownFrame {
   std::string name;
   std::string_view module;
   std::string_view file;
-  uint32_t line = 0;  ///< Of those that it was seen at, the one with the most samples; 0 if unknown.
+  uint32_t line = 0;  ///< Its site's, or of those that it was seen at, the one with the most samples; 0 if unknown.
   Kind kind = Kind::kNative;
 
   std::string_view kind_name() const { return kKindNames[static_cast<size_t>(kind)]; }
@@ -42,13 +42,15 @@ class FrameTable {
 
  private:
   uint32_t add(ShownFrame frame);
-  void add_threads(const Profile& profile, bool shows_threads);
+  void add_threads(const Profile& profile, const View& view);
 
   const StackTable& stacks_;
   bool by_name_alone_;
+  bool by_site_;
   uint32_t seam_ = kNoIndex;
   std::vector<ShownFrame> frames_;
-  absl::flat_hash_map<std::tuple<std::string, std::string_view, ShownFrame::Kind>, uint32_t> known_;
+  absl::flat_hash_map<std::tuple<std::string, std::string_view, ShownFrame::Kind, std::string_view, uint32_t>, uint32_t>
+      known_;
   std::vector<std::vector<uint32_t>> thread_frames_;
   std::vector<uint32_t> location_frames_;
   std::vector<uint32_t> first_frame_;

@@ -7,7 +7,8 @@
 
 namespace prof {
 
-enum class Grouping : uint8_t { kFunction, kLine, kModule, kThread, kProcess };
+enum class Grouping : uint8_t { kFunction, kLine, kModule, kThread, kProcess, kAddress, kLabel };
+/// Of those that a live view goes through.
 constexpr std::array<std::string_view, 5> kGroupingNames = {"function", "line", "module", "thread", "process"};
 
 /// It points into the profile.
@@ -15,13 +16,16 @@ class Rows {
  public:
   struct Choice {
     Grouping grouping = Grouping::kFunction;
-    bool inlines = true;         ///< Otherwise inlined code counts for the function that holds it.
-    bool by_name_alone = false;  ///< Modules and ids do not tell rows apart, since they differ between runs.
+    bool inlines = true;             ///< Otherwise inlined code counts for the function that holds it.
+    bool by_name_alone = false;      ///< Modules and ids do not tell rows apart, since they differ between runs.
+    bool has_kernels_names = false;  ///< As in View.
+    std::string_view label;          ///< The key, for Grouping::kLabel.
   };
   struct Row {
     std::string name;
     std::string_view module;
-    const Line* line = nullptr;  ///< The first that counted for it, if it is a function or a line.
+    const Line* line = nullptr;          ///< The first that counted for it, if it is a function or a line.
+    const Location* location = nullptr;  ///< Likewise, if it is an address.
   };
   template <class Amount>
   struct Sum {
@@ -57,14 +61,16 @@ class Rows {
 
  private:
   void group_code(Choice choice);
+  void group_addresses(Choice choice);
   void group_tasks(Choice choice);
+  void group_labels(std::string_view key);
 
   const Profile& profile_;
   std::vector<Row> rows_;
   /// The rows of location i, innermost first, are row_list_[first_row_[i], first_row_[i + 1]).
   std::vector<uint32_t> row_list_;
   std::vector<uint32_t> first_row_;
-  std::vector<uint32_t> row_of_sample_;  ///< In their place, for threads and processes.
+  std::vector<uint32_t> row_of_sample_;  ///< In their place, for threads, processes and labels.
 };
 
 }  // namespace prof

@@ -12,7 +12,9 @@ std::string_view file_of(const Frame& frame) {
   return frame.is_generated() ? std::string_view{} : frame.mapping->module->path;
 }
 
-bool is_in_shim(const Frame& frame) { return file_of(frame).ends_with(wire::kShimName); }
+bool is_in_shim(const Frame& frame) {
+  return file_of(frame).ends_with(wire::kShimName) || file_of(frame).starts_with(wire::kAgentPath);
+}
 
 }  // namespace
 
@@ -43,11 +45,36 @@ bool HeapBook::trim(Walk& walk, int32_t pid, const Block& block) const {
 void HeapBook::add(const AllocationEvent& allocation, Nanoseconds time, Thread thread, const RawStack& stack) {
   constexpr size_t kMostApart = 1000;
   thread.tid = 0;
-  if (first_tids_.size() >= kMostApart && !first_tids_.contains(thread)) thread.pid = 0;
+  if (first_tids_.size() >= kMostApart && !first_tids_.contains(thread))
+    thread = {0, 0, thread.process_name, thread.name};
   thread.tid = first_tids_.try_emplace(thread, thread.pid == 0 ? 0 : allocation.tid).first->second;
   const uint32_t site = recording_.tally_of(recording_.key_of(stack, std::move(thread)));
   recording_.add(site, 1, 0, stack.has_generated_code ? std::optional(time) : std::nullopt);
+  if (stack.has_generated_code) generated_at_[site] = time;
   ledger_.allocate(allocation.pid, allocation.block, site, time);
+}
+
+void HeapBook::add(const ResidentEvent& reading, Nanoseconds time) {
+  ledger_.note_level(time);
+  resident_.add(reading, time, rounded(ledger_.live_bytes()));
+}
+
+void HeapBook::start_period(Nanoseconds time) {
+  const Recording ended = std::exchange(recording_, {});
+  const auto times = std::exchange(generated_at_, {});
+  absl::flat_hash_map<uint32_t, uint32_t> adopted;
+  ledger_ = std::move(ledger_).carried_over(time, [&](uint32_t old) {
+    const auto [site, is_new] = adopted.try_emplace(old);
+    if (!is_new) return site->second;
+    site->second = recording_.adopt(ended, old);
+    const auto at = times.find(old);
+    recording_.add(site->second, 1, 0,
+                   at == times.end() ? std::nullopt : std::optional(generated_at_[site->second] = at->second));
+    return site->second;
+  });
+  carried_ = static_cast<uint32_t>(adopted.size());
+  resident_ = ResidentLog(time);
+  earlier_losses_ = losses_;
 }
 
 void HeapBook::note_losses(const HeapLossEvent& losses, Nanoseconds time) {
@@ -55,28 +82,41 @@ void HeapBook::note_losses(const HeapLossEvent& losses, Nanoseconds time) {
   losses_ = losses;
 }
 
-Cut HeapBook::cut(Occasion occasion, const Thread& root) {
-  const bool is_snapshot = occasion == Occasion::kSnapshot;
-  Cut cut = (is_snapshot ? Recording(recording_) : std::move(recording_)).into_cut();
+Cut HeapBook::cut(Occasion occasion, Nanoseconds time, const Thread& root) {
+  const bool is_last = occasion == Occasion::kEnd;
+  const bool is_period = occasion == Occasion::kPeriod || (is_last && periods_ > 0);
+  Cut cut = (is_last ? std::move(recording_) : Recording(recording_)).into_cut();
   cut.occasion = occasion;
   Profile& profile = cut.profile;
   profile.value_types = value_types();
-  profile.default_value = is_snapshot ? "inuse_space" : "";
-  ledger_.describe(profile.facts.heap.emplace(
-      HeapFacts{.snapshot = is_snapshot ? ++snapshots_ : 0, .lost_frees = losses_.releases}));
-  std::vector<Ledger::Totals> sites = ledger_.totals(!is_snapshot);
+  profile.default_value = is_period || !is_last ? "inuse_space" : "";
+  HeapFacts& facts =
+      profile.facts.heap.emplace(HeapFacts{.period = is_period ? ++periods_ : 0,
+                                           .snapshot = occasion == Occasion::kSnapshot ? ++snapshots_ : 0,
+                                           .lost_frees = losses_.releases - earlier_losses_.releases});
+  ledger_.describe(facts, is_last);
+  resident_.describe(facts);
+  std::vector<Ledger::Totals> sites = ledger_.totals(is_last);
   sites.resize(profile.samples.size());
-  for (auto site = sites.begin(); Sample & sample : profile.samples) {
-    sample.values = {sample.values.front(),         rounded(site->allocated.objects), rounded(site->temporary_objects),
-                     rounded(site->live.objects),   rounded(site->live.bytes),        rounded(site->bytes_at_peak),
-                     rounded(site->allocated.bytes)};
-    ++site;
+  for (uint32_t number = 0; number < sites.size(); ++number) {
+    const Ledger::Totals& site = sites[number];
+    Sample& sample = profile.samples[number];
+    sample.values = {sample.values.front() - (number < carried_ ? 1 : 0),
+                     rounded(site.allocated.objects),
+                     rounded(site.temporary_objects),
+                     rounded(site.live.objects),
+                     rounded(site.live.bytes),
+                     rounded(site.bytes_at_peak),
+                     rounded(site.allocated.bytes)};
+    sample.heap_points = ledger_.points_of(number);
   }
-  if (losses_.allocations > 0) {
-    profile.samples.push_back({.values = {losses_.allocations, losses_.objects, 0, 0, 0, 0, losses_.bytes},
-                               .thread = append(profile.threads, root),
-                               .end = WalkEnd::kLost});
+  if (const int64_t lost = losses_.allocations - earlier_losses_.allocations; lost > 0) {
+    profile.samples.push_back(
+        {.values = {lost, losses_.objects - earlier_losses_.objects, 0, 0, 0, 0, losses_.bytes - earlier_losses_.bytes},
+         .thread = append(profile.threads, root),
+         .end = WalkEnd::kLost});
   }
+  if (occasion == Occasion::kPeriod) start_period(time);
   return cut;
 }
 

@@ -35,11 +35,12 @@ uint32_t Recording::tally_of(const Key& key) {
   return known->second;
 }
 
-uint32_t Recording::adopt(const Recording& other, uint32_t tally) {
-  Key key = other.tallies_[tally].key;
+Recording::Key Recording::adopt(const Recording& other, Key key) {
   key.stack = add_stack(other.frames_of(key.stack), other.stacks_.seam_of(key.stack));
   key.thread = add_thread(other.threads_[key.thread]);
-  return tally_of(key);
+  const uint32_t waker = key.waker == kNoIndex ? kNoIndex : other.wakers_[key.waker];
+  key.waker = waker == kNoIndex ? kNoIndex : waker_at(adopt(other, waker));
+  return key;
 }
 
 void Recording::add(uint32_t tally, int64_t count, int64_t weight, std::optional<Nanoseconds> time, ThreadState state) {
@@ -64,14 +65,38 @@ Recording Recording::take_new() {
   return recent;
 }
 
+std::vector<uint32_t> Recording::hand_on(Recording& to, const std::vector<bool>& moves, size_t most_entries) {
+  std::vector<uint32_t> places(tallies_.size(), kNoIndex);
+  for (uint32_t tally = 0; tally < tallies_.size(); ++tally) {
+    if (!moves[tally]) continue;
+    auto& [key, count, weight] = tallies_[tally];
+    const auto shared = tally_ids_.find(key);
+    const Key own = to.adopt(*this, key);
+    places[tally] = shared != tally_ids_.end() && shared->second == tally ? to.tally_of(own) : to.add_tally(own);
+    to.add(places[tally], std::exchange(count, 0), std::exchange(weight, 0), std::nullopt);
+  }
+  SampleLog staying(most_entries);
+  for (SampleLog* log : {&staying, &to.log_}) log->allow_step(log_.step());
+  for (const SampleLog::Entry& entry : log_.entries())
+    moves[entry.row] ? to.log_.add(entry, places[entry.row]) : staying.add(entry, entry.row);
+  log_ = std::move(staying);
+  return places;
+}
+
 Cut Recording::into_cut() && {
   Cut cut{.frames = std::move(frames_)};
   cut.profile.stacks = std::move(stacks_);
   cut.profile.threads = std::move(threads_);
   cut.profile.log = std::move(log_);
   cut.profile.samples.reserve(tallies_.size());
-  for (const auto& [key, count, weight] : tallies_)
+  absl::flat_hash_map<Waker, uint32_t> known;
+  for (const auto& [key, count, weight] : tallies_) {
     cut.profile.samples.push_back({key.stack, {count, weight}, key.thread, key.end, key.stitch});
+    if (key.page_bits != 0) cut.profile.samples.back().values.push_back(weight << key.page_bits);
+    if (key.waker == kNoIndex || wakers_[key.waker] == kNoIndex) continue;
+    const Key& waker = tallies_[wakers_[key.waker]].key;
+    cut.profile.samples.back().waker = intern(cut.profile.wakers, known, {waker.stack, waker.thread, waker.end});
+  }
   return cut;
 }
 

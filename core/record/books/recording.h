@@ -14,11 +14,14 @@ class Recording {
     uint32_t thread = 0;
     WalkEnd end = WalkEnd::kWhole;
     Stitch stitch = Stitch::kNone;
+    uint32_t waker = kNoIndex;  ///< Of a wait.
+    uint8_t page_bits = 0;      ///< As in SampleEvent.
 
     friend bool operator==(const Key&, const Key&) = default;
     template <class H>
     friend H AbslHashValue(H hash, const Key& key) {
-      return H::combine(std::move(hash), uint64_t{key.stack} << 32 | key.thread, key.end, key.stitch);
+      return H::combine(std::move(hash), uint64_t{key.stack} << 32 | key.thread, key.end, key.stitch, key.waker,
+                        key.page_bits);
     }
   };
 
@@ -44,7 +47,14 @@ class Recording {
   /// The tally's samples, past and future, count under `key` from now on.
   void rekey(uint32_t tally, const Key& key) { tallies_[tally].key = key; }
   /// A tally here with the stack and the thread of one of `other`'s.
-  uint32_t adopt(const Recording& other, uint32_t tally);
+  uint32_t adopt(const Recording& other, uint32_t tally) { return tally_of(adopt(other, other.tallies_[tally].key)); }
+  Key adopt(const Recording& other, Key key);
+
+  /// For a key: the waker that has the stack and the thread of `tally`.
+  uint32_t waker_at(uint32_t tally) { return intern(wakers_, waker_ids_, tally); }
+  /// For a wait that has not ended: one that is unknown until set_waker().
+  uint32_t add_open_waker() { return append(wakers_, kNoIndex); }
+  void set_waker(uint32_t waker, uint32_t tally) { wakers_[waker] = tally; }
 
   /// Adds to a tally. With no time, that stays out of the log.
   void add(uint32_t tally, int64_t count, int64_t weight, std::optional<Nanoseconds> time,
@@ -55,10 +65,17 @@ class Recording {
   Recording take_new();
   void mark() { new_.emplace(); }
 
-  /// Its samples have two values, the count and the weight, and there is one for each tally.
+  /// Moves the tallies that `moves` has true into `to`, with their samples, and gives the number of each there. The
+  /// times of the others are coarsened as for a log of `most_entries`.
+  std::vector<uint32_t> hand_on(Recording& to, const std::vector<bool>& moves, size_t most_entries);
+
+  /// Its samples have two values, the count and the weight, and there is one for each tally. Those of a page
+  /// whose size is known have its bytes as a third.
   Cut into_cut() &&;
 
   const StackTable& stacks() const { return stacks_; }
+  const std::vector<RawFrame>& frames() const { return frames_; }
+  const std::vector<Thread>& threads() const { return threads_; }
   const std::vector<Tally>& tallies() const { return tallies_; }
 
  private:
@@ -66,6 +83,8 @@ class Recording {
   StackTable stacks_;
   std::vector<Thread> threads_;
   std::vector<Tally> tallies_;
+  std::vector<uint32_t> wakers_;  ///< Each is a tally, or kNoIndex.
+  absl::flat_hash_map<uint32_t, uint32_t> waker_ids_;
   SampleLog log_;
   std::optional<SampleLog> new_;
   absl::flat_hash_map<RawFrame, uint32_t> frame_ids_;

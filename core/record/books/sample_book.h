@@ -3,6 +3,7 @@
 
 #include "core/record/books/accounts.h"
 #include "core/record/books/gap_times.h"
+#include "core/record/books/parting.h"
 #include "core/record/books/stitch_review.h"
 #include "core/record/books/wait_stacks.h"
 #include "core/record/cut_request.h"
@@ -22,6 +23,8 @@ class SampleBook {
   uint32_t add(const SampleEvent& sample, Nanoseconds time, Thread thread, const RawStack& stack,
                bool is_alone = false);
   void add(const WaitEvent& wait, Nanoseconds time, Thread thread);
+  /// `thread` is the waker, and `stack` its own if the event has a snapshot; else null.
+  void add(const WakeEvent& wake, Nanoseconds time, Thread thread, const RawStack* stack);
   /// `name` is its process's, or null.
   void add(const LossEvent& loss, Nanoseconds time, const std::string* name);
   void add(const CountEvent& count, Nanoseconds time) { gap_times_.add({time, count.total, accounts_.sampled()}); }
@@ -35,8 +38,14 @@ class SampleBook {
   void settle(const CutRequest& request);
   /// With the samples that the occasion calls for, and their values. An increment may come out as a checkpoint.
   Cut cut(const CutRequest& request);
+  /// For Occasion::kPart. Unless it is empty, `renumber` is told the new number of each tally that stays.
+  Cut take_part(absl::FunctionRef<void(std::span<const uint32_t>)> renumber);
 
  private:
+  /// A tally like `tally`, with `label` as its leaf.
+  uint32_t labelled(uint32_t tally, std::string_view label);
+  uint32_t tally_of_waker(const WakeEvent& wake, Thread thread, const RawStack* stack, WaitStacks::Thread& woken);
+  std::optional<WaitStacks::Wait> stacks_of(const WaitEvent& wait, uint32_t thread);
   GapTimes::Reading reading_at(const CutRequest& request) const;
   void add_gaps(Recording& recording, std::span<const Accounts::Gap> gaps, Nanoseconds since,
                 const CutRequest& request) const;
@@ -49,6 +58,7 @@ class SampleBook {
   Progress& progress_;
   Recording recording_;
   StitchReview review_;
+  Parting parting_;
   WaitStacks wait_stacks_;
   Accounts accounts_;
   GapTimes gap_times_;

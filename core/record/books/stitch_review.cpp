@@ -7,7 +7,8 @@ void StitchReview::judge(Recording& recording, uint32_t tally, Case& judged, con
   if (!judged.cut) {
     std::vector<RawFrame> frames = recording.frames_of(judged.stitched.stack);
     frames.resize(recording.stacks().seam_of(judged.stitched.stack));
-    judged.cut = {recording.add_stack(frames), judged.stitched.thread, judged.join.cut};
+    judged.cut = {recording.add_stack(frames), judged.stitched.thread, judged.join.cut, Stitch::kNone,
+                  judged.stitched.waker};
   }
   recording.rekey(tally, *judged.cut);
 }
@@ -27,6 +28,15 @@ uint32_t StitchReview::tally_like(Recording& recording, uint32_t source,
   if (known == cases_.end()) return recording.tally_of(change(recording.tallies()[source].key));
   const Case model = known->second;
   return tally_of(recording, change(model.stitched), model.join, statistics);
+}
+
+void StitchReview::move_on(const Recording& from, Recording& to, std::span<const uint32_t> places) {
+  tallies_.clear();
+  for (const auto& [tally, known] : std::exchange(cases_, {})) {
+    const Recording::Key stitched = to.adopt(from, known.stitched);
+    tallies_.try_emplace({stitched, known.join.grounds}, places[tally]);
+    cases_.try_emplace(places[tally], Case{known.join, stitched});
+  }
 }
 
 bool StitchReview::revise(Recording& recording, const SeamStatistics& statistics) {

@@ -20,6 +20,10 @@ class StitchReview {
   /// Brings every verdict up to date. Returns whether that has taken callers off any tally.
   bool revise(Recording& recording, const SeamStatistics& statistics);
 
+  bool judges(uint32_t tally) const { return cases_.contains(tally); }
+  /// Goes on with `to`, which has each of its tallies at their entry of `places`.
+  void move_on(const Recording& from, Recording& to, std::span<const uint32_t> places);
+
  private:
   struct Case {
     Join join;

@@ -1,6 +1,7 @@
 #include "core/source/perf/counter_set.h"
 
 #include <algorithm>
+#include <span>
 
 #include "core/base/descriptor_thread.h"
 
@@ -30,6 +31,21 @@ void CounterSet::add(const std::vector<int>& rings, size_t most,
 void CounterSet::for_each(const std::function<void(const Counter&)>& visit) const {
   const std::lock_guard lock(mutex_);
   for (const Table& table : tables_) table.run([&] { std::ranges::for_each(table.counters, std::cref(visit)); });
+}
+
+void CounterSet::for_each_new(const std::function<void(const Counter&)>& visit) {
+  const std::lock_guard lock(mutex_);
+  for (Table& table : tables_) {
+    const auto fresh = std::span(table.counters).subspan(std::exchange(table.visited, table.counters.size()));
+    if (!fresh.empty()) table.run([&] { std::ranges::for_each(fresh, std::cref(visit)); });
+  }
+}
+
+void CounterSet::erase_if(const std::function<bool(const Counter&)>& is_spent) {
+  const std::lock_guard lock(mutex_);
+  for (Table& table : tables_)
+    table.run([&] { table.visited -= std::min(table.visited, std::erase_if(table.counters, std::cref(is_spent))); });
+  tables_.remove_if([&](const Table& table) { return table.thread && table.counters.empty(); });
 }
 
 }  // namespace prof

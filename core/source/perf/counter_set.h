@@ -32,12 +32,16 @@ class CounterSet {
   /// `open` appends up to `most` counters, which write to `rings`.
   void add(const std::vector<int>& rings, size_t most, const std::function<void(std::vector<Counter>&)>& open);
   void for_each(const std::function<void(const Counter&)>& visit) const;
+  /// Those that have been added since the last call.
+  void for_each_new(const std::function<void(const Counter&)>& visit);
+  void erase_if(const std::function<bool(const Counter&)>& is_spent);
 
  private:
   struct Table {
     std::unique_ptr<DescriptorThread> thread;  ///< Null for those in the process's own table.
     size_t capacity = 0;
     std::vector<Counter> counters;
+    size_t visited = 0;  ///< By for_each_new().
 
     void run(std::function<void()> work) const;
   };

@@ -31,6 +31,7 @@ bool is_missing(const EventKind& kind) {
 }  // namespace
 
 const EventKind kNoSamples{"dummy", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY, "", "", 1};
+const EventKind kTouchedPages{"page-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MIN, "faults", "count", 31};
 
 std::span<const EventKind> event_kinds() { return kKinds; }
 

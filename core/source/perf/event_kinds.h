@@ -23,6 +23,9 @@ struct EventKind {
 /// It never happens. It brings the records of mappings, forks and exits alone.
 extern const EventKind kNoSamples;
 
+/// A page fault once it has been handled, when the size of its page is known, unless it had to read from a disk.
+extern const EventKind kTouchedPages;
+
 /// The first is the default.
 std::span<const EventKind> event_kinds();
 

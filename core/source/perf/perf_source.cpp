@@ -35,6 +35,12 @@ Reading reading_of(const Descriptor& event) {
   return read(event.get(), &reading, sizeof reading) > 0 ? reading : Reading{};
 }
 
+/// Its thread has exited, and so have all that have inherited it.
+bool has_hung_up(const Counter& counter) {
+  pollfd state{counter.event.get(), 0, 0};
+  return poll(&state, 1, 0) == 1 && (state.revents & POLLHUP) != 0;
+}
+
 perf_event_attr sampling_attributes(const SamplingOptions& options) {
   perf_event_attr attributes = base_attributes(options.event->type, options.event->config);
   attributes.sample_type = kOwnSampleType | PERF_SAMPLE_CALLCHAIN;
@@ -45,6 +51,7 @@ perf_event_attr sampling_attributes(const SamplingOptions& options) {
   attributes.mmap = attributes.mmap2 = 1;
   attributes.comm = attributes.comm_exec = attributes.task = 1;
   attributes.context_switch = options.reports_switches;
+  if (options.reports_page_sizes) attributes.sample_type |= PERF_SAMPLE_DATA_PAGE_SIZE;
   if (attributes.type == PERF_TYPE_HARDWARE)
     attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
   return attributes;
@@ -63,13 +70,21 @@ bool is_about_a_stranger(const Event& event) {
 
 }  // namespace
 
-PerfSource::PerfSource(const SamplingOptions& options, ModuleTable& modules, Warnings& warnings)
-    : warnings_(warnings), attributes_(sampling_attributes(options)), wake_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
-  if (options.stack_pointer_word) trimmer_.emplace(*options.stack_pointer_word);
+PerfSource::PerfSource(const SamplingOptions& options, ModuleTable& modules, Warnings& warnings, Copier* copier)
+    : warnings_(warnings),
+      copier_(copier),
+      attributes_(sampling_attributes(options)),
+      wake_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+  if (options.stack_pointer_word && copier == nullptr) trimmer_.emplace(*options.stack_pointer_word);
   choose_rate(options, warnings);
   drop_unavailable_features();
   size_rings(options);
-  open_stream(modules);
+  if (options.reports_switches && attributes_.exclude_kernel == 0) look_for_wakes();
+  open_stream(options, modules);
+  for (const MappedRing& ring : rings_) {
+    if (const int error = open_chunk_output(ring); error != 0 && error != ENODEV)
+      throw Error("BPF cannot write to the rings: " + errno_text(error), remedy_for_refusal("CAP_PERFMON"));
+  }
   for (const MappedRing& ring : rings_) polled_.push_back({ring.owner.get(), POLLIN, 0});
   polled_.push_back({wake_.get(), POLLIN, 0});
 }
@@ -107,6 +122,12 @@ void PerfSource::choose_rate(const SamplingOptions& options, Warnings& warnings)
 // Tried on prof itself, so that a later refusal can only be about the target.
 void PerfSource::drop_unavailable_features() {
   while (!open_perf_event(attributes_, 0, -1)) {
+    if (errno == EINVAL && (attributes_.sample_type & PERF_SAMPLE_DATA_PAGE_SIZE) != 0) {
+      attributes_.sample_type ^= PERF_SAMPLE_DATA_PAGE_SIZE;
+      warnings_.add(
+          "this kernel does not tell the size of a page, so a huge one counts as a small one; Linux 5.11 does");
+      continue;
+    }
     if ((errno != EACCES && errno != EPERM) || attributes_.exclude_kernel != 0) throw explain_refusal(errno, 0);
     attributes_.exclude_kernel = attributes_.exclude_callchain_kernel = 1;
   }
@@ -120,24 +141,92 @@ void PerfSource::size_rings(const SamplingOptions& options) {
   const size_t preferred = preferred_ring_size(
       cpus.running.size(),
       frequency_ == 0 ? kAssumedEventRate : frequency_ + (options.reports_switches ? kAssumedEventRate : 0),
-      options.stack_size.value_or(kLargestSnapshot));
+      std::min(options.stack_size.value_or(kLargestSnapshot), copier_ == nullptr ? kLargestSnapshot : UINT32_MAX));
   rings_ = map_rings(cpus, preferred, has_census());
   const size_t usual = std::ranges::max_element(rings_, {}, &MappedRing::size)->size();
   has_small_rings_ = usual < std::min(preferred, kComfortableRing);
-  attributes_.sample_stack_user = snapshot_size_for(usual, options.stack_size);
+  if (copier_ != nullptr)
+    copier_->set_limit(snapshot_size_for(usual, options.stack_size.value_or(Copier::kUsualLimit)));
+  attributes_.sample_stack_user =
+      copier_ != nullptr ? 0 : std::min(snapshot_size_for(usual, options.stack_size), kLargestSnapshot);
 }
 
-void PerfSource::open_stream(ModuleTable& modules) {
+// The event takes no samples of its own, and holds only what the program writes at those of the recording.
+int PerfSource::open_chunk_output(const MappedRing& ring) {
+  if (copier_ == nullptr || ring.is_for_census) return 0;
+  perf_event_attr attributes = base_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_BPF_OUTPUT);
+  attributes.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_RAW;
+  attributes.sample_period = attributes.sample_id_all = 1;
+  attributes.disabled = 0;
+  Descriptor output = open_cpu_event(attributes, {}, ring.cpu);
+  uint64_t id = 0;
+  if (!output || ioctl(output.get(), PERF_EVENT_IOC_ID, &id) != 0 ||
+      ioctl(output.get(), PERF_EVENT_IOC_SET_OUTPUT, ring.owner.get()) != 0)
+    return errno;
+  stream_->add_event(id, Role::kChunks, 0);
+  copier_->write_through(ring.cpu, std::move(output));
+  return 0;
+}
+
+// A CPU that has been offline has lost its own.
+void PerfSource::restore_chunk_outputs() {
+  for (size_t index = 0; index < rings_.size() && !rings_[index].is_for_census; ++index) {
+    if (!stream_->lacks_chunks(index) || now() < next_restoring_) continue;
+    next_restoring_ = now() + 200 * kMillisecond;
+    open_chunk_output(rings_[index]);
+  }
+}
+
+void PerfSource::open_stream(const SamplingOptions& options, ModuleTable& modules) {
   std::vector<Ring> readers;
-  readers.reserve(rings_.size());
-  for (const MappedRing& ring : rings_) readers.push_back(ring.reader());
+  for (const std::vector<MappedRing>* set : {&rings_, &waker_rings_})
+    std::ranges::transform(*set, std::back_inserter(readers), &MappedRing::reader);
   const Nanoseconds offset = own_clock_offset();
   const auto note_time = [offset](MappedFile& mapped, uint64_t /*generation*/, Nanoseconds time) {
     mapped.since = time + offset + now(CLOCK_REALTIME) - now();
   };
   stream_.emplace(RecordStream::Plan{attributes_, attributes_for(Role::kCensus, attributes_), clock_period_,
-                                     boost_period_, offset, std::random_device()(), note_time},
+                                     boost_period_, offset, std::random_device()(), note_time,
+                                     copier_ != nullptr ? options.stack_pointer_word : std::nullopt},
                   std::move(readers), has_census() ? rings_.size() / 2 : rings_.size(), modules);
+  if (wakes_) stream_->decode_wakes_with({attributes_for(Role::kWakerStacks, attributes_), *wakes_, modules});
+}
+
+// A rate would skip wake-ups after each burst, however few they are in all. So each has its stack copied, into a small
+// ring that wakes nobody, and what does not fit between two ticks is dropped at little cost.
+void PerfSource::look_for_wakes() {
+  wakes_ = find_wake_tracepoints();
+  if (wakes_) wake_probe_ = open_perf_event(attributes_for(Role::kWakerStacks, attributes_), 0, -1);
+  if (wake_probe_) waker_rings_ = map_further_rings(rings_, 512 << 10, 64 << 10);
+  if (waker_rings_.empty()) wakes_.reset();
+}
+
+// BPF cannot copy these stacks: a program on a tracepoint would run for every process of the machine.
+perf_event_attr PerfSource::tracepoint_attributes(Role role, perf_event_attr attributes) const {
+  constexpr uint32_t kWakersStack = 32 << 10;
+  const WakeTracepoints ids = wakes_.value_or(WakeTracepoints{});
+  attributes.type = PERF_TYPE_TRACEPOINT;
+  attributes.config = role == Role::kIds ? ids.switching.value_or(0) : ids.waking;
+  attributes.sample_type |= PERF_SAMPLE_RAW;
+  attributes.exclude_callchain_user = 1;
+  attributes.sample_stack_user =
+      std::min(copier_ != nullptr ? copier_->limit() : attributes.sample_stack_user, kWakersStack);
+  attributes.sample_period = 1;
+  if (role == Role::kWakerStacks) return attributes;
+  attributes.exclude_callchain_kernel = 1;
+  attributes.sample_stack_user = 0;
+  return attributes;
+}
+
+std::vector<Role> PerfSource::roles_for(const MappedRing& ring, const perf_event_attr& attributes) const {
+  if (ring.is_for_census) return {Role::kCensus};
+  std::vector<Role> roles{Role::kSamples};
+  // An ordinary user may open this too, but gets no samples from it.
+  if (attributes.context_switch != 0 && attributes.exclude_kernel == 0) roles.push_back(Role::kSwitches);
+  if (boost_period_ > 0 && attributes.inherit != 0) roles.push_back(Role::kBoost);
+  if (wakes_) roles.push_back(Role::kWakes);
+  if (wakes_ && wakes_->switching) roles.push_back(Role::kIds);
+  return roles;
 }
 
 perf_event_attr PerfSource::attributes_for(Role role, perf_event_attr attributes) const {
@@ -154,6 +243,7 @@ perf_event_attr PerfSource::attributes_for(Role role, perf_event_attr attributes
     return attributes;
   }
   attributes.comm = attributes.comm_exec = attributes.task = 0;
+  if (is_tracepoint(role)) return tracepoint_attributes(role, attributes);
   if (role == Role::kBoost) {
     attributes.sample_period = static_cast<uint64_t>(boost_period_);
     attributes.disabled = 1;
@@ -172,15 +262,16 @@ perf_event_attr PerfSource::attributes_for(Role role, perf_event_attr attributes
 int PerfSource::open_counters(int32_t pid, const perf_event_attr& attributes, const Opener& open) {
   std::vector<int> owners;
   if (scope_ != nullptr) owners.push_back(scope_->folder().get());
+  if (copier_ != nullptr) owners.push_back(copier_->program());
   std::vector<std::pair<const MappedRing*, Role>> wanted;
   for (const MappedRing& ring : rings_) {
     owners.push_back(ring.owner.get());
     if (watched_.contains(ring.cpu)) continue;
-    wanted.emplace_back(&ring, ring.is_for_census ? Role::kCensus : Role::kSamples);
-    if (ring.is_for_census) continue;
-    // An ordinary user may open this too, but gets no samples from it.
-    if (attributes.context_switch != 0 && attributes.exclude_kernel == 0) wanted.emplace_back(&ring, Role::kSwitches);
-    if (boost_period_ > 0 && attributes.inherit != 0) wanted.emplace_back(&ring, Role::kBoost);
+    for (const Role role : roles_for(ring, attributes)) wanted.emplace_back(&ring, role);
+  }
+  for (const MappedRing& ring : waker_rings_) {
+    owners.push_back(ring.owner.get());
+    if (!watched_.contains(ring.cpu)) wanted.emplace_back(&ring, Role::kWakerStacks);
   }
   int error = 0;
   counters_.add(owners, wanted.size(), [&](std::vector<Counter>& counters) {
@@ -190,7 +281,9 @@ int PerfSource::open_counters(int32_t pid, const perf_event_attr& attributes, co
       // A CPU that is offline takes no event of its own, and where cores differ, no PMU may claim it.
       if (!event && (errno == ENODEV || (errno == ENOENT && ring->is_spare))) continue;
       uint64_t id = 0;
-      if (!event || ioctl(event.get(), PERF_EVENT_IOC_ID, &id) != 0) {
+      const bool has_program = copier_ != nullptr && role != Role::kCensus && !is_tracepoint(role);
+      if (!event || (has_program && ioctl(event.get(), PERF_EVENT_IOC_SET_BPF, copier_->program()) != 0) ||
+          ioctl(event.get(), PERF_EVENT_IOC_ID, &id) != 0) {
         error = errno;
         // The children of a thread that has just ended may have inherited what it had so far.
         if (error != ESRCH) counters.resize(before);
@@ -294,13 +387,24 @@ void PerfSource::open_all_threads(int32_t pid) {
   if (!any_opened) throw explain_refusal(ESRCH, pid);
 }
 
+// A recording by name may meet any number of processes, one after the other.
+void PerfSource::retire_counters() {
+  counters_.erase_if([&](const Counter& counter) {
+    if (!has_hung_up(counter)) return false;
+    if (counter.role == Role::kSamples) counted_before_[counter.pid] -= reading_of(counter.event).count;
+    return true;
+  });
+  retired_at_ = now();
+}
+
 void PerfSource::attach(std::span<const int32_t> pids, bool needs_all) {
   // Each thread would need a further descriptor for each CPU, and it is shells and builds that start short tasks.
   constexpr size_t kMostThreadsToBoost = 64;
-  size_t threads = 0;
-  for (const int32_t pid : pids) threads += list_threads(pid).size();
-  if (threads > kMostThreadsToBoost) boost_period_ = 0;
+  for (const int32_t pid : pids) threads_attached_ += list_threads(pid).size();
+  if (threads_attached_ > kMostThreadsToBoost && !is_boosted_) boost_period_ = 0;
+  switchings_left_ += is_boosted_ ? 1 : 0;
   is_attach_ = true;
+  if (now() - retired_at_ > kSecond) retire_counters();
   for (const int32_t pid : pids) {
     try {
       open_all_threads(pid);
@@ -309,7 +413,7 @@ void PerfSource::attach(std::span<const int32_t> pids, bool needs_all) {
       if (needs_all || !executable_mappings(pid).empty()) throw;
     }
   }
-  counters_.for_each([&](const Counter& counter) {
+  counters_.for_each_new([&](const Counter& counter) {
     if (counter.role == Role::kSamples) counted_before_[counter.pid] += reading_of(counter.event).count;
     connect(counter);
   });
@@ -357,6 +461,7 @@ void PerfSource::drain(Sink& sink) {
   stream_->drain([] { return now(); }, [&](Event&& event) { deliver(std::move(event), sink); });
   adapt_rate();
   if (scope_ != nullptr) follow_cpus();
+  if (copier_ != nullptr) restore_chunk_outputs();
   if (stream_->throttled() >= warned_of_throttling_ + kNotableThrottling) {
     warned_of_throttling_ = stream_->throttled();
     warnings_.add(kThrottleWarning);
@@ -407,16 +512,17 @@ void PerfSource::finish(Sink& sink) {
 
 Sampler::Traits PerfSource::traits() const {
   const auto own_period = static_cast<int64_t>(attributes_.freq != 0 ? 0 : attributes_.sample_period);
-  return {.name = "perf",
+  return {.name = copier_ != nullptr ? "bpf" : "perf",
           .frequency = frequency_,
           .period = clock_period_ > 0 ? clock_period_ : own_period,
           .interval = clock_period_ > 0 ? own_period : kSecond / (frequency_ > 0 ? frequency_ : 1000),
-          .stack_size = attributes_.sample_stack_user,
+          .stack_size = copier_ != nullptr ? copier_->limit() : attributes_.sample_stack_user,
           .samples_kernel = attributes_.exclude_kernel == 0,
           .has_small_rings = has_small_rings_,
           .throttled = clock_period_ > 0 ? stream_->throttled() : 0,
           .ends_at_setuid = true,
-          .times_wakeups = true};
+          .times_wakeups = true,
+          .sees_wakes = wakes_.has_value()};
 }
 
 std::map<int32_t, int64_t> PerfSource::totals() const {
@@ -433,10 +539,7 @@ std::map<int32_t, int64_t> PerfSource::totals() const {
 
 bool PerfSource::all_exited() const {
   bool any_left = false;
-  counters_.for_each([&](const Counter& counter) {
-    pollfd state{counter.event.get(), 0, 0};
-    any_left = any_left || poll(&state, 1, 0) != 1 || (state.revents & POLLHUP) == 0;
-  });
+  counters_.for_each([&](const Counter& counter) { any_left = any_left || !has_hung_up(counter); });
   return !any_left || scope_ != nullptr;
 }
 

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "core/base/warnings.h"
+#include "core/source/bpf/copier.h"
 #include "core/source/perf/churn.h"
 #include "core/source/perf/counter_set.h"
 #include "core/source/perf/event_kinds.h"
@@ -25,6 +26,7 @@ struct SamplingOptions {
   uint64_t register_mask = 0;
   std::optional<size_t> stack_pointer_word;  ///< Its place among those registers. Without it no snapshot is trimmed.
   bool reports_switches = false;
+  bool reports_page_sizes = false;
 };
 
 /// For a program on which the kernel ends sampling.
@@ -32,8 +34,9 @@ std::string setuid_warning(std::string_view name);
 
 class PerfSource final : public Sampler {
  public:
-  /// Throws Error if perf_event cannot be used.
-  PerfSource(const SamplingOptions& options, ModuleTable& modules, Warnings& warnings);
+  /// With a `copier`, which must outlive this, the stacks are that one's work and not the kernel's. Throws Error if
+  /// perf_event cannot be used.
+  PerfSource(const SamplingOptions& options, ModuleTable& modules, Warnings& warnings, Copier* copier = nullptr);
 
   void follow_from_exec(int32_t pid) override;
   void attach(std::span<const int32_t> pids, bool needs_all) override;
@@ -52,8 +55,14 @@ class PerfSource final : public Sampler {
   void choose_rate(const SamplingOptions& options, Warnings& warnings);
   void drop_unavailable_features();
   bool has_census() const { return attributes_.config != kNoSamples.config || attributes_.type != kNoSamples.type; }
+  void look_for_wakes();
+  perf_event_attr tracepoint_attributes(Role role, perf_event_attr attributes) const;
+  std::vector<Role> roles_for(const MappedRing& ring, const perf_event_attr& attributes) const;
   void size_rings(const SamplingOptions& options);
-  void open_stream(ModuleTable& modules);
+  void open_stream(const SamplingOptions& options, ModuleTable& modules);
+  /// Returns 0, or the error.
+  int open_chunk_output(const MappedRing& ring);
+  void restore_chunk_outputs();
   perf_event_attr attributes_for(Role role, perf_event_attr attributes) const;
   using Opener = std::function<Descriptor(const perf_event_attr& attributes, int cpu)>;
   /// Opens the events of one thread or scope on every CPU that can have them and is not watched. Returns 0, or the
@@ -62,6 +71,7 @@ class PerfSource final : public Sampler {
   bool open_thread(int32_t pid, int32_t tid, const perf_event_attr& attributes);
   static void connect(const Counter& counter);
   void open_all_threads(int32_t pid);
+  void retire_counters();
   int watch_new_cpus();
   void follow_cpus();
 
@@ -71,20 +81,27 @@ class PerfSource final : public Sampler {
   void warn_of_shared_counters();
 
   Warnings& warnings_;
+  Copier* copier_;
   perf_event_attr attributes_{};
   int64_t frequency_ = 0;
   Nanoseconds clock_period_ = 0;  ///< 0 for other events.
   Nanoseconds boost_period_ = 0;  ///< 0 if the rate is never raised.
   std::optional<RecordStream> stream_;
   std::optional<StackTrimmer> trimmer_;
+  std::optional<WakeTracepoints> wakes_;  ///< If wake-ups are wanted, and may be seen.
+  Descriptor wake_probe_;                 ///< To close a tracepoint's last event takes tens of milliseconds.
   std::vector<MappedRing> rings_;
+  std::vector<MappedRing> waker_rings_;
   bool has_small_rings_ = false;
   CounterSet counters_;
   bool is_attach_ = false;
+  size_t threads_attached_ = 0;
+  Nanoseconds retired_at_ = now();
   const Scope* scope_ = nullptr;
   std::set<int> watched_;  ///< The CPUs that have the scope's events.
   std::set<int> running_;  ///< When last looked at.
   Nanoseconds next_look_ = 0;
+  Nanoseconds next_restoring_ = 0;
   Descriptor wake_;
   std::vector<pollfd> polled_;
 
@@ -92,7 +109,8 @@ class PerfSource final : public Sampler {
   Churn churn_;
   bool is_boosted_ = false;
   int switchings_left_ = 0;
-  std::map<int32_t, int64_t> counted_before_;  ///< By pid, what the counters held before they had rings.
+  std::map<int32_t, int64_t> counted_before_;  ///< By pid, what the counters held before they had rings, less the
+                                               ///< counts of those that have been retired.
 };
 
 }  // namespace prof

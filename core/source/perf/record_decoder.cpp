@@ -122,6 +122,8 @@ std::optional<SampleEvent> RecordDecoder::decode_sample(const RecordView& record
     offset += room + kWord;
   }
   if (abi != PERF_SAMPLE_REGS_ABI_NONE) sample.user = snapshot;
+  if (attributes_.sample_type == (kOwnSampleType | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_DATA_PAGE_SIZE))
+    sample.page_bits = static_cast<uint8_t>(std::countr_zero(next_word()) % 32);
   return offset <= record.size() ? std::optional(sample) : std::nullopt;
 }
 

@@ -32,6 +32,8 @@ class RecordDecoder {
   /// they last until the next call.
   std::optional<Event> decode(const RecordView& record);
 
+  /// Of what follows the origin in a sample.
+  size_t payload_offset() const { return layout_.period_offset(); }
   size_t trailer_size() const { return layout_.trailer_size(); }
 
   /// What one more sample would weigh.

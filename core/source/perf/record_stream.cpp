@@ -1,5 +1,7 @@
 #include "core/source/perf/record_stream.h"
 
+#include <absl/cleanup/cleanup.h>
+
 namespace prof {
 
 RecordStream::RecordStream(const Plan& plan, std::vector<Ring> rings, size_t cpus, ModuleTable& modules)
@@ -83,12 +85,35 @@ void RecordStream::count_if_lost(const SampleEvent& tick, Nanoseconds time, Cpu&
     count_as_lost({.pid = tick.pid, .tid = tick.tid, .weight = tick.weight}, time, cpu, take);
 }
 
+void RecordStream::add_chunks(SampleEvent& sample, Cpu& cpu) const {
+  auto* snapshot = std::get_if<Snapshot>(&sample.user);
+  if (!plan_.chunks_at_word || snapshot == nullptr) return;
+  cpu.chunks.complete(*snapshot, ByteReader(snapshot->registers, *plan_.chunks_at_word * kWord).u64());
+  cpu.lacks_chunks = snapshot->is_dropped;
+}
+
+void RecordStream::read_wake(const RecordView& record, Take take) {
+  std::optional<Event> wake = wake_decoder_ ? wake_decoder_->decode(record) : std::nullopt;
+  if (!wake) return;
+  wake->time += plan_.clock_offset;
+  take(std::move(*wake));
+}
+
 void RecordStream::read(const RecordView& record, size_t ring, Take take) {
+  if (ring >= 2 * cpus_.size()) return read_wake(record, take);
   const bool is_from_census = ring >= cpus_.size();
   Cpu& cpu = cpus_[ring % cpus_.size()];
   const RecordOrigin origin = decoder_.origin_of(record);
   const auto known = events_.find(origin.event_id);
   const Source source = known == events_.end() ? Source{} : known->second;
+  const bool is_sample = record.header().type == PERF_RECORD_SAMPLE;
+  if (source.role == Role::kChunks && is_sample)
+    return cpu.chunks.add(record.bytes(decoder_.payload_offset() + sizeof(uint32_t), record.size(), spare_));
+  if (is_tracepoint(source.role) && is_sample) return read_wake(record, take);
+  // Chunks belong to the next sample in their ring, whether or not that is wanted.
+  const absl::Cleanup end_chunks = [&] {
+    if (!is_from_census && (is_sample || record.header().type == PERF_RECORD_LOST)) cpu.chunks.interrupt();
+  };
   if (is_duplicate(record, origin, source, ring) || is_second_copy(record, is_from_census, cpu)) return;
   std::optional<Event> event = (is_from_census ? census_decoder_ : decoder_).decode(record);
   if (!event) return;
@@ -98,6 +123,7 @@ void RecordStream::read(const RecordView& record, size_t ring, Take take) {
     // On some kernels, such as 6.12, all the samples of one page fault or switch bear the id of the first event to
     // fire.
     if (!weigh(*sample, source.role == Role::kCensus ? Role::kSamples : source.role, time, cpu)) return;
+    add_chunks(*sample, cpu);
   }
   if (const auto* loss = std::get_if<LossEvent>(&event->what)) {
     // The kernel counts lost records of every kind and process alike, so that number weighs nothing.

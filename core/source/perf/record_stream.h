@@ -7,8 +7,10 @@
 #include <map>
 #include <mutex>
 
+#include "core/source/bpf/chunk_assembler.h"
 #include "core/source/perf/record_decoder.h"
 #include "core/source/perf/thinner.h"
+#include "core/source/perf/wake_decoder.h"
 
 namespace prof {
 
@@ -20,7 +22,14 @@ enum class Role : uint8_t {
   /// Rare samples without a stack, with births, names and exits, in a ring of their own. That one takes seconds to
   /// fill, so it says who ran while the other was full.
   kCensus,
+  kChunks,  ///< What the BPF program has copied for the next sample. There is one for each CPU, and none for a thread.
+  // The rest are tracepoints.
+  kWakes,        ///< Each wake-up that the thread causes, without a stack.
+  kWakerStacks,  ///< Those that fit into rings of their own, with it.
+  kIds,          ///< See WakeTracepoints.
 };
+
+constexpr bool is_tracepoint(Role role) { return role >= Role::kWakes; }
 
 /// The reader thread owns it, except where noted.
 class RecordStream {
@@ -34,20 +43,26 @@ class RecordStream {
     Nanoseconds clock_offset = 0;  ///< Added to the time of each record.
     uint32_t seed = 0;
     RecordDecoder::Amend amend;
+    /// If the samples' stacks come in chunks: the place of the stack pointer among their registers.
+    std::optional<size_t> chunks_at_word;
   };
   using Take = absl::FunctionRef<void(Event&&)>;
   using Clock = absl::FunctionRef<Nanoseconds()>;
 
-  /// `rings` has each CPU's ring of samples, and then, if there is a census, each CPU's ring for that.
+  /// `rings` has each CPU's ring of samples, and then, if there is a census, each CPU's ring for that, and
+  /// after those any of Role::kWakerStacks.
   RecordStream(const Plan& plan, std::vector<Ring> rings, size_t cpus, ModuleTable& modules);
 
   /// `attached` is the process, if the event was given to a thread that may also have inherited one; else 0.
   void add_event(uint64_t id, Role role, int32_t attached) { events_[id] = {role, attached}; }
+  void decode_wakes_with(WakeDecoder decoder) { wake_decoder_.emplace(std::move(decoder)); }
   /// From `time` on, or no longer, the samples of Role::kBoost count in place of the usual ones.
   void set_boosted(bool is_boosted, Nanoseconds time);
 
   void drain(Clock clock, Take take);
 
+  /// Whether the CPU's latest sample came without its chunks.
+  bool lacks_chunks(size_t cpu) const { return cpus_[cpu].lacks_chunks; }
   Nanoseconds throttled() const { return decoder_.throttled(); }
 
   /// By pid, what has been counted by a second event too. Any thread may call it.
@@ -75,6 +90,8 @@ class RecordStream {
     Nanoseconds last_sample = 0;
     int64_t lost_remainder = 0;  ///< Weight that makes up no whole sample yet.
     TaskRecord unpaired;         ///< The latest, if it has been seen in only one ring.
+    ChunkAssembler chunks;
+    bool lacks_chunks = false;
   };
 
   bool is_duplicate(const RecordView& record, const RecordOrigin& origin, const Source& source, size_t cpu);
@@ -83,6 +100,8 @@ class RecordStream {
   void count_as_lost(LossEvent loss, Nanoseconds time, Cpu& cpu, Take take) const;
   bool weigh(SampleEvent& sample, Role role, Nanoseconds time, Cpu& cpu) const;
   void count_if_lost(const SampleEvent& tick, Nanoseconds time, Cpu& cpu, Take take) const;
+  void add_chunks(SampleEvent& sample, Cpu& cpu) const;
+  void read_wake(const RecordView& record, Take take);
   void read(const RecordView& record, size_t ring, Take take);
   void look_for_jam(const RecordView& record, size_t ring, Clock clock, Take take);
 
@@ -91,6 +110,7 @@ class RecordStream {
   std::vector<Cpu> cpus_;
   RecordDecoder decoder_;
   RecordDecoder census_decoder_;
+  std::optional<WakeDecoder> wake_decoder_;
   absl::flat_hash_map<uint64_t, Source> events_;
   Nanoseconds boosted_from_ = 0;
   Nanoseconds boosted_until_ = 0;

@@ -67,4 +67,10 @@ std::vector<MappedRing> map_rings(const Cpus& cpus, size_t preferred_size, bool 
   return rings;
 }
 
+std::vector<MappedRing> map_further_rings(const std::vector<MappedRing>& rings, size_t size, size_t smallest) {
+  Cpus cpus;
+  for (const MappedRing& ring : rings) (ring.is_spare ? cpus.spare : cpus.running).insert(ring.cpu);
+  return largest_rings(cpus, size, smallest, false);
+}
+
 }  // namespace prof

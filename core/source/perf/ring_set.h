@@ -28,4 +28,7 @@ std::optional<MappedRing> map_ring(int cpu, size_t size);
 /// Each CPU's ring of samples, and then, if wanted, each one's ring for the census. Throws Error.
 std::vector<MappedRing> map_rings(const Cpus& cpus, size_t preferred_size, bool has_census);
 
+/// One more for each CPU that `rings` are of, as large as can be locked up to `size`. None unless all can be had.
+std::vector<MappedRing> map_further_rings(const std::vector<MappedRing>& rings, size_t size, size_t smallest);
+
 }  // namespace prof

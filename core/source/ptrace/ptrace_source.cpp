@@ -1,8 +1,6 @@
 #include "core/source/ptrace/ptrace_source.h"
 
 #include <fmt/format.h>
-#include <sched.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "core/process/procfs.h"
@@ -27,21 +25,6 @@ bool can_trace(int32_t pid) {
 Nanoseconds cpu_of_process(int32_t pid) {
   clockid_t clock = 0;
   return clock_getcpuclockid(pid, &clock) == 0 ? now(clock) : 0;
-}
-
-/// A busy thread may keep the CPU after the sampler has woken, and then tends to lose it in a system call, which gets
-/// the sample. From Linux 6.12, a shorter slice lets the sampler in sooner. Earlier kernels ignore the request.
-void ask_for_short_slice() {
-  // The kernel's `sched_attr`, whose header clashes with those of most C libraries.
-  struct {
-    uint32_t size, policy;
-    uint64_t flags;
-    uint32_t nice, priority;
-    uint64_t runtime, deadline, period;
-  } wish{};
-  if (syscall(SYS_sched_getattr, 0, &wish, sizeof wish, 0) != 0 || wish.policy != SCHED_OTHER) return;
-  wish.runtime = 100 * kMicrosecond;
-  syscall(SYS_sched_setattr, 0, &wish, 0);
 }
 
 }  // namespace
@@ -202,17 +185,15 @@ void PtraceSource::collect(int32_t tid, Nanoseconds patience, Sink& sink) {
     if (!stack_pointer) return;
     libunwind_ ? libunwind_->walk(stopped, capture_)
                : capture_.read_stack(stopped, *stack_pointer, options_.stack_size);
+    if (const auto thread = threads_.find(stopped); thread != threads_.end() && options_.recipes != nullptr)
+      capture_.read_frames(thread->second.pid, stopped, options_.recipes->of(thread->second.pid));
     captured.push_back(stopped);
   });
   deliver();
 }
 
 bool PtraceSource::may_stop(int32_t tid, const Thread& thread, const ThreadStatus& status) {
-  // A setuid program gets no privileges if an ordinary user is tracing its exec, and most execs soon follow a fork.
-  constexpr Nanoseconds kYouth = 20 * kMillisecond;
-  static const bool can_spoil_exec = geteuid() != 0 && status_field(getpid(), "NoNewPrivs") != "1";
-  if (can_spoil_exec && tid == thread.pid && !status.has_execed && thread_times(tid, tid, status).cpu < kYouth)
-    return false;
+  if (may_spoil_exec(thread.pid, tid, status)) return false;
   std::optional<bool>& answer = processes_[thread.pid].may_stop;
   if (!answer) answer = !options_.may_stop || options_.may_stop(thread.pid);
   // That may have taken long, and a thread that has fallen asleep is best left so.

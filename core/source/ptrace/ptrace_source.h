@@ -10,6 +10,7 @@
 #include "core/source/ptrace/libunwind_walker.h"
 #include "core/source/ptrace/thread_status.h"
 #include "core/source/ptrace/tracer.h"
+#include "core/source/recipes.h"
 #include "core/source/sampler.h"
 
 namespace prof {
@@ -24,6 +25,7 @@ class PtraceSource final : public Sampler {
     uint32_t stack_size = ThreadCapture::kStackLimit;
     bool uses_libunwind = false;
     bool reports_switches = false;
+    Recipes* recipes = nullptr;
     /// Asked once for each program, before its first stop. May be empty.
     std::function<bool(int32_t pid)> may_stop;
   };
@@ -39,7 +41,14 @@ class PtraceSource final : public Sampler {
   void finish(Sink& sink) override;
 
   bool all_exited() const override { return all_exited_; }
-  Traits traits() const override { return {"ptrace", options_.frequency, period(), period(), options_.stack_size}; }
+  Traits traits() const override {
+    return {.name = "ptrace",
+            .frequency = options_.frequency,
+            .period = period(),
+            .interval = period(),
+            .stack_size = options_.stack_size,
+            .stops_threads = true};
+  }
   std::map<int32_t, int64_t> totals() const override { return totals_; }
   void set_paused(bool is_paused) override { is_paused_ = is_paused; }
 

@@ -38,6 +38,12 @@ ThreadTimes thread_times(int32_t pid, int32_t tid, const ThreadStatus& status) {
   return {exact > 0 ? exact : status.ticked_cpu, parse_integer<Nanoseconds>(take_word(rest)).value_or(0)};
 }
 
+bool may_spoil_exec(int32_t pid, int32_t tid, const ThreadStatus& status) {
+  constexpr Nanoseconds kYouth = 20 * kMillisecond;
+  static const bool can_spoil = geteuid() != 0 && status_field(getpid(), "NoNewPrivs") != "1";
+  return can_spoil && tid == pid && !status.has_execed && thread_times(tid, tid, status).cpu < kYouth;
+}
+
 std::vector<int32_t> children_of(int32_t pid, int32_t tid) {
   static const bool is_listed = thread_file(getpid(), gettid(), "children").has_value();
   std::vector<int32_t> children;

@@ -28,6 +28,8 @@ struct ThreadTimes {
 std::optional<ThreadStatus> thread_status(int32_t pid, int32_t tid);
 /// Exact for a thread that is not running, where the kernel keeps such statistics.
 ThreadTimes thread_times(int32_t pid, int32_t tid, const ThreadStatus& status);
+/// A setuid program gets no privileges if an ordinary user is tracing its exec, and most execs soon follow a fork.
+bool may_spoil_exec(int32_t pid, int32_t tid, const ThreadStatus& status);
 /// The processes that the thread has started.
 std::vector<int32_t> children_of(int32_t pid, int32_t tid);
 

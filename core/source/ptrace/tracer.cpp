@@ -1,7 +1,9 @@
 #include "core/source/ptrace/tracer.h"
 
 #include <fmt/format.h>
+#include <sched.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -87,6 +89,19 @@ void Tracer::collect(int32_t tid, Nanoseconds patience, absl::FunctionRef<void(i
     }
   }
   if (!is_waiting()) allow_job_stops();
+}
+
+void ask_for_short_slice() {
+  // The kernel's `sched_attr`, whose header clashes with those of most C libraries.
+  struct {
+    uint32_t size, policy;
+    uint64_t flags;
+    uint32_t nice, priority;
+    uint64_t runtime, deadline, period;
+  } wish{};
+  if (syscall(SYS_sched_getattr, 0, &wish, sizeof wish, 0) != 0 || wish.policy != SCHED_OTHER) return;
+  wish.runtime = 100 * kMicrosecond;
+  syscall(SYS_sched_setattr, 0, &wish, 0);
 }
 
 Error explain_ptrace_refusal(int error, int32_t pid) {

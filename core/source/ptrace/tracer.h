@@ -38,6 +38,10 @@ class Tracer {
   std::optional<timer_t> alarm_;
 };
 
+/// A busy thread may keep the CPU after the sampler has woken, and then tends to lose it in a system call, which gets
+/// the sample. From Linux 6.12, a shorter slice lets the sampler in sooner. Earlier kernels ignore the request.
+void ask_for_short_slice();
+
 /// The true cause of a failure to trace `pid`.
 Error explain_ptrace_refusal(int error, int32_t pid);
 

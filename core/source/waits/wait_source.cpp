@@ -1,8 +1,12 @@
 #include "core/source/waits/wait_source.h"
 
+#include <bit>
 #include <cmath>
 
+#include "core/machine/architecture.h"
+#include "core/machine/call_registers.h"
 #include "core/process/procfs.h"
+#include "core/source/ptrace/thread_status.h"
 
 namespace prof {
 
@@ -17,16 +21,33 @@ uint8_t kind_of(Nanoseconds length) {
   return static_cast<uint8_t>(kKindsPerDoubling * doublings);
 }
 
+uint64_t object_of(const SampleEvent& sample) {
+  constexpr size_t kFirstArgument = 2;
+  constexpr uint64_t kLowestAddress = 1 << 16;
+  const auto* snapshot = std::get_if<Snapshot>(&sample.user);
+  if (snapshot == nullptr || call_registers().size() <= kFirstArgument) return 0;
+  const uint64_t mask =
+      snapshot->register_mask != 0 ? snapshot->register_mask : host_architecture().sampled_register_mask;
+  const uint64_t own = uint64_t{1} << call_registers()[kFirstArgument];
+  const auto place = static_cast<size_t>(std::popcount(mask & (own - 1)));
+  const uint64_t word = (mask & own) == 0 ? 0 : ByteReader(snapshot->registers, place * sizeof own).u64();
+  return word < kLowestAddress ? 0 : word;
+}
+
 /// The kind of the part so far of a wait whose length is not known yet.
 constexpr uint8_t kUnfinished = WaitEvent::kPreempted + 1;
 
 }  // namespace
 
-WaitSource::WaitSource(EventSource& source, Nanoseconds tick, std::span<const int32_t> running, const Scope* scope)
-    : source_(source), tick_(tick), scope_(scope) {
-  for (const int32_t pid : running) {
-    for (const int32_t tid : list_threads(pid))
-      find_or_add(pid, tid, next_look_)->wait = Wait{.began = next_look_, .is_assumed = true};
+WaitSource::WaitSource(EventSource& source, Nanoseconds tick, std::span<const int32_t> running, const Scope* scope,
+                       Recipes* recipes, bool sees_wakes)
+    : source_(source), tick_(tick), scope_(scope), recipes_(recipes), sees_wakes_(sees_wakes) {
+  for (const int32_t pid : running) assume_waiting(pid, next_look_);
+}
+
+void WaitSource::assume_waiting(int32_t pid, Nanoseconds time) {
+  for (const int32_t tid : list_threads(pid)) {
+    if (Thread* thread = find_or_add(pid, tid, time)) thread->wait = Wait{.began = time, .is_assumed = true};
   }
 }
 
@@ -35,7 +56,11 @@ void WaitSource::wait(Nanoseconds timeout) { source_.wait(std::clamp<Nanoseconds
 WaitSource::Thread* WaitSource::find_or_add(int32_t pid, int32_t tid, Nanoseconds time) {
   if (tid <= 0 || exited_.contains(tid)) return nullptr;
   const auto [entry, is_new] = threads_.try_emplace(tid);
-  if (is_new) entry->second = {pid, tid, {time, cpu_of_thread(pid, tid)}};
+  if (is_new)
+    entry->second = {.pid = pid,
+                     .tid = tid,
+                     .stretch = {time, cpu_of_thread(pid, tid)},
+                     .delay = RunDelay(delay_of_thread(pid, tid).value_or(0))};
   return &entry->second;
 }
 
@@ -48,20 +73,40 @@ void WaitSource::charge(Thread& thread, Nanoseconds time, WaitEvent wait) {
   sink_->take({time, wait});
 }
 
+// A sleep is followed by its wait for a CPU.
+void WaitSource::charge_pool(Thread& thread, Nanoseconds time, Pool& pool, WaitEvent wait) {
+  const Nanoseconds runnable = std::exchange(pool.runnable, 0);
+  wait.weight = std::exchange(pool.unreported, 0) - runnable;
+  if (wait.weight > 0 || runnable == 0) charge(thread, time - runnable, wait);
+  wait.weight = runnable;
+  wait.is_runnable = true;
+  if (runnable > 0) charge(thread, time, wait);
+}
+
 void WaitSource::count_wait(Thread& thread, Nanoseconds time, bool goes_on) {
+  constexpr Nanoseconds kWorthAsking = 200 * kMicrosecond;
   if (std::optional<Wait>& wait = thread.wait; wait && !wait->is_assumed) {
     const Nanoseconds length = std::max<Nanoseconds>(time - wait->counted_until, 0);
     const uint8_t kind = goes_on && thread.has_stack ? kUnfinished : wait->kind.value_or(kind_of(time - wait->began));
+    const bool is_preempted = wait->kind == WaitEvent::kPreempted;
+    const Nanoseconds runnable =
+        is_preempted ? length : std::clamp<Nanoseconds>(time - wait->woken.value_or(time), 0, length);
+    const bool is_wake_unseen = !is_preempted && !wait->woken;
+    is_wake_unseen && !goes_on ? thread.delay.note_sleep(length) : thread.delay.note_runnable(runnable);
     wait->counted_until += length;
     thread.stretch.waited += length;
     Pool& pool = thread.pools[kind];
     pool.unreported += length;
+    pool.runnable += runnable;
     if (thread.has_stack) {
-      charge(thread, time,
-             {.weight = std::exchange(pool.unreported, 0),
-              .has_stack = true,
-              .kind = kind,
-              .is_runnable = wait->kind == WaitEvent::kPreempted});
+      if (const Nanoseconds slept = pool.unreported - pool.runnable;
+          is_wake_unseen && !goes_on && slept >= kWorthAsking) {
+        if (const std::optional<Nanoseconds> total = delay_of_thread(thread.pid, thread.tid))
+          pool.runnable += thread.delay.part_of(slept, *total);
+      }
+      const bool is_open = goes_on && is_wake_unseen && sees_wakes_;
+      charge_pool(thread, time, pool,
+                  {.has_stack = true, .kind = kind, .ending = is_open ? WaitEvent::Ending::kNotYet : wait->ending});
       pool.has_stack = true;
       if (kind > kUnfinished) thread.last_kind = kind;
     }
@@ -82,11 +127,7 @@ void WaitSource::report_pools(Thread& thread, Nanoseconds time, bool is_last) {
           other != kUnfinished)
         nearest = other;
     }
-    if (nearest || is_last)
-      charge(thread, time,
-             {.weight = std::exchange(pool.unreported, 0),
-              .kind = nearest.value_or(kind),
-              .is_runnable = kind == WaitEvent::kPreempted});
+    if (nearest || is_last) charge_pool(thread, time, pool, {.kind = nearest.value_or(kind)});
   }
 }
 
@@ -128,7 +169,11 @@ void WaitSource::take(const SwitchEvent& change, Nanoseconds time) {
   if (thread == nullptr || time <= blind_until_) return;
   std::optional<Wait>& wait = thread->wait;
   if (!change.is_out) {
+    // A thread may be woken while it is still on its way to sleep.
+    const bool was_woken = wait && (wait->woken || time - thread->early_wake < kMillisecond);
     if (wait) wait->is_assumed = false;
+    if (wait && sees_wakes_ && wait->kind != WaitEvent::kPreempted && !was_woken)
+      wait->ending = WaitEvent::Ending::kOutside;
     return count_wait(*thread, time, false);
   }
   if (wait && !wait->is_assumed) return;  // It has been seen asleep already.
@@ -143,10 +188,35 @@ void WaitSource::take(const SampleEvent& sample, Nanoseconds time) {
     if (blind_since_) thread->blind_cpu += sample.weight;
     return;
   }
+  if (sample.is_belated) return;
+  thread->last_sample = time;
   count_wait(*thread, time, false);
   thread->has_stack = sample.count == 0;
+  if (thread->has_stack) thread->object = object_of(sample);
   // A thread that is preempted waits wherever it was working.
   if (sample.count > 0) thread->pools[WaitEvent::kPreempted].has_stack = true;
+}
+
+// One wake-up may be told of several times, and only once with a stack.
+void WaitSource::take(WakeEvent wake, Nanoseconds time) {
+  const auto found = threads_.find(wake.woken);
+  if (found == threads_.end() || time <= blind_until_) return;
+  Thread& thread = found->second;
+  if (!thread.wait || thread.wait->kind == WaitEvent::kPreempted) {
+    thread.early_wake = time;
+    return;
+  }
+  Wait& wait = *thread.wait;
+  const bool is_first = !wait.woken;
+  wait.woken = wait.woken.value_or(time);
+  const auto waker = threads_.find(wake.waker.tid);
+  const bool is_recorded = waker != threads_.end() && wake.context != WakeEvent::Context::kInterrupt;
+  if (is_first) wait.ending = is_recorded ? WaitEvent::Ending::kWake : WaitEvent::Ending::kOutside;
+  if (!is_recorded || !thread.has_stack || (!is_first && wake.waker.kernel_frames.empty())) return;
+  wake.was_sampled_meanwhile = waker->second.last_sample > wait.began && wake.context == WakeEvent::Context::kThread;
+  wake.began = wait.began;
+  wake.object = thread.object;
+  sink_->take({time, wake});
 }
 
 void WaitSource::take(const LossEvent& loss, Nanoseconds time) {
@@ -177,6 +247,7 @@ void WaitSource::take(Event&& event) {
   if (captured_ != 0 && time > capture_.time) place_capture();
   if (blind_since_ && time > blind_until_) end_blind_spell();
   if (const auto* change = std::get_if<SwitchEvent>(&event.what)) return take(*change, time);
+  if (const auto* wake = std::get_if<WakeEvent>(&event.what)) return take(*wake, time);
   if (const auto* sample = std::get_if<SampleEvent>(&event.what)) {
     take(*sample, time);
   } else if (const auto* loss = std::get_if<LossEvent>(&event.what)) {
@@ -184,6 +255,8 @@ void WaitSource::take(Event&& event) {
   } else if (const auto* birth = std::get_if<ForkEvent>(&event.what)) {
     exited_.erase(birth->tid);
     threads_.try_emplace(birth->tid, Thread{birth->pid, birth->tid, {time, 0}});
+  } else if (const auto* arrival = std::get_if<ArrivalEvent>(&event.what)) {
+    assume_waiting(arrival->pid, time);
   } else if (const auto* name = std::get_if<NameEvent>(&event.what); name != nullptr && name->is_exec) {
     // A thread that execs takes over the id of the first, and no exit is reported under its own.
     exited_.erase(name->tid);
@@ -212,11 +285,12 @@ void WaitSource::place_capture() {
   const auto found = threads_.find(std::exchange(captured_, 0));
   if (found == threads_.end() || capture_.time <= blind_until_) return;
   Thread& thread = found->second;
-  if (!thread.wait || thread.has_stack) return;
+  if (!thread.wait || thread.has_stack || thread.wait->woken) return;
   SampleEvent position = capture_.as_sample(thread.pid, thread.tid);
   position.count = 0;
   sink_->take({capture_.time, position});
   thread.has_stack = true;
+  thread.object = object_of(position);
   thread.wait->is_assumed = false;
   thread.wait->kind.reset();
   thread.wait->cpu = capture_.cpu;
@@ -239,13 +313,26 @@ void WaitSource::look_at(Thread& thread) {
     return;
   }
   if (wait.kind == WaitEvent::kPreempted && age < kLongestUnreported) return;
-  if (capture_blocked(thread.pid, thread.tid, ThreadCapture::kStackLimit, capture_)) {
+  const Recipe* recipe = recipes_ == nullptr ? nullptr : recipes_->of(thread.pid);
+  if (capture_blocked(thread.pid, thread.tid, ThreadCapture::kStackLimit, capture_, recipe)) {
     captured_ = thread.tid;
     return;
   }
   wait.next_look = time + std::min(age, kLongestUnreported);
   // It has been woken. However long it now waits for a CPU, it is like the sleeps that are no longer than this.
   if (!wait.kind && thread.last_kind > kUnfinished && thread.last_kind <= kind_of(age)) wait.kind = thread.last_kind;
+}
+
+// A thread whose wake-up was not seen may be starving. It gets one more report's time to end its wait, which tells
+// exactly.
+void WaitSource::count_part_of_wait(Thread& thread, Nanoseconds time, bool is_last) {
+  constexpr Nanoseconds kSurelyIdle = 4 * kSecond;
+  if (std::optional<Wait>& wait = thread.wait; wait && !wait->woken && time - wait->began < kSurelyIdle) {
+    const bool is_ready = thread_status(thread.pid, thread.tid).value_or(ThreadStatus{}).state == 'R';
+    if (std::exchange(wait->was_ready, is_ready) && is_ready) wait->woken = wait->counted_until;
+    if (is_ready && !wait->woken && !is_last) return;
+  }
+  count_wait(thread, time, true);
 }
 
 void WaitSource::look(bool is_last) {
@@ -264,7 +351,8 @@ void WaitSource::look(bool is_last) {
   if (scope_ != nullptr) call_roll(time);
   for (auto& [tid, thread] : threads_) {
     if (thread.is_absent) continue;
-    if (is_last || (thread.wait && time - thread.wait->began > kLongestUnreported)) count_wait(thread, time, true);
+    if (is_last || (thread.wait && time - thread.wait->began > kLongestUnreported))
+      count_part_of_wait(thread, time, is_last);
     report_pools(thread, time, is_last);
   }
 }
@@ -277,6 +365,7 @@ void WaitSource::drain(EventSource::Sink& sink) {
 
 void WaitSource::flush(EventSource::Sink& sink) {
   sink_ = &sink;
+  source_.flush(*this);
   look(true);
 }
 

@@ -53,7 +53,13 @@ bool CodeRules::may_have_called(const Frame& caller, const Frame& callee) {
 }
 
 void CodeRules::forget_module(uint32_t id) {
-  if (id < files_.size()) files_[id].reset();
+  if (id < files_.size() && files_[id]) std::exchange(files_[id], nullptr)->save();
+}
+
+void CodeRules::save() {
+  for (const std::unique_ptr<FileRules>& file : files_) {
+    if (file) file->save();
+  }
 }
 
 void CodeRules::trim() {

@@ -35,6 +35,8 @@ class CodeRules {
   void forget_image(uint32_t image) { anonymous_.erase(image); }
   /// Before the module goes.
   void forget_module(uint32_t id);
+  /// Keeps the rules of files for later runs.
+  void save();
   /// Drops the large caches that only fill as generated code comes and goes.
   void trim();
 

@@ -23,7 +23,7 @@ bool same_step(const Rule& a, const Rule& b) {
 }  // namespace
 
 FileRules::FileRules(const Architecture& architecture, const ElfFile& file, RuleSet& rules)
-    : architecture_(architecture), file_(file), rules_(rules), cfi_(file), functions_(file) {}
+    : architecture_(architecture), file_(file), rules_(rules), cfi_(file), functions_(file), stored_(file, rules) {}
 
 std::optional<uint64_t> FileRules::call_before(ElfAddress return_address) const {
   const ElfFile::Segment* segment = file_.segment_at(return_address - 1);
@@ -33,13 +33,23 @@ std::optional<uint64_t> FileRules::call_before(ElfAddress return_address) const 
   return before.size() == size ? architecture_.call_ending(before, return_address.value) : std::nullopt;
 }
 
+Site FileRules::recall_or_compile(ElfAddress pc, bool is_return_address) {
+  std::optional<Site> site = stored_.site(key(pc, is_return_address));
+  if (!site) {
+    site = compile(pc, is_return_address);
+    // There is no end of addresses at which a thread can be interrupted, and most need no more than their row.
+    if (is_return_address || site->rule != known_row_at(pc)) stored_.add_site(key(pc, is_return_address), *site);
+  }
+  return sites_[key(pc, is_return_address)] = *site;
+}
+
 Site FileRules::compile(ElfAddress pc, bool is_return_address) {
   if (is_return_address && is_go() && is_go_placeholder(*functions_.go(), pc))
-    return sites_[key(pc, true)] = {from_go_table(pc, false), Site::Arrival::kPlanted, true};
+    return {from_go_table(pc, false), Site::Arrival::kPlanted, true};
   const Rule* go = from_go_table(pc, is_return_address);
   Site site{.rule = go != nullptr ? go : from_cfi(pc, is_return_address), .audited = go != nullptr};
   // A goroutine's first frame has a return address that the runtime put there.
-  if (go != nullptr && go->kind == Rule::Kind::kOutermost) return sites_[key(pc, is_return_address)] = site;
+  if (go != nullptr && go->kind == Rule::Kind::kOutermost) return site;
   if (go == nullptr && site.rule != nullptr && architecture_.has_link_register())
     site.rule = without_faults(site.rule, pc, is_return_address);
   // Older arm64 kernels describe their trampoline as a frame record, which passes over the interrupted function.
@@ -60,7 +70,7 @@ Site FileRules::compile(ElfAddress pc, bool is_return_address) {
   }
   if (site.rule == nullptr) site.rule = from_instructions(pc, is_return_address);
   if (is_landing(architecture_, code(), pc.value, *site.rule)) site.is_landing = site.audited = true;
-  return sites_[key(pc, is_return_address)] = site;
+  return site;
 }
 
 // Code that sets up a fiber may give it a label of its own to return to, at which it ends the thread.
@@ -84,11 +94,14 @@ const Rule* FileRules::from_go_table(ElfAddress pc, bool is_return_address) {
   return rules_.intern(go_rule(architecture_, *table, *function, address, analysed));
 }
 
+const Rule* FileRules::known_row_at(ElfAddress address) {
+  const auto known = rows_.upper_bound(address);
+  return known != rows_.end() && known->second.first <= address ? known->second.second : stored_.row_at(address);
+}
+
 const Rule* FileRules::from_cfi(ElfAddress pc, bool is_return_address) {
   const ElfAddress address = within(pc, is_return_address);
-  if (const auto known = rows_.upper_bound(address); known != rows_.end() && known->second.first <= address) {
-    return known->second.second;
-  }
+  if (const Rule* known = known_row_at(address)) return known;
   std::optional<CfiRow> row = cfi_.row_at(architecture_, address);
   if (!row && !is_return_address) {
     // During the sigreturn system call the pc is just past the trampoline's end.
@@ -102,6 +115,7 @@ const Rule* FileRules::from_cfi(ElfAddress pc, bool is_return_address) {
   // A row that was checked against the code has been so only up to this address.
   if (frameless_until_.contains(row->range.start.value)) return rule;
   rows_[row->range.end] = {address, rule};
+  stored_.add_row({address, row->range.end}, rule);
   return rule;
 }
 

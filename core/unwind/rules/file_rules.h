@@ -10,7 +10,7 @@
 #include "core/unwind/analysis/entry_analysis.h"
 #include "core/unwind/rules/cfi_faults.h"
 #include "core/unwind/rules/function_finder.h"
-#include "core/unwind/rules/rule_set.h"
+#include "core/unwind/rules/stored_rules.h"
 
 namespace prof {
 
@@ -21,12 +21,16 @@ class FileRules {
 
   Site site(ElfAddress pc, bool is_return_address) {
     const auto known = sites_.find(key(pc, is_return_address));
-    return known != sites_.end() ? known->second : compile(pc, is_return_address);
+    return known != sites_.end() ? known->second : recall_or_compile(pc, is_return_address);
   }
 
   /// Checks the CFI at `pc` against the instructions, once, and corrects what they prove wrong.
   /// Returns whether the rule has changed.
   bool audit(ElfAddress pc, bool is_return_address);
+  /// Takes such a correction back for good.
+  void restore(ElfAddress pc, bool is_return_address, const Rule* rule) {
+    sites_[key(pc, is_return_address)].rule = rule;
+  }
 
   /// For a walk that has lost the frame pointer. See EntryAnalysis.
   std::optional<int32_t> frame_pointer_height(ElfAddress pc, bool is_return_address);
@@ -53,14 +57,18 @@ class FileRules {
 
   /// The rules that came from them stay.
   void drop_analyses() { analyses_.clear(); }
+  /// For later runs.
+  void save() { stored_.save(); }
 
  private:
   static constexpr uint64_t kMostAnalysedBytes = 256 << 10;  ///< Of code; its analysis is some fifty times as large.
 
   static uint64_t key(ElfAddress pc, bool is_return_address) { return pc.value << 1 | uint64_t{is_return_address}; }
 
+  Site recall_or_compile(ElfAddress pc, bool is_return_address);
   Site compile(ElfAddress pc, bool is_return_address);
   const Rule* from_go_table(ElfAddress pc, bool is_return_address);
+  const Rule* known_row_at(ElfAddress address);
   const Rule* from_cfi(ElfAddress pc, bool is_return_address);
   const Rule* from_instructions(ElfAddress pc, bool is_return_address);
   const Rule* corrected(const Rule* stated, ElfAddress pc, bool is_return_address);
@@ -81,6 +89,7 @@ class FileRules {
   RuleSet& rules_;
   FileCfi cfi_;
   FunctionFinder functions_;
+  StoredRules stored_;
   absl::flat_hash_map<uint64_t, Site> sites_;
   /// CFI rows by their end, each with the lowest address that has been asked about: libdw's own start may be too low.
   absl::btree_map<ElfAddress, std::pair<ElfAddress, const Rule*>> rows_;

@@ -48,7 +48,9 @@ bool LiveStack::walk(const WalkTarget& target, const CutWalk& cut, Walk& out) {
   }
   StackMemory memory(cut.start, cut.snapshot, true);
   memory.extend([&](ProcessAddress address) { return read(target, address); });
-  unwinder_.walk({target.space, target.image, target.time, target.memory, target.jit}, cut.registers, memory, out);
+  WalkTarget unchained = target;
+  unchained.chain = {};
+  unwinder_.walk(unchained, cut.registers, memory, out);
   const std::vector<Frame>& frames = out.frames;
   if ((out.end != WalkEnd::kWhole && out.end != WalkEnd::kDepthLimit) || frames.size() <= cut.frames) return false;
   // A stack that has been left is not wiped, so old frames can lie right under new ones. Such a pair shows as a call

@@ -13,16 +13,23 @@ constexpr size_t kMostWatches = 4;  ///< For one thread.
 constexpr int kIdleSamples = 20;
 constexpr Nanoseconds kIdleTime = 2 * kSecond;
 
+/// What tells a frame from others at the same depth.
+std::pair<uint64_t, uint32_t> code_of(const Frame& frame) {
+  return {frame.pc.value, frame.is_interpreted ? frame.managed : 0};
+}
+
 uint64_t hash_of(std::span<const Frame> frames) {
   uint64_t hash = 0;
-  for (const Frame& frame : frames) hash = absl::HashOf(hash, frame.pc.value);
+  for (const Frame& frame : frames) hash = absl::HashOf(hash, code_of(frame));
   return hash;
 }
 
 /// The frames beyond `last`; none if that is not among `frames`.
 std::span<const Frame> callers_in(std::span<const Frame> frames, const Frame& last) {
   const auto found = std::ranges::find_if(frames, [&](const Frame& frame) {
-    return frame.sp == last.sp && (frame.pc == last.pc || !frame.is_return_address || !last.is_return_address);
+    // What names the last frame of a cut walk may lie beyond the snapshot.
+    const bool is_same = last.managed == 0 ? frame.pc == last.pc : code_of(frame) == code_of(last);
+    return frame.sp == last.sp && (is_same || !frame.is_return_address || !last.is_return_address);
   });
   return found == frames.end() ? std::span<const Frame>{} : std::span(found + 1, frames.end());
 }
@@ -30,7 +37,7 @@ std::span<const Frame> callers_in(std::span<const Frame> frames, const Frame& la
 /// Only the depth limit can make one list the start of the other.
 bool agree(std::span<const Frame> first, std::span<const Frame> second) {
   const size_t size = std::min(first.size(), second.size());
-  const auto place = [](const Frame& frame) { return std::pair(frame.pc.value, frame.sp); };
+  const auto place = [](const Frame& frame) { return std::pair(code_of(frame), frame.sp); };
   return size > 0 && std::ranges::equal(first.first(size), second.first(size), {}, place, place);
 }
 
@@ -42,6 +49,7 @@ bool is_in_chain(Bytes chain, std::span<const Frame> callers) {
   std::vector<uint64_t> addresses;
   for (ByteReader reader(chain); reader.remaining() >= sizeof(uint64_t);) addresses.push_back(reader.u64());
   if (callers.size() <= kStartingFrames || callers.back().rule->kind != Rule::Kind::kOutermost) return false;
+  if (std::ranges::any_of(callers, &Frame::is_interpreted)) return false;
   const auto needed = callers.first(callers.size() - (callers.back().is_return_address ? kStartingFrames : 0));
   return !std::ranges::search(addresses, needed, {}, {}, [](const Frame& frame) { return frame.pc.value; }).empty();
 }

@@ -14,7 +14,10 @@ namespace {
 
 TEST(Wire, ChanceMatchesTheExponential) {
   for (const uint64_t size : {1U, 100U, 5000U, 524288U, 4000000U, 100000000U}) {
-    EXPECT_NEAR(wire::chance_of(size, 524288) / -std::expm1(-static_cast<double>(size) / 524288), 1, 1e-8) << size;
+    EXPECT_NEAR(static_cast<double>(wire::chance_of(size, 524288)) / static_cast<double>(wire::kCertain) /
+                    -std::expm1(-static_cast<double>(size) / 524288),
+                1, 1e-8)
+        << size;
   }
 }
 
@@ -44,7 +47,7 @@ TEST(Ledger, PeakAndLiveMatchARecountAfterRandomTraffic) {
     EXPECT_EQ(ledger.totals(false)[site].live.bytes, 0);
   }
   HeapFacts facts;
-  ledger.describe(facts);
+  ledger.describe(facts, true);
   EXPECT_EQ(std::ranges::max(facts.timeline), sum(at_peak));
   EXPECT_EQ(facts.timeline.at(facts.peak_time / facts.timeline_step), sum(at_peak));
   EXPECT_EQ(facts.sizes.back().limit, 1024);
@@ -115,7 +118,8 @@ TEST_F(SharedRing, GarbageStaysWithinBoundsAndSpeaksForNoOtherProcess) {
   } checker;
   ModuleTable modules;
   Warnings warnings;
-  HeapSource source(ring, INT32_MAX, nullptr, modules, warnings);
+  HeapSource source(ring, nullptr, modules, warnings);
+  source.expect(INT32_MAX);
   std::mt19937 random(7);
   for (int count = 0; count < 2000; ++count) {
     wire::Slot& slot = claim(0);

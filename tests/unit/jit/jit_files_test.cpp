@@ -232,6 +232,8 @@ TEST(Runtimes, NamesAreStableAcrossTiersAndRuns) {
     EXPECT_EQ(tidied("JS:" + tier + " /a.js:2:1"), "(anonymous a.js:2)|/a.js|2");
   }
   EXPECT_EQ(tidied("JS:o /a.js:2:1") + tidied("JS:~* /a.js:2:1"), "o|/a.js|2*|/a.js|2");
+  EXPECT_EQ(tidied("JS:~GET /users /a.js:2:1"), "GET /users|/a.js|2");
+  EXPECT_EQ(tidied("JS:~f file:///my%20app/%C3%A9.mjs:2:1"), "f|/my app/\u00e9.mjs|2");
   EXPECT_EQ(tidied("JS:add-2-liftoff"), "add");
   EXPECT_EQ(tidied("julia_step_2!_341") + tidied("japi1__include_15.2") + tidied("julia_main"), "step_2!_include-");
   EXPECT_EQ(tidied("py::Cart.total:/shop.py"), "Cart.total|/shop.py|0");
@@ -239,6 +241,14 @@ TEST(Runtimes, NamesAreStableAcrossTiersAndRuns) {
   EXPECT_EQ(tidied("void a.B.run()"), "-");
   EXPECT_EQ(tidied("instance valuetype [Lib]T [Shop] Shop.Cart::Age(int32)[QuickJitted]", "libcoreclr.so"),
             "Shop.Cart::Age");
+  const auto method = [&](const std::string& name) {
+    return tidied("instance void [Shop] " + name + "()[QuickJitted]", "libcoreclr.so");
+  };
+  EXPECT_EQ(method("Shop.Cart+<Pay>d__5::MoveNext"), "Shop.Cart::Pay");
+  EXPECT_EQ(method("Shop.Cart`1+<Pay>d__5`1[System.__Canon,Shop.A+<B>d__1]::MoveNext"), "Shop.Cart`1::Pay");
+  EXPECT_EQ(method("Shop.Cart+<>c+<<Pay>b__0_0>d::MoveNext"), "Shop.Cart+<>c::<Pay>b__0_0");
+  for (const char* other : {"Builder`1+Box`1[Shop.Cart+<Pay>d__5]::MoveNext", "Shop.Cart+<Pay>d__5::Dispose", "A::B"})
+    EXPECT_EQ(method(other), other);
 }
 
 }  // namespace

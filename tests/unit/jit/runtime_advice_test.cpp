@@ -60,10 +60,10 @@ TEST_F(RuntimeAdvice, JitOffIsBlamedOnlyIfProfCouldHaveSwitchedItOn) {
   is_off = true;
   EXPECT_EQ(explain("node", "node", "A=1"), "leave out --jit=off");
   EXPECT_THAT(explain("node", "node --jitless", "A=1"), StartsWith("with --jitless"));
-  EXPECT_THAT(explain("python3.13", "python3", "A=1"), StartsWith("give --jit=python"));
+  EXPECT_EQ(explain("python3.13", "python3", "A=1"), "leave out --jit=off");
   is_attach = true;
   EXPECT_THAT(explain("node", "node", "A=1"), StartsWith("start it with NODE_OPTIONS="));
-  EXPECT_THAT(explain("libcoreclr.so", "dotnet", "A=1"), StartsWith("start it with DOTNET_PerfMapEnabled=1"));
+  EXPECT_EQ(explain("libcoreclr.so", "dotnet", "A=1"), "leave out --jit=off");
   EXPECT_EQ(explain("libjvm.so", "java", "A=1").substr(0, 19), "leave out --jit=off");
 }
 

@@ -1,4 +1,4 @@
-// The shim's only knowledge of the CPU.
+// The registers that the shim sends with a stack.
 #pragma once
 
 #include <array>

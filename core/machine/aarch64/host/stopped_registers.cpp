@@ -20,6 +20,13 @@ std::optional<StoppedRegisters> read_stopped_registers(int32_t tid) {
   }
   StoppedRegisters registers{{std::begin(all.regs), std::end(all.regs)}, all.sp, is_narrow};
   registers.words.insert(registers.words.end(), {all.sp, all.pc});
+  registers.program_counter = all.pc;
+  place = {&registers.thread_pointer, sizeof registers.thread_pointer};
+  ptrace(PTRACE_GETREGSET, tid, NT_ARM_TLS, &place);
+  // The kernel has forgotten the call by now, and has stepped back to one that is to be begun again.
+  constexpr uint32_t kCall = 0xd4000001;
+  const auto around = static_cast<uint64_t>(ptrace(PTRACE_PEEKTEXT, tid, all.pc - 4, nullptr));
+  registers.is_in_system_call = static_cast<uint32_t>(around) == kCall || around >> 32 == kCall;
   return registers;
 }
 

@@ -14,7 +14,10 @@ std::optional<StoppedRegisters> read_stopped_registers(int32_t tid) {
   return StoppedRegisters{{all.rax, all.rbx, all.rcx, all.rdx, all.rsi, all.rdi, all.rbp, all.rsp, all.rip, all.r8,
                            all.r9, all.r10, all.r11, all.r12, all.r13, all.r14, all.r15},
                           all.rsp,
-                          all.cs == kSegmentOf32Bits};
+                          all.cs == kSegmentOf32Bits,
+                          all.fs_base,
+                          static_cast<int64_t>(all.orig_rax) >= 0,
+                          all.rip};
 }
 
 }  // namespace prof

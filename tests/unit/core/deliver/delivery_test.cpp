@@ -100,10 +100,31 @@ TEST_F(Delivering, IncrementsAddToACheckpointAndTheEndReplacesIt) {
   EXPECT_THAT(stored("out.pb.gz").facts.hints, testing::IsEmpty());
 }
 
+TEST_F(Delivering, PartsStayInEveryLaterFileAndCountInTheFigures) {
+  plan.stats_path = path("stats.json");
+  open("out.pb.gz");
+  ASSERT_TRUE(destinations->takes_parts());
+  deliver(Occasion::kCheckpoint, {{"a", 3}, {"gone", 1}});
+  deliver(Occasion::kPart, {{"a", 5}, {"b", 2}});
+  deliver(Occasion::kCheckpoint, {{"c", 1}});
+  deliver(Occasion::kIncrement, {{"a", 1}, {"c", 1}});
+  EXPECT_EQ(total_of(stored("out.pb.gz"), 0), 10);
+  deliver(Occasion::kPart, {{"c", 2}, {"b", 5}});
+  deliver(Occasion::kEnd, {{"a", 1}});
+  const Profile whole = stored("out.pb.gz");
+  const auto costs = [](const char* name, int64_t self) { return testing::FieldsAre(name, testing::_, self, self); };
+  EXPECT_THAT(function_costs(whole, 0, true), ElementsAre(costs("b", 7), costs("a", 6), costs("c", 2)));
+  EXPECT_EQ(whole.functions.size(), 3U);
+  EXPECT_EQ(whole.log.value().entries().size(), 15U);
+  EXPECT_THAT(read("stats.json"), testing::AllOf(HasSubstr("\"whole\": 15,"),
+                                                 testing::ContainsRegex(R"("hottest": \[[^}]*"b",[^}]*"self": 7,)")));
+}
+
 TEST_F(Delivering, OtherFormatsTakeWholeCheckpoints) {
   open("out.folded");
   deliver(Occasion::kCheckpoint, {{"a", 3}});
   EXPECT_EQ(read("out.folded"), "app;a 3\n");
+  EXPECT_FALSE(destinations->takes_parts());
   EXPECT_FALSE(delivery->takes_increment());
 }
 

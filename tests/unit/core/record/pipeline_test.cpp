@@ -23,7 +23,7 @@ Counts counts_of(const Cut& cut) {
   for (const Sample& sample : cut.profile.samples) {
     std::string text;
     for (const uint32_t frame : cut.profile.locations_of(sample))
-      text.insert(0, cut.frames[frame].kind == RawFrame::Kind::kWaiting
+      text.insert(0, cut.frames[frame] == RawFrame::of_label(kWaitingLabel)
                          ? ";waiting"
                          : fmt::format(";{:x}", cut.frames[frame].address));
     if (sample.end != WalkEnd::kWhole) text.insert(0, fmt::format(";{}", name_of(sample.end)));
@@ -101,6 +101,31 @@ TEST_F(Script, EachSampleIsInOnePeriodWithItsTime) {
   EXPECT_EQ(last.profile.facts.cpu_time, 7 * kMillisecond);
   ASSERT_EQ(last.profile.log->entries().size(), 7U);
   EXPECT_EQ(last.profile.log->entries()[2].time - last.start, 3 * kMillisecond);
+}
+
+TEST_F(Script, PartIsTakenWhileStacksAreNewAndLeavesGeneratedCodeBehind) {
+  start();
+  const auto run_in_kernel = [&](uint64_t first, uint64_t count) {
+    for (uint64_t address = first; address < first + count; ++address) {
+      run_unseen(1);
+      play(SampleEvent{kPid, kPid, kMillisecond, 1, true, bytes_of(address)});
+    }
+  };
+  run(0x20, 3);
+  run_in_kernel(0x1000, 100);
+  EXPECT_THAT(counts_of(cut(Occasion::kPart)), testing::IsEmpty());
+  run_in_kernel(0x1000, 5000);
+  const Cut part = cut(Occasion::kPart);
+  EXPECT_THAT(counts_of(part), testing::AllOf(testing::SizeIs(5000), testing::Contains(Pair("app;1000", 2))));
+  EXPECT_EQ(part.profile.log->entries().size(), 5100U);
+  run(0x20, 1);
+  EXPECT_THAT(counts_of(cut(Occasion::kIncrement)), ElementsAre(Pair("app;10;20", 4)));
+  run_in_kernel(0x1000, 6000);
+  EXPECT_THAT(counts_of(cut(Occasion::kPart)), testing::IsEmpty());
+  const Cut last = cut(Occasion::kEnd);
+  EXPECT_THAT(counts_of(last), testing::AllOf(testing::SizeIs(6001), testing::Contains(Pair("app;10;20", 4))));
+  EXPECT_EQ(last.profile.log->entries().size(), 6004U);
+  EXPECT_EQ(last.profile.facts.cpu_time, 11'104 * kMillisecond);
 }
 
 TEST_F(Script, PauseCountsNeitherAsSamplesNorAsTime) {

@@ -32,7 +32,7 @@ class Waits : public testing::Test, EventSource, EventSource::Sink {
 
   std::vector<Wait> until_exit() {
     add(ExitEvent{kPid, kPid});
-    WaitSource(*this, kMillisecond, {}, nullptr).drain(*this);
+    WaitSource(*this, kMillisecond, {}, nullptr, nullptr, true).drain(*this);
     std::vector<Wait> lengths;
     lengths.reserve(waits.size());
     for (const WaitEvent& wait : waits) lengths.emplace_back(wait.weight / kMillisecond, wait.has_stack);
@@ -77,6 +77,42 @@ TEST_F(Waits, PreemptedThreadIsRunnableWhereItWasWorking) {
   EXPECT_FALSE(waits[0].is_runnable);
   EXPECT_TRUE(waits[1].is_runnable);
   EXPECT_EQ(waits[1].kind, WaitEvent::kPreempted);
+}
+
+TEST_F(Waits, WakeUpEndsTheSleepAndStartsTheWaitForACpu) {
+  using Ending = WaitEvent::Ending;
+  add(ForkEvent{kPid, kPid + 1, kPid, kPid});
+  for (const auto& [waker, context] :
+       {std::pair(kPid + 1, WakeEvent::Context::kThread), std::pair(kPid + 1, WakeEvent::Context::kInterrupt),
+        std::pair(1, WakeEvent::Context::kThread)}) {
+    leave(true);
+    time += 7 * kMillisecond;
+    add(WakeEvent{kPid, {kPid, waker}, context});
+    time += 2 * kMillisecond;
+    add(SwitchEvent{kPid, kPid});
+  }
+  wait_for(5, true);
+  until_exit();
+  std::vector<std::tuple<int64_t, bool, Ending>> seen;
+  seen.reserve(waits.size());
+  for (const WaitEvent& wait : waits) seen.emplace_back(wait.weight / kMillisecond, wait.is_runnable, wait.ending);
+  EXPECT_EQ(seen, (decltype(seen){{7, false, Ending::kWake},
+                                  {2, true, Ending::kWake},
+                                  {7, false, Ending::kOutside},
+                                  {2, true, Ending::kOutside},
+                                  {7, false, Ending::kOutside},
+                                  {2, true, Ending::kOutside},
+                                  {5, false, Ending::kOutside}}));
+}
+
+TEST(RunDelay, WhatIsNotKnownToLieElsewhereIsSharedAmongTheSleeps) {
+  RunDelay delay(1000);
+  delay.note_runnable(500);
+  delay.note_sleep(600);
+  delay.note_sleep(200);
+  EXPECT_EQ(delay.part_of(200, 1900), 100);
+  delay.note_sleep(200);
+  EXPECT_EQ(delay.part_of(200, 1900), 0);
 }
 
 TEST_F(Waits, ExitEndsAWait) {
