@@ -38,13 +38,16 @@ void Pacing::note(const Event& event) {
 
 // A ring's own wake-up mark cannot be changed once it is mapped, and one low enough to keep in step would cost every
 // recording dearly.
-Nanoseconds Pacing::time_to_next_look(Nanoseconds time) const {
+Nanoseconds Pacing::time_to_next_look(Nanoseconds time) {
   constexpr Nanoseconds kMargin = 30 * kMicrosecond;
   constexpr Nanoseconds kShortWait = 4 * kMillisecond;
   if (!is_in_step(time) && time - young_runtime_ < 2 * kUsualWait) return kShortWait;
   if (!is_in_step(time)) return time - last_change_ > kQuietSpell ? 2 * kUsualWait : kUsualWait;
-  const Nanoseconds step = std::max(interval_, 500 * kMicrosecond);
-  return std::min(step - (time - needed_stack_) % step, kMillisecond) + kMargin;
+  const Nanoseconds wait = std::min(step() - (time - needed_stack_) % step(), kMillisecond);
+  // A loop that lasts about one step looks the same at each sample, and again at each read just after one, though the
+  // two differ. Only a read at another point of the step can show that, so one step in three has such a read.
+  const auto below = [&](Nanoseconds end) { return std::uniform_int_distribution<Nanoseconds>(0, end - 1)(random_); };
+  return wait + kMargin + (below(3 * step()) < wait ? below(longest_delay()) : 0);
 }
 
 bool Pacing::hands_over(Nanoseconds time, size_t queued) {

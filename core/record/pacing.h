@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <random>
 
 #include "core/source/events.h"
 
@@ -24,14 +25,18 @@ class Pacing {
 
   /// Whether each sample is to be fetched as soon as it is due. Any thread may ask.
   bool is_in_step(Nanoseconds time) const;
+  /// Even then, some looks are put off by up to this long. Any thread may ask.
+  Nanoseconds longest_delay() const { return std::min(step(), 50 * kMillisecond); }
 
   // For the reader.
   void note(const Event& event);
-  Nanoseconds time_to_next_look(Nanoseconds time) const;
+  Nanoseconds time_to_next_look(Nanoseconds time);
   /// Whether to wake the unwinding thread for the bytes that are queued, which may be none.
   bool hands_over(Nanoseconds time, size_t queued);
 
  private:
+  Nanoseconds step() const { return std::max(interval_, 500 * kMicrosecond); }
+
   Nanoseconds interval_;
   Nanoseconds start_;
   std::atomic<Nanoseconds> needed_process_ = 0;
@@ -41,6 +46,7 @@ class Pacing {
   Nanoseconds last_change_ = start_;  ///< The latest event that was no sample.
   Nanoseconds handed_over_ = start_;
   bool is_urgent_ = false;
+  std::minstd_rand random_{static_cast<uint32_t>(start_)};
 };
 
 }  // namespace prof

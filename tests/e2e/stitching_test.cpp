@@ -53,6 +53,15 @@ INSTANTIATE_TEST_SUITE_P(By, ChangingCallers,
                          testing::Values("return", "longjmp", "throw", "signal", "pauses", "forks"),
                          [](const auto& parameter) { return parameter.param; });
 
+TEST_F(Stitching, CallersInALoopOfAboutTheSamplingPeriodAreNotMixedUp) {
+  must("g++ -O2 -std=c++20 $W/changing_callers.cpp -o app");
+  for (const char* arguments : {"-- ./app return 330 660 1", "-F 200 -- ./app return 1650 3300 4"}) {
+    const Stacks stacks = record(std::string("--no-inline ") + arguments);
+    EXPECT_GT(stacks.count(";leaf_a;"), 100);
+    EXPECT_TRUE(stacks.never(";caller_a;.*;leaf_b;|;caller_b;.*;leaf_a;")) << arguments;
+  }
+}
+
 TEST_F(Stitching, CallersThatTakeLongTurnsAreBothFound) {
   must("g++ -O2 -std=c++20 $W/changing_callers.cpp -o app");
   const Stacks stacks = record("-- ./app return 200000 200000 1.2");

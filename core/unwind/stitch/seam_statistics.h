@@ -29,8 +29,8 @@ struct Join {
 };
 
 /// A bracket is wrong when other callers come and go between its two reads, and the sample falls among them. Reads
-/// follow the samples at a small delay, so they fall among such callers as often as samples do. That can be seen: one
-/// read disagrees with both of its neighbours. So these *outliers* estimate how many brackets are wrong.
+/// follow the samples at delays that vary, so they fall among such callers as often as samples do. That can be seen:
+/// one read disagrees with both of its neighbours. So these *outliers* estimate how many brackets are wrong.
 class SeamStatistics {
  public:
   void add_bracket(const Join& join);

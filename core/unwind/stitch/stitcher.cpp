@@ -3,7 +3,7 @@
 namespace prof {
 namespace {
 
-/// A read that begins within this time of its sample can end a bracket.
+/// Within this time of a sample, prof wakes up and reads unless it is disturbed.
 constexpr Nanoseconds kPrompt = 2 * kMillisecond;
 /// After this, a read says nothing about the sample, unless the thread has slept since.
 constexpr Nanoseconds kLate = 100 * kMillisecond;
@@ -64,6 +64,9 @@ Join join_at(const WalkTarget& target, const Walk& walk) {
 
 }  // namespace
 
+Stitcher::Stitcher(Unwinder& unwinder, Nanoseconds longest_delay, std::function<Nanoseconds()> clock)
+    : live_(unwinder), prompt_(std::max(kPrompt, longest_delay + kPrompt / 2)), now_(std::move(clock)) {}
+
 // Samples that come in one batch are read within microseconds, and such reads would agree whatever the thread does. So
 // only the first of them counts as a sighting.
 bool Stitcher::read(const Sample& sample, Watch& watch, size_t first_kept) {
@@ -77,7 +80,7 @@ bool Stitcher::read(const Sample& sample, Watch& watch, size_t first_kept) {
   newest.time = now_();
   newest.cost = newest.time - sample.target.time - age;
   newest.was_held_up = newest.cost > kPrompt + 2 * middle.cost;
-  newest.is_prompt = age <= kPrompt && !newest.was_held_up;
+  newest.is_prompt = age <= prompt_ && !newest.was_held_up;
 
   const Frame& last = extended_.frames[watch.cut.frames - 1];
   const auto callers = std::span(extended_.frames).subspan(watch.cut.frames);
@@ -123,7 +126,7 @@ std::optional<Join> Stitcher::stitch(const Sample& sample, Nanoseconds lately, W
   // Outliers are counted only among reads that keep up with the samples, so they say nothing of a wider bracket.
   const Sighting& after = watch.sightings[0];
   const bool is_narrow = before.time - before.cost >= std::min(lately, sample.target.time - 2 * kPrompt);
-  const bool is_bracket = is_narrow && age <= kPrompt && !after.was_held_up && agree(earlier, later) &&
+  const bool is_bracket = is_narrow && age <= prompt_ && !after.was_held_up && agree(earlier, later) &&
                           agree(callers_in(after.frames, walk.frames.back()), later);
   // It speaks for the seam only if the same two reads could have shown an outlier, and then only once.
   const bool is_own_read = after.time - after.cost >= sample.target.time + age;

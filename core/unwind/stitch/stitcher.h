@@ -22,9 +22,8 @@ class Stitcher {
     std::function<bool()> is_still_asleep;
   };
 
-  explicit Stitcher(Unwinder& unwinder) : Stitcher(unwinder, [] { return now(); }) {}
-  /// `clock` is the one that the samples are stamped by.
-  Stitcher(Unwinder& unwinder, std::function<Nanoseconds()> clock) : live_(unwinder), now_(std::move(clock)) {}
+  /// A sample may be held back on purpose, for `longest_delay`. `clock` is the one that the samples are stamped by.
+  Stitcher(Unwinder& unwinder, Nanoseconds longest_delay, std::function<Nanoseconds()> clock);
 
   static bool is_cut(const Walk& walk) { return walk.lacks_memory(); }
 
@@ -61,6 +60,7 @@ class Stitcher {
   bool read(const Sample& sample, Watch& watch, size_t first_kept);
 
   LiveStack live_;
+  Nanoseconds prompt_;  ///< A read that begins within this time of its sample can end a bracket.
   std::function<Nanoseconds()> now_;
   SeamStatistics statistics_;
   absl::flat_hash_map<int32_t, Thread> threads_;

@@ -107,7 +107,14 @@ TEST(Pacing, KeepsInStepOnlyDuringARunOfCutWalks) {
   pacing.note_cut_walk(kSecond, 100, true);
   EXPECT_EQ(pacing.time_to_next_look(kSecond), 20 * kMillisecond);
   pacing.note_cut_walk(kSecond, 101, true);
-  EXPECT_NEAR(pacing.time_to_next_look(kSecond + 300 * kMicrosecond), 700 * kMicrosecond, 50 * kMicrosecond);
+  std::vector<Nanoseconds> waits(1000);
+  std::ranges::generate(waits, [&] { return pacing.time_to_next_look(kSecond + 300 * kMicrosecond); });
+  std::ranges::sort(waits);
+  EXPECT_NEAR(waits.front(), 700 * kMicrosecond, 50 * kMicrosecond);
+  EXPECT_EQ(waits[waits.size() / 2], waits.front());
+  // Some fall anywhere between two samples.
+  EXPECT_NEAR(waits[waits.size() * 9 / 10] - waits.front(), kMillisecond / 2, kMillisecond / 4);
+  EXPECT_NEAR(waits.back() - waits.front(), kMillisecond, 50 * kMicrosecond);
   EXPECT_EQ(pacing.time_to_next_look(2 * kSecond), 40 * kMillisecond);
 }
 

@@ -73,7 +73,7 @@ class Stitching : public testing::Test, public Assembled {
     unwinder.walk(target, registers, snapshot, result);
     Stitcher::Sample sample{target, registers, snapshot, script.tid};
     if (script.is_asleep) sample.is_still_asleep = [] { return true; };
-    join = stitcher.take(sample, result);
+    join = stitcher->take(sample, result);
     return join ? std::optional(join->grounds) : std::nullopt;
   }
 
@@ -88,7 +88,7 @@ class Stitching : public testing::Test, public Assembled {
 
   Nanoseconds clock = kSecond;
   Unwinder unwinder{x86_64::architecture()};
-  Stitcher stitcher{unwinder, [this] { return clock; }};
+  std::optional<Stitcher> stitcher{std::in_place, unwinder, 0, [this] { return clock; }};
   std::optional<Join> join;
 };
 
@@ -128,9 +128,19 @@ TEST_F(Stitching, BracketsThatCouldNotHaveShownAnOutlierAreNoEvidence) {
     take({.delay = 3 * kMillisecond});
     ASSERT_EQ(take(), Grounds::kBracket);
   }
-  EXPECT_FALSE(stitcher.statistics().supports(join.value()));
+  EXPECT_FALSE(stitcher->statistics().supports(join.value()));
   repeat(16);
-  EXPECT_TRUE(stitcher.statistics().supports(join.value()));
+  EXPECT_TRUE(stitcher->statistics().supports(join.value()));
+}
+
+TEST_F(Stitching, ReadThatWasPutOffOnPurposeCanShowAnOutlier) {
+  stitcher.emplace(unwinder, 10 * kMillisecond, [this] { return clock; });
+  repeat(20);
+  const Join earlier = join.value();
+  EXPECT_TRUE(stitcher->statistics().supports(earlier));
+  take({.live = kRight, .gap = 9 * kMillisecond, .delay = 6 * kMillisecond});
+  take({.gap = 4 * kMillisecond});
+  EXPECT_FALSE(stitcher->statistics().supports(earlier));
 }
 
 TEST_F(Stitching, ReadThatWasHeldUpIsNoBracket) {
@@ -207,7 +217,7 @@ TEST_F(Stitching, SeamIsAlsoReadAfterSamplesThatAreNotCut) {
 TEST_F(Stitching, ReadsOfAnotherOrAForgottenThreadDoNotCount) {
   take();
   EXPECT_FALSE(take({.tid = 2}));
-  stitcher.forget_thread(1);
+  stitcher->forget_thread(1);
   EXPECT_FALSE(take());
 }
 
@@ -223,10 +233,10 @@ TEST_F(Stitching, CallersThatComeAndGoBetweenSamplesDiscreditEarlierJoins) {
   ASSERT_TRUE(join);
   const Join earlier = *join;
   repeat(2, {.stack = kRight});
-  EXPECT_TRUE(stitcher.statistics().supports(earlier));
+  EXPECT_TRUE(stitcher->statistics().supports(earlier));
   take();
   take({.stack = kRight});
-  EXPECT_FALSE(stitcher.statistics().supports(earlier));
+  EXPECT_FALSE(stitcher->statistics().supports(earlier));
 }
 
 }  // namespace
