@@ -60,6 +60,7 @@ int run_diff(Arguments arguments, Console& console) {
 
   Outputs outputs(options, false);
   sides.names_waits = !table.shape.is_json && outputs.are_pictures();
+  sides.wants_leaks = !table.shape.is_json;
   const std::vector<Comparison> comparisons = compare_sides(sides, options, console);
   const ReportShape shape = table.with_rows(30);
   if (!outputs.uses_stdout() && (outputs.is_empty() || shape.is_json || !console.is_quiet()))

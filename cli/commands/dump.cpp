@@ -4,7 +4,7 @@
 #include "cli/commands/commands.h"
 #include "cli/options/output_options.h"
 #include "cli/options/selection_options.h"
-#include "core/record/thread_dump.h"
+#include "core/record/dump/thread_dump.h"
 #include "formats/report/thread_list.h"
 #include "symbolize/symbolizer.h"
 

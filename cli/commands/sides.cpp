@@ -61,7 +61,7 @@ std::vector<Comparison> compare_sides(const Sides& sides, OutputPlan options, Co
     if (sides.names_waits) std::ranges::for_each(side, [](Profile& run) { name_waits(run); });
   }
   const auto hides_leaks = [&](const Profile& run) {
-    return options.view.value.empty() && run.facts.heap && run.default_value.empty() &&
+    return sides.wants_leaks && options.view.value.empty() && run.facts.heap && run.default_value.empty() &&
            std::ranges::count(run.value_types, "inuse_space", &ValueType::name) > 0;
   };
   const std::array names{name_of_side(sides.before), name_of_side(sides.after)};

@@ -11,6 +11,7 @@ struct Sides {
   std::vector<std::string> after;
   std::optional<bool> is_absolute;
   bool names_waits = false;
+  bool wants_leaks = true;  ///< The second comparison of heap profiles.
 };
 
 /// Each file is one run. The first is of the value that the options choose. If they choose none, heap profiles get a

@@ -9,7 +9,7 @@
 #include "core/base/text.h"
 #include "core/deliver/recent_past.h"
 #include "core/record/books/heap_book.h"
-#include "core/source/perf/ring_plan.h"
+#include "core/source/perf/rings/ring_plan.h"
 #include "formats/pprof/pprof.h"
 
 namespace prof {

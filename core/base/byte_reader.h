@@ -32,6 +32,14 @@ inline std::string_view text_at(Bytes bytes, uint64_t offset) {
   return rest.substr(0, rest.find('\0'));
 }
 
+/// The offset of the first `wanted` in `bytes` from `start` on; the size of `bytes` if there is none.
+inline size_t find_bytes(Bytes bytes, Bytes wanted, size_t start = 0) {
+  const Bytes rest = slice(bytes, start);
+  const void* found = rest.empty() ? nullptr : memmem(rest.data(), rest.size(), wanted.data(), wanted.size());
+  return found == nullptr ? bytes.size() : static_cast<size_t>(static_cast<const uint8_t*>(found) - bytes.data());
+}
+inline bool contains(Bytes bytes, std::string_view text) { return find_bytes(bytes, as_bytes(text)) < bytes.size(); }
+
 /// A cursor whose failure is sticky: a read past the end gives zeros and clears ok(), so that a parser can read a
 /// whole record and check once.
 class ByteReader {

@@ -94,8 +94,12 @@ std::string stamp_of(int descriptor) {
                      from_timespec(status.st_mtim), from_timespec(status.st_ctim));
 }
 
+std::string stamp_at(const std::string& path) {
+  return stamp_of(Descriptor(open(path.c_str(), O_PATH | O_CLOEXEC)).get());
+}
+
 const std::string& own_stamp() {
-  static const std::string stamp = stamp_of(Descriptor(open("/proc/self/exe", O_PATH | O_CLOEXEC)).get());
+  static const std::string stamp = stamp_at("/proc/self/exe");
   return stamp;
 }
 

@@ -19,6 +19,7 @@ struct CachedFile {
 
 /// What tells an open file from any other, and from itself once it has been written to. Empty if it is deleted.
 std::string stamp_of(int descriptor);
+std::string stamp_at(const std::string& path);
 /// That of prof's own executable, for content that another build might make or read differently.
 const std::string& own_stamp();
 

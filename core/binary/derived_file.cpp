@@ -11,8 +11,7 @@ DerivedFile::DerivedFile(std::span<const ElfFile* const> sources, std::string_vi
     : sources_(sources.begin(), sources.end()), stamps_(stamps()) {
   constexpr Nanoseconds kSettling = 60 * kSecond;
   const auto is_settled = [](const ElfFile* file) {
-    return !file->is_copy() && !file->stamp().empty() && file->modified() < now(CLOCK_REALTIME) - kSettling &&
-           !file->has_changed();
+    return !file->stamp().empty() && file->modified() < now(CLOCK_REALTIME) - kSettling && !file->has_changed();
   };
   if (sources.empty() || own_stamp().empty() || !std::ranges::all_of(sources, is_settled)) return;
   name_ = fmt::format("{}-{}-{:08x}", kind, sources.front()->build_id(),

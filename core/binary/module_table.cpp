@@ -9,11 +9,11 @@
 #include <array>
 
 #include "core/base/error.h"
-#include "core/binary/elf_layout.h"
-#include "core/binary/file_comparison.h"
+#include "core/binary/finding/elf_layout.h"
+#include "core/binary/finding/file_comparison.h"
+#include "core/binary/finding/vanished_file.h"
+#include "core/binary/finding/zip_archive.h"
 #include "core/binary/shortage.h"
-#include "core/binary/vanished_file.h"
-#include "core/binary/zip_archive.h"
 
 namespace prof {
 namespace {

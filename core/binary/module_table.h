@@ -9,8 +9,8 @@
 #include <string>
 
 #include "core/base/address.h"
-#include "core/binary/container_roots.h"
 #include "core/binary/elf_file.h"
+#include "core/binary/finding/container_roots.h"
 #include "core/binary/mapped_file.h"
 
 namespace prof {

@@ -160,8 +160,7 @@ std::string_view hidden_allocator(const ElfFile& file) {
   if (file.section(".symtab") != nullptr || file.section(".PyRuntime") != nullptr) return {};
   const Bytes constants = file.section_bytes(".rodata");
   for (const auto& [text, allocator] : kTelltales) {
-    if (!constants.empty() && memmem(constants.data(), constants.size(), text.data(), text.size()) != nullptr)
-      return allocator;
+    if (contains(constants, text)) return allocator;
   }
   return {};
 }

@@ -1,8 +1,8 @@
 // The recording of a running target: its sources, the pipeline, and the threads that join them.
 #pragma once
 
+#include "core/record/facts/run_observer.h"
 #include "core/record/recorder.h"
-#include "core/record/run_observer.h"
 #include "core/record/sources.h"
 
 namespace prof {

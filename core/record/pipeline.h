@@ -3,9 +3,9 @@
 
 #include "core/record/books/heap_book.h"
 #include "core/record/books/sample_book.h"
+#include "core/record/facts/marker_finder.h"
+#include "core/record/facts/process_labels.h"
 #include "core/record/late_walks.h"
-#include "core/record/marker_finder.h"
-#include "core/record/process_labels.h"
 #include "core/record/process_tracker.h"
 
 namespace prof {

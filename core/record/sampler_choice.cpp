@@ -8,7 +8,7 @@
 #include "core/machine/architecture.h"
 #include "core/process/helper_program.h"
 #include "core/process/procfs.h"
-#include "core/source/perf/ring_plan.h"
+#include "core/source/perf/rings/ring_plan.h"
 #include "core/source/ptrace/ptrace_source.h"
 
 namespace prof {

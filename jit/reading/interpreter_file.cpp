@@ -39,9 +39,7 @@ std::map<std::string_view, ElfRange> find_symbols(const ElfFile& file, std::init
 }
 
 bool exports(const ElfFile& program, std::string_view name) {
-  const Bytes names = program.section_bytes(".dynstr");
-  const std::string whole = std::string(name) + '\0';
-  return !names.empty() && memmem(names.data(), names.size(), whole.data(), whole.size()) != nullptr;
+  return contains(program.section_bytes(".dynstr"), std::string(name) + '\0');
 }
 
 WholeFunction::WholeFunction(const Mapping& mapping, ElfRange hot)

@@ -9,7 +9,7 @@
 
 #include "core/base/text.h"
 #include "core/binary/dwarf_file.h"
-#include "core/binary/file_comparison.h"
+#include "core/binary/finding/file_comparison.h"
 #include "core/binary/shortage.h"
 #include "core/profile/origin.h"
 

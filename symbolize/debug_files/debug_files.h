@@ -6,8 +6,8 @@
 #include <optional>
 
 #include "core/base/warnings.h"
-#include "core/binary/container_roots.h"
 #include "core/binary/elf_file.h"
+#include "core/binary/finding/container_roots.h"
 #include "symbolize/debug_files/debuginfod.h"
 
 namespace prof {

@@ -6,9 +6,9 @@
 #include <deque>
 #include <filesystem>
 
-#include "core/binary/elf_layout.h"
-#include "core/binary/file_comparison.h"
-#include "core/binary/zip_archive.h"
+#include "core/binary/finding/elf_layout.h"
+#include "core/binary/finding/file_comparison.h"
+#include "core/binary/finding/zip_archive.h"
 
 namespace prof {
 namespace {

@@ -13,10 +13,8 @@ std::string_view root_of(std::string_view name) { return name.substr(0, name.fin
 
 /// A quick test that all but Ada's programs fail.
 bool mentions_gnat(const ElfFile& file) {
-  constexpr std::string_view kPrefix = "__gnat_";
   return file.sections().empty() || std::ranges::any_of(std::array{".dynstr", ".strtab"}, [&](const char* table) {
-           const Bytes names = file.section_bytes(table);
-           return !names.empty() && memmem(names.data(), names.size(), kPrefix.data(), kPrefix.size()) != nullptr;
+           return contains(file.section_bytes(table), "__gnat_");
          });
 }
 

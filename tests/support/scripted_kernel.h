@@ -3,7 +3,7 @@
 
 #include <random>
 
-#include "core/source/perf/record_stream.h"
+#include "core/source/perf/records/record_stream.h"
 
 namespace prof::test {
 

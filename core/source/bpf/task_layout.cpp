@@ -66,7 +66,7 @@ TaskLayout find_task_layout() {
       cached && cached->content.size() == sizeof(TaskLayout))
     return ByteReader(cached->content).read<TaskLayout>();
   const TaskLayout layout = read_task_layout();
-  if (!boot.empty()) write_cached(name, identity, std::array{bytes_of_items(std::span(&layout, 1))});
+  if (!boot.empty()) write_cached(name, identity, std::array{bytes_of(layout)});
   return layout;
 }
 

@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 
 #include "core/source/perf/perf_event.h"
-#include "core/source/perf/ring_set.h"
+#include "core/source/perf/rings/ring_set.h"
 
 namespace prof {
 

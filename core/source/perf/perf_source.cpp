@@ -10,18 +10,12 @@
 
 #include "core/process/procfs.h"
 #include "core/process/time_namespace.h"
-#include "core/source/perf/build_id_probe.h"
 #include "core/source/perf/perf_event.h"
-#include "core/source/perf/ring_plan.h"
+#include "core/source/perf/rings/ring_plan.h"
 #include "core/source/refusal.h"
 
 namespace prof {
 namespace {
-
-/// The kernel's timer runs no faster than this, whatever period it claims.
-constexpr int64_t kFastestClock = 100'000;
-
-constexpr int64_t kBoost = 4;
 
 /// The times are given for the CPU's own counters, which may have to be shared.
 struct Reading {
@@ -41,22 +35,6 @@ bool has_hung_up(const Counter& counter) {
   return poll(&state, 1, 0) == 1 && (state.revents & POLLHUP) != 0;
 }
 
-perf_event_attr sampling_attributes(const SamplingOptions& options) {
-  perf_event_attr attributes = base_attributes(options.event->type, options.event->config);
-  attributes.sample_type = kOwnSampleType | PERF_SAMPLE_CALLCHAIN;
-  attributes.sample_regs_user = options.register_mask;
-  attributes.sample_stack_user = kLargestSnapshot;
-  attributes.exclude_kernel = 0;
-  attributes.inherit = attributes.sample_id_all = 1;
-  attributes.mmap = attributes.mmap2 = 1;
-  attributes.comm = attributes.comm_exec = attributes.task = 1;
-  attributes.context_switch = options.reports_switches;
-  if (options.reports_page_sizes) attributes.sample_type |= PERF_SAMPLE_DATA_PAGE_SIZE;
-  if (attributes.type == PERF_TYPE_HARDWARE)
-    attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-  return attributes;
-}
-
 /// The pid of a process in another PID namespace is given as 0, like that of the idle task.
 bool is_about_a_stranger(const Event& event) {
   const auto is_stranger = []<class What>(const What& what) {
@@ -71,15 +49,10 @@ bool is_about_a_stranger(const Event& event) {
 }  // namespace
 
 PerfSource::PerfSource(const SamplingOptions& options, ModuleTable& modules, Warnings& warnings, Copier* copier)
-    : warnings_(warnings),
-      copier_(copier),
-      attributes_(sampling_attributes(options)),
-      wake_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+    : warnings_(warnings), copier_(copier), events_(options, warnings), wake_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
   if (options.stack_pointer_word && copier == nullptr) trimmer_.emplace(*options.stack_pointer_word);
-  choose_rate(options, warnings);
-  drop_unavailable_features();
   size_rings(options);
-  if (options.reports_switches && attributes_.exclude_kernel == 0) look_for_wakes();
+  if (options.reports_switches && events_.samples.exclude_kernel == 0) look_for_wakes();
   open_stream(options, modules);
   for (const MappedRing& ring : rings_) {
     if (const int error = open_chunk_output(ring); error != 0 && error != ENODEV)
@@ -89,66 +62,22 @@ PerfSource::PerfSource(const SamplingOptions& options, ModuleTable& modules, War
   polled_.push_back({wake_.get(), POLLIN, 0});
 }
 
-void PerfSource::choose_rate(const SamplingOptions& options, Warnings& warnings) {
-  const EventKind& event = *options.event;
-  if (const int64_t period = options.period.value_or(event.default_period); period > 0 && !event.is_clock()) {
-    attributes_.sample_period = static_cast<uint64_t>(period);
-    return;
-  }
-  const int64_t limit =
-      std::clamp<int64_t>(kernel_setting("perf_event_max_sample_rate").value_or(1000), 1, kFastestClock);
-  frequency_ = std::min(options.frequency, limit);
-  if (frequency_ < options.frequency) {
-    warnings.add(fmt::format("{} Hz is above the kernel's limit (kernel.perf_event_max_sample_rate); sampling at {} Hz",
-                             options.frequency, frequency_));
-  }
-  if (event.is_clock()) {
-    // See Thinner. A loop that has the period asked for is then gone through once in every 13 to 25 samples.
-    std::random_device random;
-    const double speedup = std::uniform_real_distribution(1.04, 1.08)(random);
-    clock_period_ = kSecond / frequency_;
-    const auto period =
-        std::max(static_cast<Nanoseconds>(static_cast<double>(clock_period_) / speedup), kSecond / limit);
-    attributes_.sample_period = static_cast<uint64_t>(period);
-    constexpr int64_t kFastestBoost = 5000;
-    if (kBoost * frequency_ <= std::min(limit / 2, kFastestBoost)) boost_period_ = period / kBoost;
-  } else {
-    attributes_.freq = 1;
-    attributes_.sample_freq = static_cast<uint64_t>(frequency_);
-    attributes_.sample_type |= PERF_SAMPLE_PERIOD;
-  }
-}
-
-// Tried on prof itself, so that a later refusal can only be about the target.
-void PerfSource::drop_unavailable_features() {
-  while (!open_perf_event(attributes_, 0, -1)) {
-    if (errno == EINVAL && (attributes_.sample_type & PERF_SAMPLE_DATA_PAGE_SIZE) != 0) {
-      attributes_.sample_type ^= PERF_SAMPLE_DATA_PAGE_SIZE;
-      warnings_.add(
-          "this kernel does not tell the size of a page, so a huge one counts as a small one; Linux 5.11 does");
-      continue;
-    }
-    if ((errno != EACCES && errno != EPERM) || attributes_.exclude_kernel != 0) throw explain_refusal(errno, 0);
-    attributes_.exclude_kernel = attributes_.exclude_callchain_kernel = 1;
-  }
-  attributes_.build_id = are_build_ids_harmless();
-}
-
 void PerfSource::size_rings(const SamplingOptions& options) {
   constexpr int64_t kAssumedEventRate = 4000;
   const Cpus cpus = cpus_to_sample();
   running_ = cpus.running;
   const size_t preferred = preferred_ring_size(
       cpus.running.size(),
-      frequency_ == 0 ? kAssumedEventRate : frequency_ + (options.reports_switches ? kAssumedEventRate : 0),
+      events_.frequency == 0 ? kAssumedEventRate
+                             : events_.frequency + (options.reports_switches ? kAssumedEventRate : 0),
       std::min(options.stack_size.value_or(kLargestSnapshot), copier_ == nullptr ? kLargestSnapshot : UINT32_MAX));
-  rings_ = map_rings(cpus, preferred, has_census());
+  rings_ = map_rings(cpus, preferred, events_.has_census());
   const size_t usual = std::ranges::max_element(rings_, {}, &MappedRing::size)->size();
   has_small_rings_ = usual < std::min(preferred, kComfortableRing);
-  if (copier_ != nullptr)
-    copier_->set_limit(snapshot_size_for(usual, options.stack_size.value_or(Copier::kUsualLimit)));
-  attributes_.sample_stack_user =
-      copier_ != nullptr ? 0 : std::min(snapshot_size_for(usual, options.stack_size), kLargestSnapshot);
+  events_.stack_size = copier_ != nullptr ? snapshot_size_for(usual, options.stack_size.value_or(Copier::kUsualLimit))
+                                          : std::min(snapshot_size_for(usual, options.stack_size), kLargestSnapshot);
+  events_.samples.sample_stack_user = copier_ != nullptr ? 0 : events_.stack_size;
+  if (copier_ != nullptr) copier_->set_limit(events_.stack_size);
 }
 
 // The event takes no samples of its own, and holds only what the program writes at those of the recording.
@@ -185,78 +114,21 @@ void PerfSource::open_stream(const SamplingOptions& options, ModuleTable& module
   const auto note_time = [offset](MappedFile& mapped, uint64_t /*generation*/, Nanoseconds time) {
     mapped.since = time + offset + now(CLOCK_REALTIME) - now();
   };
-  stream_.emplace(RecordStream::Plan{attributes_, attributes_for(Role::kCensus, attributes_), clock_period_,
-                                     boost_period_, offset, std::random_device()(), note_time,
+  stream_.emplace(RecordStream::Plan{events_.samples, events_.of(Role::kCensus, events_.samples), events_.clock_period,
+                                     events_.boost_period, offset, std::random_device()(), note_time,
                                      copier_ != nullptr ? options.stack_pointer_word : std::nullopt},
-                  std::move(readers), has_census() ? rings_.size() / 2 : rings_.size(), modules);
-  if (wakes_) stream_->decode_wakes_with({attributes_for(Role::kWakerStacks, attributes_), *wakes_, modules});
+                  std::move(readers), events_.has_census() ? rings_.size() / 2 : rings_.size(), modules);
+  if (events_.wakes)
+    stream_->decode_wakes_with({events_.of(Role::kWakerStacks, events_.samples), *events_.wakes, modules});
 }
 
 // A rate would skip wake-ups after each burst, however few they are in all. So each has its stack copied, into a small
 // ring that wakes nobody, and what does not fit between two ticks is dropped at little cost.
 void PerfSource::look_for_wakes() {
-  wakes_ = find_wake_tracepoints();
-  if (wakes_) wake_probe_ = open_perf_event(attributes_for(Role::kWakerStacks, attributes_), 0, -1);
+  events_.wakes = find_wake_tracepoints();
+  if (events_.wakes) wake_probe_ = open_perf_event(events_.of(Role::kWakerStacks, events_.samples), 0, -1);
   if (wake_probe_) waker_rings_ = map_further_rings(rings_, 512 << 10, 64 << 10);
-  if (waker_rings_.empty()) wakes_.reset();
-}
-
-// BPF cannot copy these stacks: a program on a tracepoint would run for every process of the machine.
-perf_event_attr PerfSource::tracepoint_attributes(Role role, perf_event_attr attributes) const {
-  constexpr uint32_t kWakersStack = 32 << 10;
-  const WakeTracepoints ids = wakes_.value_or(WakeTracepoints{});
-  attributes.type = PERF_TYPE_TRACEPOINT;
-  attributes.config = role == Role::kIds ? ids.switching.value_or(0) : ids.waking;
-  attributes.sample_type |= PERF_SAMPLE_RAW;
-  attributes.exclude_callchain_user = 1;
-  attributes.sample_stack_user =
-      std::min(copier_ != nullptr ? copier_->limit() : attributes.sample_stack_user, kWakersStack);
-  attributes.sample_period = 1;
-  if (role == Role::kWakerStacks) return attributes;
-  attributes.exclude_callchain_kernel = 1;
-  attributes.sample_stack_user = 0;
-  return attributes;
-}
-
-std::vector<Role> PerfSource::roles_for(const MappedRing& ring, const perf_event_attr& attributes) const {
-  if (ring.is_for_census) return {Role::kCensus};
-  std::vector<Role> roles{Role::kSamples};
-  // An ordinary user may open this too, but gets no samples from it.
-  if (attributes.context_switch != 0 && attributes.exclude_kernel == 0) roles.push_back(Role::kSwitches);
-  if (boost_period_ > 0 && attributes.inherit != 0) roles.push_back(Role::kBoost);
-  if (wakes_) roles.push_back(Role::kWakes);
-  if (wakes_ && wakes_->switching) roles.push_back(Role::kIds);
-  return roles;
-}
-
-perf_event_attr PerfSource::attributes_for(Role role, perf_event_attr attributes) const {
-  if (role == Role::kSamples) return attributes;
-  attributes.mmap = attributes.mmap2 = attributes.build_id = attributes.context_switch = 0;
-  if (role == Role::kCensus) {
-    constexpr uint64_t kSparseness = 11;
-    attributes.sample_type &= PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_PERIOD;
-    attributes.sample_regs_user = attributes.sample_stack_user = 0;
-    // The odd part moves its ticks through the period of the samples.
-    const uint64_t period = std::min<uint64_t>(attributes.sample_period, INT32_MAX);
-    attributes.sample_period = attributes.freq != 0 ? attributes.sample_freq / kSparseness + 1
-                                                    : std::min<uint64_t>(period * kSparseness + period / 11, INT32_MAX);
-    return attributes;
-  }
-  attributes.comm = attributes.comm_exec = attributes.task = 0;
-  if (is_tracepoint(role)) return tracepoint_attributes(role, attributes);
-  if (role == Role::kBoost) {
-    attributes.sample_period = static_cast<uint64_t>(boost_period_);
-    attributes.disabled = 1;
-    attributes.enable_on_exec = 0;
-    return attributes;
-  }
-  // A thread that switches more often than this has some of its switches sampled, since each would flood the ring.
-  constexpr int64_t kMostPerSecond = 1000;
-  static const int64_t limit = kernel_setting("perf_event_max_sample_rate").value_or(1);
-  attributes.config = PERF_COUNT_SW_CONTEXT_SWITCHES;
-  attributes.freq = 1;
-  attributes.sample_freq = static_cast<uint64_t>(std::min(kMostPerSecond, limit));
-  return attributes;
+  if (waker_rings_.empty()) events_.wakes.reset();
 }
 
 int PerfSource::open_counters(int32_t pid, const perf_event_attr& attributes, const Opener& open) {
@@ -267,7 +139,8 @@ int PerfSource::open_counters(int32_t pid, const perf_event_attr& attributes, co
   for (const MappedRing& ring : rings_) {
     owners.push_back(ring.owner.get());
     if (watched_.contains(ring.cpu)) continue;
-    for (const Role role : roles_for(ring, attributes)) wanted.emplace_back(&ring, role);
+    for (const Role role : ring.is_for_census ? std::vector{Role::kCensus} : events_.roles_beside(attributes))
+      wanted.emplace_back(&ring, role);
   }
   for (const MappedRing& ring : waker_rings_) {
     owners.push_back(ring.owner.get());
@@ -277,7 +150,7 @@ int PerfSource::open_counters(int32_t pid, const perf_event_attr& attributes, co
   counters_.add(owners, wanted.size(), [&](std::vector<Counter>& counters) {
     const size_t before = counters.size();
     for (const auto& [ring, role] : wanted) {
-      Descriptor event = open(attributes_for(role, attributes), ring->cpu);
+      Descriptor event = open(events_.of(role, attributes), ring->cpu);
       // A CPU that is offline takes no event of its own, and where cores differ, no PMU may claim it.
       if (!event && (errno == ENODEV || (errno == ENOENT && ring->is_spare))) continue;
       uint64_t id = 0;
@@ -305,7 +178,7 @@ bool PerfSource::open_thread(int32_t pid, int32_t tid, const perf_event_attr& at
 
 // These events belong to CPUs, and run on from task to task.
 int PerfSource::watch_new_cpus() {
-  perf_event_attr attributes = attributes_;
+  perf_event_attr attributes = events_.samples;
   attributes.inherit = 0;
   attributes.exclude_idle = scope_->is_machine() && attributes.type == PERF_TYPE_SOFTWARE;
   std::set<int> opened;
@@ -351,7 +224,7 @@ void PerfSource::watch(const Scope& scope) {
                 "give one in the hierarchy that has the perf_event controller");
   }
   if (error != 0) throw explain_refusal(error, 0);
-  boost_period_ = 0;
+  events_.boost_period = 0;
 }
 
 void PerfSource::connect(const Counter& counter) {
@@ -360,7 +233,7 @@ void PerfSource::connect(const Counter& counter) {
 }
 
 void PerfSource::follow_from_exec(int32_t pid) {
-  perf_event_attr attributes = attributes_;
+  perf_event_attr attributes = events_.samples;
   attributes.enable_on_exec = 1;
   if (!open_thread(pid, pid, attributes)) throw explain_refusal(ESRCH, pid);
   counters_.for_each(connect);
@@ -373,7 +246,7 @@ void PerfSource::open_all_threads(int32_t pid) {
   constexpr int kMostRounds = 16;
   // They count from the start, and are silent only for want of a ring. Enabling them later would race with births: a
   // thread made during that call stays disabled, and can hand that state to its creator and so to all later threads.
-  perf_event_attr attributes = attributes_;
+  perf_event_attr attributes = events_.samples;
   attributes.disabled = 0;
   std::set<int32_t> listed;
   bool any_opened = false;
@@ -401,7 +274,7 @@ void PerfSource::attach(std::span<const int32_t> pids, bool needs_all) {
   // Each thread would need a further descriptor for each CPU, and it is shells and builds that start short tasks.
   constexpr size_t kMostThreadsToBoost = 64;
   for (const int32_t pid : pids) threads_attached_ += list_threads(pid).size();
-  if (threads_attached_ > kMostThreadsToBoost && !is_boosted_) boost_period_ = 0;
+  if (threads_attached_ > kMostThreadsToBoost && !is_boosted_) events_.boost_period = 0;
   switchings_left_ += is_boosted_ ? 1 : 0;
   is_attach_ = true;
   if (now() - retired_at_ > kSecond) retire_counters();
@@ -444,7 +317,7 @@ void PerfSource::deliver(Event&& event, Sink& sink) {
 // A task that is born during the call may miss it, so it is made again with the next few drains.
 void PerfSource::adapt_rate() {
   constexpr int kSwitchings = 3;
-  if (boost_period_ == 0) return;
+  if (events_.boost_period == 0) return;
   if (is_boosted_ != churn_.is_high()) {
     stream_->set_boosted(is_boosted_ = !is_boosted_, now());
     switchings_left_ = kSwitchings;
@@ -479,7 +352,7 @@ void PerfSource::warn_of_other_cpus(int32_t pid) {
 }
 
 void PerfSource::warn_of_shared_counters() {
-  if (attributes_.type != PERF_TYPE_HARDWARE) return;
+  if (events_.samples.type != PERF_TYPE_HARDWARE) return;
   // A thread's event for one CPU is enabled wherever the thread runs.
   double enabled = 0;
   double running = 0;
@@ -503,7 +376,7 @@ void PerfSource::warn_of_shared_counters() {
 
 void PerfSource::finish(Sink& sink) {
   counters_.for_each([](const Counter& counter) { ioctl(counter.event.get(), PERF_EVENT_IOC_DISABLE, 0); });
-  boost_period_ = 0;
+  events_.boost_period = 0;
   next_look_ = INT64_MAX;
   drain(sink);
   warn_of_other_cpus(0);
@@ -511,24 +384,25 @@ void PerfSource::finish(Sink& sink) {
 }
 
 Sampler::Traits PerfSource::traits() const {
-  const auto own_period = static_cast<int64_t>(attributes_.freq != 0 ? 0 : attributes_.sample_period);
-  return {.name = copier_ != nullptr ? "bpf" : "perf",
-          .frequency = frequency_,
-          .period = clock_period_ > 0 ? clock_period_ : own_period,
-          .interval = clock_period_ > 0 ? own_period : kSecond / (frequency_ > 0 ? frequency_ : 1000),
-          .stack_size = copier_ != nullptr ? copier_->limit() : attributes_.sample_stack_user,
-          .samples_kernel = attributes_.exclude_kernel == 0,
-          .has_small_rings = has_small_rings_,
-          .throttled = clock_period_ > 0 ? stream_->throttled() : 0,
-          .ends_at_setuid = true,
-          .times_wakeups = true,
-          .sees_wakes = wakes_.has_value()};
+  const auto own_period = static_cast<int64_t>(events_.samples.freq != 0 ? 0 : events_.samples.sample_period);
+  return {
+      .name = copier_ != nullptr ? "bpf" : "perf",
+      .frequency = events_.frequency,
+      .period = events_.clock_period > 0 ? events_.clock_period : own_period,
+      .interval = events_.clock_period > 0 ? own_period : kSecond / (events_.frequency > 0 ? events_.frequency : 1000),
+      .stack_size = events_.stack_size,
+      .samples_kernel = events_.samples.exclude_kernel == 0,
+      .has_small_rings = has_small_rings_,
+      .throttled = events_.clock_period > 0 ? stream_->throttled() : 0,
+      .ends_at_setuid = true,
+      .times_wakeups = true,
+      .sees_wakes = events_.wakes.has_value()};
 }
 
 std::map<int32_t, int64_t> PerfSource::totals() const {
   std::map<int32_t, int64_t> totals;
   // Idle time is left out of the samples, but not of the count.
-  if (scope_ != nullptr && scope_->is_machine() && attributes_.type == PERF_TYPE_SOFTWARE) return totals;
+  if (scope_ != nullptr && scope_->is_machine() && events_.samples.type == PERF_TYPE_SOFTWARE) return totals;
   counters_.for_each([&](const Counter& counter) {
     if (counter.role == Role::kSamples) totals[counter.pid] += reading_of(counter.event).count;
   });

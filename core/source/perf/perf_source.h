@@ -10,24 +10,13 @@
 #include "core/source/bpf/copier.h"
 #include "core/source/perf/churn.h"
 #include "core/source/perf/counter_set.h"
-#include "core/source/perf/event_kinds.h"
-#include "core/source/perf/record_stream.h"
-#include "core/source/perf/ring_set.h"
-#include "core/source/perf/stack_trimmer.h"
+#include "core/source/perf/event_attributes.h"
+#include "core/source/perf/records/record_stream.h"
+#include "core/source/perf/records/stack_trimmer.h"
+#include "core/source/perf/rings/ring_set.h"
 #include "core/source/sampler.h"
 
 namespace prof {
-
-struct SamplingOptions {
-  const EventKind* event = event_kinds().data();
-  int64_t frequency = 999;
-  std::optional<int64_t> period;  ///< Events per sample, in place of a frequency.
-  std::optional<uint32_t> stack_size;
-  uint64_t register_mask = 0;
-  std::optional<size_t> stack_pointer_word;  ///< Its place among those registers. Without it no snapshot is trimmed.
-  bool reports_switches = false;
-  bool reports_page_sizes = false;
-};
 
 /// For a program on which the kernel ends sampling.
 std::string setuid_warning(std::string_view name);
@@ -52,18 +41,12 @@ class PerfSource final : public Sampler {
   std::map<int32_t, int64_t> totals() const override;
 
  private:
-  void choose_rate(const SamplingOptions& options, Warnings& warnings);
-  void drop_unavailable_features();
-  bool has_census() const { return attributes_.config != kNoSamples.config || attributes_.type != kNoSamples.type; }
   void look_for_wakes();
-  perf_event_attr tracepoint_attributes(Role role, perf_event_attr attributes) const;
-  std::vector<Role> roles_for(const MappedRing& ring, const perf_event_attr& attributes) const;
   void size_rings(const SamplingOptions& options);
   void open_stream(const SamplingOptions& options, ModuleTable& modules);
   /// Returns 0, or the error.
   int open_chunk_output(const MappedRing& ring);
   void restore_chunk_outputs();
-  perf_event_attr attributes_for(Role role, perf_event_attr attributes) const;
   using Opener = std::function<Descriptor(const perf_event_attr& attributes, int cpu)>;
   /// Opens the events of one thread or scope on every CPU that can have them and is not watched. Returns 0, or the
   /// error that stopped it.
@@ -82,14 +65,10 @@ class PerfSource final : public Sampler {
 
   Warnings& warnings_;
   Copier* copier_;
-  perf_event_attr attributes_{};
-  int64_t frequency_ = 0;
-  Nanoseconds clock_period_ = 0;  ///< 0 for other events.
-  Nanoseconds boost_period_ = 0;  ///< 0 if the rate is never raised.
+  EventAttributes events_;
   std::optional<RecordStream> stream_;
   std::optional<StackTrimmer> trimmer_;
-  std::optional<WakeTracepoints> wakes_;  ///< If wake-ups are wanted, and may be seen.
-  Descriptor wake_probe_;                 ///< To close a tracepoint's last event takes tens of milliseconds.
+  Descriptor wake_probe_;  ///< To close a tracepoint's last event takes tens of milliseconds.
   std::vector<MappedRing> rings_;
   std::vector<MappedRing> waker_rings_;
   bool has_small_rings_ = false;

@@ -3,7 +3,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "core/source/perf/record_decoder.h"
+#include "core/source/perf/records/record_decoder.h"
 #include "core/source/perf_data/record_reader.h"
 #include "core/source/perf_data/recorded_files.h"
 

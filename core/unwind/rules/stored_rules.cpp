@@ -70,7 +70,7 @@ const Rule* StoredRules::row_at(ElfAddress address) {
 std::optional<uint32_t> StoredRules::number_of(const Rule* rule) {
   const auto [known, is_new] = numbers_.try_emplace(rule);
   if (!is_new) return known->second;
-  const auto text_of = [](const PackedRule& each) { return std::string(as_text(bytes_of_items(std::span(&each, 1)))); };
+  const auto text_of = [](const PackedRule& each) { return std::string(as_text(bytes_of(each))); };
   for (auto number = static_cast<uint32_t>(numbers_by_bytes_.size()); number < packed_.size(); ++number)
     numbers_by_bytes_.emplace(text_of(packed_[number]), number);
   PackedRule packed{static_cast<uint8_t>(rule->kind), static_cast<uint8_t>(rule->origin), rule->cfa_register, 0,
@@ -110,7 +110,7 @@ void StoredRules::save() {
   const std::vector<Entry> sites = merged(sites_, std::exchange(new_sites_, {}));
   const std::vector<Entry> rows = merged(rows_, std::exchange(new_rows_, {}));
   const Counts counts{packed_.size(), sites.size()};
-  file_.write(std::array{bytes_of_items(std::span(&counts, 1)), bytes_of_items(std::span<const PackedRule>(packed_)),
+  file_.write(std::array{bytes_of(counts), bytes_of_items(std::span<const PackedRule>(packed_)),
                          bytes_of_items(std::span(sites)), bytes_of_items(std::span(rows))});
 }
 

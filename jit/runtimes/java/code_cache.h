@@ -3,8 +3,8 @@
 
 #include <memory>
 
-#include "jit/runtimes/java/frame_shape.h"
 #include "jit/runtimes/java/methods.h"
+#include "jit/runtimes/java/walk/frame_shape.h"
 
 namespace prof::java {
 

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "core/binary/symbol_table.h"
-#include "jit/runtimes/java/step_finder.h"
 #include "jit/runtimes/java/thread_names.h"
+#include "jit/runtimes/java/walk/step_finder.h"
 #include "jit/runtimes/runtime.h"
 
 namespace prof::java {

@@ -7,13 +7,6 @@ namespace {
 
 constexpr std::string_view kFirstBuiltin{"DeoptimizationEntry_Eager\0", 26};
 
-/// The offset of the first `wanted` in `bytes` from `start` on; the size of `bytes` if there is none.
-size_t find_bytes(Bytes bytes, Bytes wanted, size_t start = 0) {
-  const Bytes rest = slice(bytes, start);
-  const void* found = rest.empty() ? nullptr : memmem(rest.data(), rest.size(), wanted.data(), wanted.size());
-  return found == nullptr ? bytes.size() : static_cast<size_t>(static_cast<const uint8_t*>(found) - bytes.data());
-}
-
 // The list holds pointers, which only the loader has filled in.
 std::vector<std::string_view> names_listed_at(const Mapping& mapping, ElfAddress list, RemoteMemory& memory,
                                               size_t count) {

@@ -1,7 +1,6 @@
 // Node.js. It is read from outside. The fallback is its perf map, which is written promptly and survives a kill, as its
 // buffered jitdump does not.
 #include <fmt/format.h>
-#include <sys/stat.h>
 
 #include "core/base/cache_folder.h"
 #include "core/base/text.h"
@@ -25,16 +24,10 @@ bool is_own_module(std::string_view name) {
 // Node exports this for its add-ons.
 bool is_linked_into(const ElfFile& program) { return exports(program, "node_module_register"); }
 
-std::string identity_of(const std::string& path) {
-  struct stat status {};
-  stat(path.c_str(), &status);
-  return fmt::format("{} {} {}\n", status.st_ino, status.st_size, from_timespec(status.st_ctim));
-}
-
 /// False also for a script or a version manager's stand-in, which do not tell what they will run.
 bool is_known_to_be_unreadable(const std::string& node) {
   // Another prof may know other versions.
-  const std::string identity = identity_of(node) + identity_of("/proc/self/exe");
+  const std::string identity = stamp_at(node) + own_stamp();
   if (const auto cached = read_cached("node-is-unreadable", identity)) return as_text(cached->content) == "yes";
   const std::unique_ptr<ElfFile> file = ElfFile::open(node);
   if (!file) return false;
@@ -47,7 +40,7 @@ bool is_known_to_be_unreadable(const std::string& node) {
 
 /// Node refuses to start if NODE_OPTIONS has a switch that it does not know, so it is asked first, once for each build.
 std::string accepted_switches(const std::string& node) {
-  const std::string identity = identity_of(node);
+  const std::string identity = stamp_at(node);
   if (const auto cached = read_cached("node-switches", identity)) return std::string(as_text(cached->content));
   for (std::string switches : {fmt::format("{} {}", kMapSwitch, kInterpreterSwitch), std::string(kMapSwitch)}) {
     if (HelperProgram({{node, "--version"}, {"NODE_OPTIONS=" + switches}}).wait(5 * kSecond) != true) continue;

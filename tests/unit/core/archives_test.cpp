@@ -1,8 +1,8 @@
 // Zip archives and .dwp packages.
 #include <gmock/gmock.h>
 
+#include "core/binary/finding/zip_archive.h"
 #include "core/binary/package_index.h"
-#include "core/binary/zip_archive.h"
 #include "tests/support/sandbox.h"
 
 namespace prof::test {

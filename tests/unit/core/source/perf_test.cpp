@@ -6,8 +6,8 @@
 
 #include "core/source/perf/cpus.h"
 #include "core/source/perf/perf_event.h"
-#include "core/source/perf/record_decoder.h"
-#include "core/source/perf/ring_plan.h"
+#include "core/source/perf/records/record_decoder.h"
+#include "core/source/perf/rings/ring_plan.h"
 
 namespace prof::test {
 namespace {

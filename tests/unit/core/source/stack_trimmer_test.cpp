@@ -1,4 +1,4 @@
-#include "core/source/perf/stack_trimmer.h"
+#include "core/source/perf/records/stack_trimmer.h"
 
 #include <gtest/gtest.h>
 #include <unistd.h>
