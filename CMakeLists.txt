@@ -68,7 +68,7 @@ endfunction()
 # The table of layers. `.ci/layers` reads the first line of each entry.
 prof_library(core/base LINKS fmt::fmt PkgConfig::libdeflate PkgConfig::libutf8proc Threads::Threads absl::flat_hash_map
              absl::function_ref)
-prof_library(core/binary USES core/base LINKS PkgConfig::libdw PkgConfig::libelf PkgConfig::libzstd)
+prof_library(core/binary USES core/base LINKS PkgConfig::libdw PkgConfig::libelf PkgConfig::libzstd PkgConfig::zlib)
 prof_library(core/process USES core/binary)
 prof_library(core/machine USES core/process LINKS prof::Zydis)
 prof_library(core/source USES core/machine LINKS prof::libunwind PkgConfig::libbpf)

@@ -43,6 +43,10 @@ BinaryNames::BinaryNames(BinaryIdentity binary, const NamingOptions& options, De
   }
 }
 
+void BinaryNames::read_ahead() {
+  if (source_) unless_short_of_memory([this] { source_->read_ahead(); });
+}
+
 SourceMap* BinaryNames::source() {
   const ElfFile* file = std::exchange(unopened_dwarf_, nullptr);
   if (file == nullptr) return source_.get();

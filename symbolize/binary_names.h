@@ -15,8 +15,13 @@ class BinaryNames {
  public:
   BinaryNames(BinaryIdentity binary, const NamingOptions& options, DebugFiles& debug_files, Warnings& warnings);
 
+  /// For when there is time to spare before the first address.
+  void read_ahead();
+
   /// Never empty. Without `use_source`, DWARF is left unread.
   SourceFrames frames_at(ElfAddress address, bool use_source);
+  /// See SourceMap::place_of().
+  uint64_t place_of(ElfAddress address) { return source_ ? source_->place_of(address) : 0; }
   /// The function that a call through the pointer at `slot` goes to; empty if that is not known.
   std::string function_in_slot(ElfAddress slot) const;
   /// All the addresses from the one last asked about up to this have the same frames. It is known only where no DWARF

@@ -83,11 +83,9 @@ class Naming {
         append(profile_.locations, Location{binary, cut_.frames[frame].address, table_.lines_of(names)});
   }
 
-  void name_module(const Module& module, std::vector<uint32_t>& frames) {
+  void name_module(const Module& module, const std::vector<uint32_t>& frames) {
     const uint32_t binary = append(profile_.binaries, binary_of(module));
     if (frames.empty()) return;
-    // Neighbours share their function, and often their names.
-    std::ranges::sort(frames, {}, [&](uint32_t frame) { return cut_.frames[frame].address; });
     const auto report = [&](size_t done) {
       use_source_ = use_source_ && (!options_.on_progress ||
                                     options_.on_progress(fmt::format("naming {}: {} of {} addresses",
@@ -96,17 +94,25 @@ class Naming {
     report(0);
     BinaryNames& names = sources_.of(module);
     profile_.binaries[binary].has_symbols = names.has_symbols();
+    // Neighbours share their function, and often their names.
+    std::vector<std::tuple<uint64_t, ElfAddress, uint32_t>> order;
+    order.reserve(frames.size());
+    for (const uint32_t frame : frames) {
+      const ElfAddress address{cut_.frames[frame].address};
+      order.emplace_back(names.place_of(address), address, frame);
+    }
+    std::ranges::sort(order);
     for (size_t done = 0; done < frames.size(); ++done) {
       if (done % 64 == 63) report(done);
-      const ElfAddress address{cut_.frames[frames[done]].address};
-      if (done > 0 && address < names.same_until()) {
-        const uint32_t before = location_of_frame_[frames[done - 1]];
-        location_of_frame_[frames[done]] =
+      const auto [place, address, frame] = order[done];
+      if (done > 0 && place == std::get<0>(order[done - 1]) && address < names.same_until()) {
+        const uint32_t before = location_of_frame_[std::get<2>(order[done - 1])];
+        location_of_frame_[frame] =
             options_.inlines || options_.lines
                 ? append(profile_.locations, Location{binary, address.value, profile_.locations[before].lines})
                 : before;
       } else {
-        add_location(frames[done], binary, names.frames_at(address, use_source_));
+        add_location(frame, binary, names.frames_at(address, use_source_));
       }
     }
   }
@@ -249,7 +255,7 @@ void Symbolizer::prepare(const Module* module) {
   if (module == nullptr) {
     sources_->kernel();
   } else if (!options_.debuginfod) {
-    sources_->load(*module);
+    sources_->load(*module).read_ahead();
   }
 }
 

@@ -33,6 +33,11 @@ size_t page_size() { return static_cast<size_t>(getpagesize()); }
 
 size_t in_whole_pages(size_t size) { return size + -size % page_size(); }
 
+void give_back(std::span<const uint8_t> bytes) {
+  const size_t before = reinterpret_cast<uintptr_t>(bytes.data()) % page_size();
+  madvise(const_cast<uint8_t*>(bytes.data() - before), before + bytes.size(), MADV_DONTNEED);
+}
+
 MappedRegion::MappedRegion(int fd, size_t size, int protection, int flags) {
   void* start = mmap(nullptr, size, protection, flags, fd, 0);
   if (start != MAP_FAILED) bytes_ = {static_cast<uint8_t*>(start), size};

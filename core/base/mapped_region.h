@@ -41,6 +41,9 @@ class MappedRegion {
   std::span<uint8_t> bytes_;
 };
 
+/// Takes the pages of `bytes`, which are in a read_only() region, out of this process until they are next read.
+void give_back(std::span<const uint8_t> bytes);
+
 size_t page_size();
 size_t in_whole_pages(size_t size);
 

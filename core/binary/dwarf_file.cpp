@@ -56,11 +56,15 @@ std::optional<Packed> packing_of(const ElfFile::Section& section, bool is_64_bit
   return packed;
 }
 
-MappedRegion unpack(const Packed& packed) {
+MappedRegion room_for(const Packed& packed) {
   if (packed.size > kLargestSection || (packed.size > (1 << 20) && packed.size / kLargestRatio > packed.bytes.size())) {
     return {};
   }
-  MappedRegion region = MappedRegion::anonymous(packed.size);
+  return MappedRegion::anonymous(packed.size);
+}
+
+MappedRegion unpack(const Packed& packed) {
+  MappedRegion region = room_for(packed);
   if (!region) return {};
   const std::span<uint8_t> out = region.bytes();
   madvise(out.data(), out.size(), MADV_HUGEPAGE);
@@ -73,52 +77,24 @@ MappedRegion unpack(const Packed& packed) {
     whole = inflater && libdeflate_zlib_decompress(inflater.get(), packed.bytes.data(), packed.bytes.size(), out.data(),
                                                    out.size(), nullptr) == LIBDEFLATE_SUCCESS;
   }
+  give_back(packed.bytes);
   return whole ? std::move(region) : MappedRegion{};
 }
 
 // The system's debug files, libc's above all, are needed by one recording after another. A user's own soon change.
-CachedFile unpack_or_recall(const ElfFile& file, std::string_view part, const Packed& packed) {
+MappedRegion unpack_or_recall(const ElfFile& file, std::string_view part, const Packed& packed) {
   const bool is_kept = file.path().starts_with("/usr/") && !file.build_id().empty() && packed.size > (64 << 10) &&
                        packed.size < kCacheLimit / 4;
   const std::string name = fmt::format("{}.{}", file.build_id(), part);
   const std::string identity =
       is_kept ? std::to_string(libdeflate_crc32(0, packed.bytes.data(), packed.bytes.size())) : "";
+  give_back(packed.bytes);
   if (auto cached = is_kept ? read_cached(name, identity) : std::nullopt;
       cached && cached->content.size() == packed.size)
-    return std::move(*cached);
-  CachedFile fresh{unpack(packed)};
-  fresh.content = fresh.region.bytes();
-  if (is_kept && fresh.region) write_cached(name, identity, std::array{fresh.content});
+    return std::move(cached->region);
+  MappedRegion fresh = unpack(packed);
+  if (is_kept && fresh) write_cached(name, identity, std::array{Bytes(fresh.bytes())});
   return fresh;
-}
-
-/// An ELF file of new headers, the stored file, and the sections that have been unpacked. None of them is copied.
-MappedRegion plain_image_of(const ElfFile& file, DwarfFile::Purpose purpose) {
-  constexpr size_t kMostSections = 64;
-  std::map<std::string, SectionPlace> places;
-  std::vector<MappedRegion> parts(1);
-  if (!parts.emplace_back(file.new_mapping())) return {};
-  uint64_t end = in_whole_pages(file.bytes().size());
-  for (const ElfFile::Section& section : file.sections()) {
-    const std::string_view part = dwarf_part(section.name);
-    const std::string name = fmt::format(".debug_{}{}", part, section.name.ends_with(".dwo") ? ".dwo" : "");
-    // Given the link to dwz's shared file, libdw might open that by itself, without checking that it is the right one.
-    if (part.empty() || part == "sup" || section.bytes.empty() || places.contains(name)) continue;
-    if (const std::optional<Packed> packed = packing_of(section, file.is_64_bit()); !packed) {
-      places[name] = {static_cast<uint64_t>(section.bytes.data() - file.bytes().data()), section.bytes.size()};
-    } else if (packed->size > 0 && is_needed(part, purpose)) {
-      CachedFile found = unpack_or_recall(file, part, *packed);
-      if (!found.region) return {};
-      places[name] = {end, found.content.size()};
-      end += in_whole_pages(parts.emplace_back(std::move(found.region)).bytes().size());
-    }
-    if (places.size() == kMostSections) break;
-  }
-  const std::string headers = elf_headers_of(places, file.machine(), page_size());
-  parts.front() = MappedRegion::anonymous(headers.size());
-  if (!parts.front()) return {};
-  std::ranges::copy(headers, parts.front().bytes().begin());
-  return MappedRegion::joined(std::move(parts));
 }
 
 __attribute__((noreturn)) void throw_bad_alloc() { throw std::bad_alloc(); }
@@ -141,10 +117,53 @@ Bytes DwarfFile::read_part(const ElfFile& file, std::string_view part, std::vect
   return {};
 }
 
-std::unique_ptr<DwarfFile> DwarfFile::open(const ElfFile& file, Purpose purpose) {
+// An ELF file of new headers, the stored file, and the sections that have been unpacked. None of them is copied.
+void DwarfFile::make_image(const ElfFile& file, Purpose purpose, Sparseness sparseness) {
+  constexpr size_t kMostSections = 64;
+  std::map<std::string, SectionPlace> places;
+  std::vector<MappedRegion> parts(1);
+  std::optional<Packed> sparse;
+  if (!parts.emplace_back(file.new_mapping())) return;
+  uint64_t end = in_whole_pages(file.bytes().size());
+  for (const ElfFile::Section& stored : file.sections()) {
+    const std::string_view part = dwarf_part(stored.name);
+    const std::string name = fmt::format(".debug_{}{}", part, stored.name.ends_with(".dwo") ? ".dwo" : "");
+    // Given the link to dwz's shared file, libdw might open that by itself, without checking that it is the right one.
+    if (part.empty() || part == "sup" || stored.bytes.empty() || places.contains(name)) continue;
+    if (const std::optional<Packed> packed = packing_of(stored, file.is_64_bit()); !packed) {
+      places[name] = {static_cast<uint64_t>(stored.bytes.data() - file.bytes().data()), stored.bytes.size()};
+    } else if (packed->size > 0 && is_needed(part, purpose)) {
+      const bool is_sparse =
+          name == ".debug_info" && packed->method == ELFCOMPRESS_ZLIB && packed->size >= sparseness.from;
+      if (is_sparse) sparse = packed;
+      if (!parts.emplace_back(is_sparse ? room_for(*packed) : unpack_or_recall(file, part, *packed))) return;
+      places[name] = {end, packed->size};
+      end += in_whole_pages(parts.back().bytes().size());
+    }
+    if (places.size() == kMostSections) break;
+  }
+  const std::string headers = elf_headers_of(places, file.machine(), page_size());
+  parts.front() = MappedRegion::anonymous(headers.size());
+  if (!parts.front()) return;
+  std::ranges::copy(headers, parts.front().bytes().begin());
+  image_ = MappedRegion::joined(std::move(parts));
+  if (!image_) return;
+  for (const auto& [name, place] : places) {
+    const std::span<uint8_t> bytes = image_.bytes().subspan(headers.size() + place.offset, place.size);
+    sections_[name] = bytes;
+    if (sparse && name == ".debug_info") sparse_info_.emplace(sparse->bytes, bytes, sparseness.part_size);
+  }
+}
+
+Bytes DwarfFile::section(const std::string& part) const {
+  const auto found = sections_.find(".debug_" + part);
+  return found == sections_.end() ? Bytes{} : found->second;
+}
+
+std::unique_ptr<DwarfFile> DwarfFile::open(const ElfFile& file, Purpose purpose, Sparseness sparseness) {
   std::unique_ptr<DwarfFile> result(new DwarfFile);
   errno = 0;
-  result->image_ = plain_image_of(file, purpose);
+  result->make_image(file, purpose, sparseness);
   const std::span<uint8_t> image = result->image_.bytes();
   if (image.empty()) return nullptr;
   result->elf_.reset(elf_memory(reinterpret_cast<char*>(image.data()), image.size()));

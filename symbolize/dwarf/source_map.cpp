@@ -19,6 +19,11 @@ void require_spare_memory() {
   if (!has_memory_for(32 << 20)) throw std::bad_alloc();
 }
 
+std::string explain_corruption(const ElfFile& file) {
+  return fmt::format("the debug information in {} is corrupt, so it gives no lines; rebuild or reinstall it",
+                     file.path());
+}
+
 }  // namespace
 
 class SourceMap::Index {
@@ -32,30 +37,54 @@ class SourceMap::Index {
         find_package_(std::move(find_package)) {}
 
   SourceFrames frames_at(ElfAddress address, DwarfUnit::Wanted wanted) {
-    std::optional<Dwarf_Die> root = unit_by_aranges(address);
-    if (!root) root = unit_by_own_ranges(address);
+    const std::optional<uint64_t> offset = table_.unit_at(address);
+    if (offset != current_unit_) leave_unit();
+    current_unit_ = offset;
+    const std::optional<Dwarf_Die> root = offset ? table_.root_of(*offset) : std::nullopt;
+    if (const SparseSection* sparse = dwarf_->sparse_info(); sparse != nullptr && sparse->is_corrupt()) {
+      if (!std::exchange(has_warned_, true)) warnings_.add(explain_corruption(file_));
+      return {};
+    }
     if (!root) return {};
-    auto unit = units_.find(dwarf_dieoffset(&*root));
-    if (unit == units_.end()) unit = units_.try_emplace(dwarf_dieoffset(&*root), *root, content_of(*root)).first;
+    auto unit = units_.find(*offset);
+    if (unit == units_.end()) {
+      const LineSections sections{dwarf_->section("line"), dwarf_->section("line_str"), dwarf_->section("str")};
+      unit = units_.try_emplace(*offset, table_, sections, *root, content_of(*root)).first;
+    }
     return unit->second.frames_at(address, wanted, names_);
   }
+
+  void read_ahead() {
+    if (dwarf_->sparse_info() != nullptr) table_.find_all();
+  }
+
+  uint64_t place_of(ElfAddress address) { return table_.listed_unit_at(address).value_or(UINT64_MAX); }
 
   bool defines(std::string_view name) {
     if (!defined_) {
       defined_.emplace();
-      Dwarf_Die root;
-      for (Dwarf_CU* unit = nullptr;
-           dwarf_get_units(dwarf_->get(), unit, &unit, nullptr, nullptr, &root, nullptr) == 0;) {
-        if (root.addr == nullptr) continue;
-        for (const std::string_view function : functions_defined_in(content_of(root))) defined_->insert(function);
-      }
+      table_.for_each_root([&](Dwarf_Die root) {
+        for_each_child(content_of(root), [&](Dwarf_Die child) {
+          if (dwarf_tag(&child) != DW_TAG_subprogram || dwarf_hasattr(&child, DW_AT_declaration) != 0) return;
+          if (const char* function = table_.text_of(child, DW_AT_name)) defined_->emplace(function);
+        });
+      });
     }
-    return defined_->contains(name);
+    return defined_->contains(absl::string_view(name.data(), name.size()));
   }
 
-  size_t units_read() const { return units_.size(); }
+  size_t units_held() const { return units_.size(); }
 
  private:
+  /// Of many units, only those that are needed a second time keep their indexes.
+  void leave_unit() {
+    constexpr size_t kFewUnits = 32;
+    table_.release();
+    if (!current_unit_ || units_.size() <= kFewUnits || !dropped_.insert(*current_unit_).second) return;
+    units_.erase(*current_unit_);
+    names_.forget_scopes();
+  }
+
   /// The split unit that a skeleton stands for, if it can be had; otherwise `root`.
   Dwarf_Die content_of(Dwarf_Die root) {
     require_spare_memory();
@@ -66,7 +95,8 @@ class SourceMap::Index {
         type != DW_UT_skeleton)
       return root;
     if (split.addr != nullptr) return split;
-    if (!split_units_) split_units_.emplace(find_package_ ? find_package_() : nullptr, file_, dwarf_->get());
+    if (!split_units_) split_units_.emplace(find_package_ ? find_package_() : nullptr, file_, table_);
+    table_.root_of(dwarf_dieoffset(&root));  // That has let go of it.
     if (Dwarf_CU* linked = split_units_->link(root.cu)) {
       dwarf_cu_info(linked, nullptr, nullptr, nullptr, &split, nullptr, nullptr, nullptr);
       return split;
@@ -85,53 +115,32 @@ class SourceMap::Index {
                          "where they were built, or put its .dwp package beside it");
   }
 
-  std::optional<Dwarf_Die> unit_by_aranges(ElfAddress address) {
-    Dwarf_Die root;
-    // Code that the linker discarded keeps ranges that start at 0, so a match needs confirming.
-    if (dwarf_addrdie(dwarf_->get(), address.value, &root) == nullptr || !covers(root, address)) return std::nullopt;
-    return root;
-  }
-
-  /// Clang writes no .debug_aranges. This reads just the first entry of every unit.
-  std::optional<Dwarf_Die> unit_by_own_ranges(ElfAddress address) {
-    if (!unit_ranges_) {
-      unit_ranges_.emplace();
-      Dwarf_Die root;
-      for (Dwarf_CU* unit = nullptr;
-           dwarf_get_units(dwarf_->get(), unit, &unit, nullptr, nullptr, &root, nullptr) == 0;) {
-        if (root.addr != nullptr) unit_ranges_->add(root);
-      }
-    }
-    return unit_ranges_->find(address);
-  }
-
   std::unique_ptr<DwarfFile> supplement_;
   std::unique_ptr<DwarfFile> dwarf_;
   const ElfFile& file_;
   Warnings& warnings_;
   PackageFinder find_package_;
   std::optional<SplitUnits> split_units_;
-  std::optional<absl::flat_hash_set<std::string_view>> defined_;
+  std::optional<absl::flat_hash_set<std::string>> defined_;
   bool has_warned_ = false;
-  std::optional<DieRanges> unit_ranges_;
-  std::map<Dwarf_Off, DwarfUnit> units_;
-  DwarfNames names_;
+  UnitTable table_{*dwarf_};
+  std::map<uint64_t, DwarfUnit> units_;
+  std::optional<uint64_t> current_unit_;
+  absl::flat_hash_set<uint64_t> dropped_;
+  DwarfNames names_{table_};
 };
 
 SourceMap::SourceMap(std::unique_ptr<Index> index) : index_(std::move(index)) {}
 SourceMap::~SourceMap() = default;
 
 std::unique_ptr<SourceMap> SourceMap::open(const ElfFile& file, const ElfFile* supplement, Warnings& warnings,
-                                           PackageFinder find_package) {
+                                           PackageFinder find_package, Sparseness sparseness) {
   require_spare_memory();
-  auto dwarf = DwarfFile::open(file, DwarfFile::Purpose::kSource);
+  auto dwarf = DwarfFile::open(file, DwarfFile::Purpose::kSource, sparseness);
   if (!dwarf) {
     const char* shortage = shortage_behind(errno);
-    warnings.add(
-        shortage != nullptr
-            ? fmt::format("{} gives no lines: {}", file.path(), shortage)
-            : fmt::format("the debug information in {} is corrupt, so it gives no lines; rebuild or reinstall it",
-                          file.path()));
+    warnings.add(shortage != nullptr ? fmt::format("{} gives no lines: {}", file.path(), shortage)
+                                     : explain_corruption(file));
     return nullptr;
   }
   auto shared = supplement == nullptr ? nullptr : DwarfFile::open(*supplement, DwarfFile::Purpose::kSource);
@@ -145,8 +154,12 @@ SourceFrames SourceMap::frames_at(ElfAddress address, bool inlines, bool lines, 
   return index_->frames_at(address, {inlines, lines, is_folded});
 }
 
+void SourceMap::read_ahead() { index_->read_ahead(); }
+
 bool SourceMap::defines(std::string_view name) { return index_->defines(name); }
 
-size_t SourceMap::units_read() const { return index_->units_read(); }
+uint64_t SourceMap::place_of(ElfAddress address) { return index_->place_of(address); }
+
+size_t SourceMap::units_held() const { return index_->units_held(); }
 
 }  // namespace prof

@@ -18,10 +18,13 @@ class SourceMap {
   /// Null, with a warning, if the DWARF cannot be read. `supplement` is dwz's shared file, or null. The files must
   /// outlive the result.
   static std::unique_ptr<SourceMap> open(const ElfFile& file, const ElfFile* supplement, Warnings& warnings,
-                                         PackageFinder find_package = {});
+                                         PackageFinder find_package = {}, Sparseness sparseness = {128 << 20});
   SourceMap(const SourceMap&) = delete;
   SourceMap& operator=(const SourceMap&) = delete;
   ~SourceMap();
+
+  /// Does now what would otherwise hold up the first answers about a large file.
+  void read_ahead();
 
   /// Empty if no unit covers the address. The last frame's name is empty if the unit does not describe the function.
   /// With `is_folded`, the lines of several functions are taken to share the address.
@@ -29,7 +32,10 @@ class SourceMap {
   /// Whether some unit has the source of a function by that name, outside any namespace. This reads them all.
   bool defines(std::string_view name);
 
-  size_t units_read() const;
+  /// Addresses that are asked about in the order of their places take least time and memory.
+  uint64_t place_of(ElfAddress address);
+
+  size_t units_held() const;
 
  private:
   class Index;

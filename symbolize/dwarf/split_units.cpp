@@ -1,7 +1,6 @@
 #include "symbolize/dwarf/split_units.h"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <unistd.h>
@@ -9,7 +8,6 @@
 #include <filesystem>
 
 #include "core/base/text.h"
-#include "symbolize/dwarf/dwarf_unit.h"
 
 namespace prof {
 namespace {
@@ -63,7 +61,14 @@ std::pair<std::string, std::string> stand_in_for(Dwarf_Die root, Dwarf_Half vers
 
 }  // namespace
 
-SplitUnits::SplitUnits(std::unique_ptr<ElfFile> package, const ElfFile& binary, Dwarf* dwarf)
+std::string split_name_of(Dwarf_Die root) {
+  Dwarf_Attribute attribute;
+  const char* name = dwarf_formstring(dwarf_attr(&root, DW_AT_dwo_name, &attribute));
+  if (name == nullptr) name = dwarf_formstring(dwarf_attr(&root, DW_AT_GNU_dwo_name, &attribute));
+  return name != nullptr ? name : "a .dwo file";
+}
+
+SplitUnits::SplitUnits(std::unique_ptr<ElfFile> package, const ElfFile& binary, UnitTable& units)
     : package_(std::move(package)), folder_(directory_name(binary.path())) {
   const auto part = [&](std::string_view name) {
     return package_ ? DwarfFile::read_part(*package_, name, unpacked_) : Bytes{};
@@ -77,17 +82,16 @@ SplitUnits::SplitUnits(std::unique_ptr<ElfFile> package, const ElfFile& binary, 
                             {".debug_ranges", std::string(as_text(DwarfFile::read_part(binary, "ranges", unpacked)))}};
   std::string& info = stand_ins[".debug_info"];
   const std::string path = fmt::format("/proc/self/fd/{}", current_unit_.get());
-  Dwarf_Half version = 0;
-  uint8_t type = 0;
-  Dwarf_Die root;
-  for (Dwarf_CU* unit = nullptr; dwarf_get_units(dwarf, unit, &unit, &version, &type, &root, nullptr) == 0;) {
+  units.for_each_root([&](Dwarf_Die root) {
+    Dwarf_Half version = 0;
+    uint8_t type = 0;
     uint64_t id = 0;
-    if (type != DW_UT_skeleton || dwarf_cu_info(unit, nullptr, nullptr, nullptr, nullptr, &id, nullptr, nullptr) != 0)
-      continue;
+    if (dwarf_cu_info(root.cu, &version, &type, nullptr, nullptr, &id, nullptr, nullptr) != 0 || type != DW_UT_skeleton)
+      return;
     const auto [header, entry] = stand_in_for(root, version, id, path);
     stand_ins_[id] = (info += header).size();
     info += entry;
-  }
+  });
   stand_in_file_ = ElfFile::open(memory_file(elf_file_of(stand_ins, binary.machine())), binary.path());
   if (stand_in_file_) stand_in_dwarf_ = DwarfFile::open(*stand_in_file_, DwarfFile::Purpose::kSource);
 }

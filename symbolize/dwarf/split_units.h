@@ -3,20 +3,21 @@
 
 #include <map>
 
-#include "core/binary/dwarf_file.h"
 #include "core/binary/package_index.h"
-
-struct Dwarf_CU;
+#include "symbolize/dwarf/unit_table.h"
 
 namespace prof {
+
+/// The name of a skeleton's .dwo file.
+std::string split_name_of(Dwarf_Die root);
 
 /// libdw does read a .dwo file that a skeleton names in full. So it is given a file of skeletons like the binary's own,
 /// which all name one descriptor; and just before it is asked for a unit, that descriptor becomes the unit's .dwo file.
 /// One thread at a time may use it.
 class SplitUnits {
  public:
-  /// `dwarf` is that of `binary`, and both must outlive this. `package` may be null, and need not be valid.
-  SplitUnits(std::unique_ptr<ElfFile> package, const ElfFile& binary, Dwarf* dwarf);
+  /// `units` are those of `binary`, and each is visited. `package` may be null, and need not be valid.
+  SplitUnits(std::unique_ptr<ElfFile> package, const ElfFile& binary, UnitTable& units);
 
   bool has_package() const { return package_ != nullptr; }
 
