@@ -58,13 +58,7 @@ std::array<std::string, 4> ways_to(const MappedFile& mapped) {
   const std::string in_root = fmt::format("/proc/{}/root{}", mapped.pid, path);
   const std::string as_mapped =
       fmt::format("/proc/{}/map_files/{:x}-{:x}", mapped.pid, mapped.range.start.value, mapped.range.end.value);
-  std::string program = fmt::format("/proc/{}/exe", mapped.pid);
-  // It may share its build id with a library.
-  if (std::error_code gone;
-      !mapped.build_id.empty() &&
-      base_name(without_deleted_mark(std::filesystem::read_symlink(program, gone).native())) != base_name(path)) {
-    program.clear();
-  }
+  const std::string program = fmt::format("/proc/{}/exe", mapped.pid);
   // What is at a deleted file's path now is another file, even if it has the same build id.
   return is_deleted(mapped) ? std::array{as_mapped, program, in_root, path}
                             : std::array{in_root, as_mapped, path, program};

@@ -7,8 +7,10 @@
 #include <unistd.h>
 
 #include <array>
+#include <filesystem>
 
 #include "core/base/error.h"
+#include "core/base/text.h"
 #include "core/binary/finding/elf_layout.h"
 #include "core/binary/finding/file_comparison.h"
 #include "core/binary/finding/vanished_file.h"
@@ -102,7 +104,7 @@ class ModuleTable::Search {
     if (table_.data_files_.contains(identity_) && is_deleted(mapped_)) return nullptr;
     const auto containers = table_.containers_.candidates_for(mapped_.pid);
     for (const auto& [way, container] : ways_through(containers, mapped_)) {
-      if (const Found found = try_way(way, container)) return *found;
+      if (const Found found = is_another_program(way) ? std::nullopt : try_way(way, container)) return *found;
     }
     if (mapped_.moved_text) return nullptr;
     if (mapped_.pid != 0 && shortage_ == nullptr) {
@@ -145,15 +147,30 @@ class ModuleTable::Search {
     return nullptr;
   }
 
+  /// A program may share its build id with a library.
+  bool is_another_program(const std::string& way) const {
+    std::error_code gone;
+    return by_build_id() && way == fmt::format("/proc/{}/exe", mapped_.pid) &&
+           base_name(without_deleted_mark(std::filesystem::read_symlink(way, gone).native())) != base_name(path_);
+  }
+
+  // Neither a build id nor an inode identifies the content: an inode may be rewritten or reused, and two builds may
+  // share an id.
+  std::string key_of(const struct stat& status) const {
+    return fmt::format("{}\n{}\n{}\n{}", identity_, status.st_ino, status.st_size, from_timespec(status.st_ctim));
+  }
+
   Found try_way(const std::string& way, const Container& container) {
-    Descriptor file = open_regular_file(way);
     struct stat status {};
+    if (stat(way.c_str(), &status) != 0) return note_failure(way, errno_text(errno));
+    if (const Module* module = by_build_id() ? known(key_of(status)) : nullptr;
+        module != nullptr && maps_code_of(*module->elf, mapped_))
+      return table_.by_identity_[identity_] = module;
+    Descriptor file = open_regular_file(way);
     if (!file || fstat(file.get(), &status) != 0) return note_failure(way, errno_text(errno));
     // The device is not compared: overlayfs and btrfs report different ones to stat and in mappings.
     if (!by_build_id() && !is_mapped_as(file, status.st_ino, mapped_.inode)) return std::nullopt;
-    // Neither identifies the content: an inode may be rewritten or reused, and two builds may share an id.
-    const std::string key =
-        fmt::format("{}\n{}\n{}\n{}", identity_, status.st_ino, status.st_size, from_timespec(status.st_ctim));
+    const std::string key = key_of(status);
     const Module* module = known(key);
     if (module == nullptr && !by_build_id() && !starts_as_elf(file)) {
       if (!may_be_member()) return note_data();

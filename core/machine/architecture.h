@@ -52,6 +52,9 @@ struct Architecture {
   std::optional<Instruction> (*decode)(Bytes code, uint64_t address) = nullptr;
   /// If `code`, which ends at `return_address`, ends with a call: that call's target, or 0 if it is indirect.
   std::optional<uint64_t> (*call_ending)(Bytes code, uint64_t return_address) = nullptr;
+  /// False only if no instruction of `code`, which is at `address`, calls or takes an address in [start, end). Null
+  /// where decoding them all is as quick.
+  bool (*may_refer_to)(Bytes code, uint64_t address, uint64_t start, uint64_t end) = nullptr;
   /// Whether the computed jump at `offset` into `code` takes its target from a table, as a switch does, or may do so.
   /// Null where there is a link register, which tells a tail call apart.
   bool (*is_table_jump)(Bytes code, uint64_t offset) = nullptr;

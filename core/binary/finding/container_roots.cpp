@@ -18,6 +18,7 @@ std::optional<ContainerRoots::Identity> ContainerRoots::identity_of(const std::s
 
 std::vector<std::shared_ptr<const ContainerRoot>> ContainerRoots::candidates_for(int32_t pid) {
   constexpr size_t kMostHeld = 128;
+  if (pid == at_home_.first && now() - at_home_.second < kMillisecond) return {};
   const std::string process = std::to_string(pid);
   const std::optional<Identity> identity = identity_of(process);
   std::vector<std::shared_ptr<const ContainerRoot>> roots;
@@ -25,7 +26,10 @@ std::vector<std::shared_ptr<const ContainerRoot>> ContainerRoots::candidates_for
     for (const auto& [key, held] : held_) roots.push_back(held.root);
     return roots;
   }
-  if (identity == own_) return roots;
+  if (identity == own_) {
+    at_home_ = {pid, now()};
+    return roots;
+  }
   if (!held_.contains(*identity)) {
     ContainerRoot root{Descriptor(open(("/proc/" + process + "/root").c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC)),
                        Descriptor(open(("/proc/" + process + "/ns/mnt").c_str(), O_RDONLY | O_CLOEXEC))};

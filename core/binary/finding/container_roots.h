@@ -40,6 +40,8 @@ class ContainerRoots {
 
   const std::optional<Identity> own_ = identity_of("self");
   std::map<Identity, Held> held_;
+  /// The latest process that was found to share prof's root, and when. Its libraries come in a burst.
+  std::pair<int32_t, Nanoseconds> at_home_;
 };
 
 }  // namespace prof

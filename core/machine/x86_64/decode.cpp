@@ -177,6 +177,17 @@ std::optional<uint64_t> call_ending(Bytes code, uint64_t return_address) {
   return std::nullopt;
 }
 
+// Any four bytes may be a distance from their instruction's end, which an immediate puts up to four bytes later.
+bool may_refer_to(Bytes code, uint64_t address, uint64_t start, uint64_t end) {
+  for (size_t offset = 0; offset + 4 <= code.size(); ++offset) {
+    int32_t distance = 0;
+    std::memcpy(&distance, &code[offset], sizeof distance);
+    const uint64_t highest = address + offset + 8 + static_cast<uint64_t>(int64_t{distance});
+    if (highest >= start && highest - 4 < end) return true;
+  }
+  return false;
+}
+
 // The target is read with an index, by the jump or just before it, or is an entry that has been added to its base.
 bool is_table_jump(Bytes code, uint64_t offset) {
   ZydisDecodedInstruction in;

@@ -104,6 +104,7 @@ const Architecture& architecture() {
                                               .sampled_registers = kSampled,
                                               .decode = decode,
                                               .call_ending = call_ending,
+                                              .may_refer_to = may_refer_to,
                                               .is_table_jump = is_table_jump,
                                               .completes_record = completes_record,
                                               .signal_return_rule = signal_return_rule,

@@ -19,6 +19,7 @@ const ZydisDecoder_& decoder();
 std::optional<Diversion> divert(const DiversionRequest& request);
 std::optional<Instruction> decode(Bytes code, uint64_t address);
 std::optional<uint64_t> call_ending(Bytes code, uint64_t return_address);
+bool may_refer_to(Bytes code, uint64_t address, uint64_t start, uint64_t end);
 bool is_table_jump(Bytes code, uint64_t offset);
 
 }  // namespace prof::x86_64

@@ -75,35 +75,48 @@ bool FunctionFinder::is_past_hidden_function(ElfAddress label, ElfAddress addres
   return from_label.has_return() && from_label.is_exhaustive() && !from_label.reaches(address);
 }
 
-std::vector<ElfAddress> FunctionFinder::find_referenced_code() const {
+void FunctionFinder::find_referenced_code(ElfRange wanted) {
   const Architecture* architecture = architecture_for(file_.machine());
   const std::vector<ElfRange> ranges = code_ranges(file_);
   uint64_t total = 0;
   for (const ElfRange& range : ranges) total += std::min(range.size(), kLargestSweep + 1);
-  if (architecture == nullptr || total > kLargestSweep) return {};
+  // Mostly there is just the start-up code to ask about, and few functions that could refer to it.
+  constexpr size_t kMostSearches = 4;
+  const bool is_last =
+      architecture == nullptr || architecture->may_refer_to == nullptr || searched_.size() >= kMostSearches;
+  searched_.push_back(is_last ? ElfRange{{0}, {UINT64_MAX}} : wanted);
+  if (architecture == nullptr || total > kLargestSweep) return;
 
-  std::vector<ElfAddress> starts{file_.entry()};
-  for (const ElfRange& range : ranges) {
-    const Bytes code = slice(file_.bytes_at(range.start), 0, range.size());
+  const auto sweep = [&](Bytes code, ElfAddress start) {
     for (uint64_t offset = 0; offset < code.size();) {
-      const auto instruction = architecture->decode(code.subspan(offset), range.start.value + offset);
+      const auto instruction = architecture->decode(code.subspan(offset), start.value + offset);
       offset += instruction ? instruction->length : 1;
       if (!instruction) continue;
       const bool is_direct_call = instruction->flow == Instruction::Flow::kCall && instruction->target != 0;
       const ElfAddress target{is_direct_call ? instruction->target : instruction->reference};
-      if (std::ranges::any_of(ranges, [&](const ElfRange& r) { return r.contains(target); })) starts.push_back(target);
+      if (std::ranges::any_of(ranges, [&](const ElfRange& r) { return r.contains(target); }))
+        referenced_.push_back(target);
+    }
+  };
+  referenced_.push_back(file_.entry());
+  for (const ElfRange& range : ranges) {
+    for (ElfAddress start = range.start, end; start < range.end; start = end) {
+      end = std::clamp(fdes().find(start).value_or(fdes().gap_around(start)).end, start + 1, range.end);
+      const Bytes code = slice(file_.bytes_at(start), 0, end - start);
+      if (is_last || architecture->may_refer_to(code, start.value, wanted.start.value, wanted.end.value))
+        sweep(code, start);
     }
   }
-  std::ranges::sort(starts);
-  return starts;
+  std::ranges::sort(referenced_);
 }
 
 std::optional<FunctionBounds> FunctionFinder::guess(ElfAddress address) {
-  if (!referenced_) referenced_ = find_referenced_code();
   const ElfRange gap = fdes().gap_around(address);
-  const auto after = std::ranges::upper_bound(*referenced_, address);
-  if (after == referenced_->begin() || *std::prev(after) < gap.start) return std::nullopt;
-  const ElfAddress end = after == referenced_->end() ? gap.end : std::min(gap.end, *after);
+  if (std::ranges::none_of(searched_, [&](const ElfRange& range) { return range.contains(address); }))
+    find_referenced_code(gap);
+  const auto after = std::ranges::upper_bound(referenced_, address);
+  if (after == referenced_.begin() || *std::prev(after) < gap.start) return std::nullopt;
+  const ElfAddress end = after == referenced_.end() ? gap.end : std::min(gap.end, *after);
   return FunctionBounds{{*std::prev(after), end}, false};
 }
 

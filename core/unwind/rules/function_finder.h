@@ -29,21 +29,22 @@ class FunctionFinder {
   const FdeIndex& fdes();
   /// By Go's table, FDE or symbol.
   std::optional<FunctionBounds> find(ElfAddress address);
-  /// For code with neither: between the addresses that the file's code calls or takes. This decodes the whole file
-  /// once, so it gives nothing for a very large one.
+  /// For code with neither: between the addresses that the file's code calls or takes. This searches the whole file,
+  /// so it gives nothing for a very large one.
   std::optional<FunctionBounds> guess(ElfAddress address);
 
   /// Whether a function that stripping has left without a symbol starts between a symbol of no size and `address`.
   bool is_past_hidden_function(ElfAddress label, ElfAddress address);
 
  private:
-  std::vector<ElfAddress> find_referenced_code() const;
+  void find_referenced_code(ElfRange wanted);
 
   const ElfFile& file_;
   std::optional<GoTable> go_;
   std::optional<FdeIndex> fdes_;
   std::optional<SymbolTable> symbols_;
-  std::optional<std::vector<ElfAddress>> referenced_;
+  std::vector<ElfAddress> referenced_;  ///< Sorted. It has all of those in `searched_`.
+  std::vector<ElfRange> searched_;
 };
 
 /// The section that holds `address`, if it is one of the PLT's.
