@@ -56,7 +56,8 @@ class StackResolver {
   JitCode& jit_;
   Listeners listeners_;
   Unwinder unwinder_;
-  Stitcher stitcher_{unwinder_, listeners_.pacing != nullptr ? listeners_.pacing->longest_delay() : 0, [] { return now(); }};
+  Stitcher stitcher_{unwinder_, listeners_.pacing != nullptr ? listeners_.pacing->longest_delay() : 0,
+                     [] { return now(); }};
   int64_t samples_ = 0;
   std::vector<bool> is_used_;        ///< The kernel, and then each module by its id.
   RuntimeReader* reader_ = nullptr;  ///< Of the latest target.

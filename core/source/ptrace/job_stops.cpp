@@ -11,25 +11,25 @@ namespace {
 
 // Signal handlers use these.
 std::array<struct sigaction, NSIG> earlier_actions;
-std::atomic<int> wanted = 0;  ///< Stays set until prof has been continued.
+std::atomic<int> wanted_stop = 0;  ///< Stays set until prof has been continued.
 std::atomic<bool> is_deferred = false;
 std::atomic<bool> is_stopping = false;
 
 void stop_if_free() {
-  if (wanted == 0 || is_deferred || is_stopping.exchange(true)) return;
-  if (const int number = wanted; number != 0) {
+  if (wanted_stop == 0 || is_deferred || is_stopping.exchange(true)) return;
+  if (const int number = wanted_stop; number != 0) {
     struct sigaction own {};
     sigaction(number, &earlier_actions[static_cast<size_t>(number)], &own);
     raise(number);
     sigaction(number, &own, nullptr);
-    wanted = 0;
+    wanted_stop = 0;
   }
   is_stopping = false;
 }
 
 void on_signal(int number) {
   const int saved = errno;
-  wanted = number;
+  wanted_stop = number;
   stop_if_free();
   errno = saved;
 }
@@ -51,7 +51,7 @@ bool defer_job_stops() {
   static std::once_flag installed;
   std::call_once(installed, install);
   is_deferred = true;
-  return wanted == 0;
+  return wanted_stop == 0;
 }
 
 void allow_job_stops() {

@@ -113,7 +113,7 @@ TEST(Pacing, KeepsInStepOnlyDuringARunOfCutWalks) {
   EXPECT_NEAR(waits.front(), 700 * kMicrosecond, 50 * kMicrosecond);
   EXPECT_EQ(waits[waits.size() / 2], waits.front());
   // Some fall anywhere between two samples.
-  EXPECT_NEAR(waits[waits.size() * 9 / 10] - waits.front(), kMillisecond / 2, kMillisecond / 4);
+  EXPECT_NEAR(waits[waits.size() * 9 / 10] - waits.front(), 500 * kMicrosecond, 250 * kMicrosecond);
   EXPECT_NEAR(waits.back() - waits.front(), kMillisecond, 50 * kMicrosecond);
   EXPECT_EQ(pacing.time_to_next_look(2 * kSecond), 40 * kMillisecond);
 }
