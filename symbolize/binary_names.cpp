@@ -69,6 +69,7 @@ bool BinaryNames::is_folded_with_another(const SourceFrame& function, ElfAddress
   const std::vector<std::string_view> names =
       is_new ? symbols_->names_at(symbol->range.start) : std::vector<std::string_view>{};
   if (std::ranges::all_of(names, [&](std::string_view name) { return name == symbol->name; })) return known->second;
+  // Only glibc has such an alias, and ruling out its other names would take a search of the DWARF.
   if (std::ranges::any_of(names, [](std::string_view name) { return name.starts_with("__GI_"); })) return false;
   const auto is_own = [&](std::string_view name) { return name == own || short_name(name) == function.name; };
   const auto is_twin = [&](std::string_view name) {

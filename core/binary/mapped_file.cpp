@@ -12,6 +12,11 @@
 #include "core/base/text.h"
 
 namespace prof {
+namespace {
+
+std::string program_link(int32_t pid) { return fmt::format("/proc/{}/exe", pid); }
+
+}  // namespace
 
 std::vector<MappedFile> parse_mappings(int32_t pid, std::string_view maps) {
   const auto hex = [](std::string_view word) { return parse_integer<uint64_t>(word, 16).value_or(0); };
@@ -58,10 +63,17 @@ std::array<std::string, 4> ways_to(const MappedFile& mapped) {
   const std::string in_root = fmt::format("/proc/{}/root{}", mapped.pid, path);
   const std::string as_mapped =
       fmt::format("/proc/{}/map_files/{:x}-{:x}", mapped.pid, mapped.range.start.value, mapped.range.end.value);
-  const std::string program = fmt::format("/proc/{}/exe", mapped.pid);
+  const std::string program = program_link(mapped.pid);
   // What is at a deleted file's path now is another file, even if it has the same build id.
   return is_deleted(mapped) ? std::array{as_mapped, program, in_root, path}
                             : std::array{in_root, as_mapped, path, program};
+}
+
+bool leads_to_another_program(const std::string& way, const MappedFile& mapped) {
+  if (way != program_link(mapped.pid)) return false;
+  std::error_code gone;
+  const std::string program = std::filesystem::read_symlink(way, gone);
+  return base_name(without_deleted_mark(program)) != base_name(without_deleted_mark(mapped.path));
 }
 
 std::vector<std::pair<std::string, std::string>> open_files_of(int32_t pid) {

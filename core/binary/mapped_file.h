@@ -43,6 +43,8 @@ inline bool is_deleted(const MappedFile& mapped) { return without_deleted_mark(m
 /// The paths that may lead to the file, best first. One works in any mount namespace, one outlives the process, one
 /// takes privilege but outlives the file, and one is an ordinary user's way to a deleted executable.
 std::array<std::string, 4> ways_to(const MappedFile& mapped);
+/// Whether one of those is the way to the executable, and that has another name than the file.
+bool leads_to_another_program(const std::string& way, const MappedFile& mapped);
 
 /// The paths of the files that a process has open, as it sees them, each with the link in /proc that leads to it.
 std::vector<std::pair<std::string, std::string>> open_files_of(int32_t pid);

@@ -7,10 +7,8 @@
 #include <unistd.h>
 
 #include <array>
-#include <filesystem>
 
 #include "core/base/error.h"
-#include "core/base/text.h"
 #include "core/binary/finding/elf_layout.h"
 #include "core/binary/finding/file_comparison.h"
 #include "core/binary/finding/vanished_file.h"
@@ -104,7 +102,9 @@ class ModuleTable::Search {
     if (table_.data_files_.contains(identity_) && is_deleted(mapped_)) return nullptr;
     const auto containers = table_.containers_.candidates_for(mapped_.pid);
     for (const auto& [way, container] : ways_through(containers, mapped_)) {
-      if (const Found found = is_another_program(way) ? std::nullopt : try_way(way, container)) return *found;
+      // A program may share its build id with a library.
+      if (by_build_id() && leads_to_another_program(way, mapped_)) continue;
+      if (const Found found = try_way(way, container)) return *found;
     }
     if (mapped_.moved_text) return nullptr;
     if (mapped_.pid != 0 && shortage_ == nullptr) {
@@ -147,13 +147,6 @@ class ModuleTable::Search {
     return nullptr;
   }
 
-  /// A program may share its build id with a library.
-  bool is_another_program(const std::string& way) const {
-    std::error_code gone;
-    return by_build_id() && way == fmt::format("/proc/{}/exe", mapped_.pid) &&
-           base_name(without_deleted_mark(std::filesystem::read_symlink(way, gone).native())) != base_name(path_);
-  }
-
   // Neither a build id nor an inode identifies the content: an inode may be rewritten or reused, and two builds may
   // share an id.
   std::string key_of(const struct stat& status) const {
@@ -162,10 +155,11 @@ class ModuleTable::Search {
 
   Found try_way(const std::string& way, const Container& container) {
     struct stat status {};
-    if (stat(way.c_str(), &status) != 0) return note_failure(way, errno_text(errno));
-    if (const Module* module = by_build_id() ? known(key_of(status)) : nullptr;
-        module != nullptr && maps_code_of(*module->elf, mapped_))
-      return table_.by_identity_[identity_] = module;
+    if (by_build_id()) {  // A file that is known need not be opened again.
+      if (stat(way.c_str(), &status) != 0) return note_failure(way, errno_text(errno));
+      const Module* module = known(key_of(status));
+      if (module != nullptr && maps_code_of(*module->elf, mapped_)) return table_.by_identity_[identity_] = module;
+    }
     Descriptor file = open_regular_file(way);
     if (!file || fstat(file.get(), &status) != 0) return note_failure(way, errno_text(errno));
     // The device is not compared: overlayfs and btrfs report different ones to stat and in mappings.
