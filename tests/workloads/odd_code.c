@@ -2,6 +2,8 @@
 // Built with -DPLUGIN=name -DUNITS=n, it is a library for the first mode.
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <signal.h>
+#include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -35,7 +37,36 @@ REAL_FUNCTION void move_to_anonymous_memory(void* page) {
   mprotect(page, size, PROT_READ | PROT_EXEC);
 }
 
+#ifdef __x86_64__
+static void* volatile* slot;
+static void* volatile slot_target;
+
+static void release_stub(int number) {
+  (void)number;
+  *slot = slot_target;
+}
+
+// The stub is one jump, which some CPUs all but never stop at. So until a timer rings, it jumps to itself.
+static void hold_stub(void) {
+  char* stub = NULL;
+  __asm__("lea labs@PLT(%%rip), %0" : "=r"(stub));
+  char* jump = memmem(stub, 16, "\xff\x25", 2);
+  int32_t distance = 0;
+  memcpy(&distance, jump + 2, sizeof distance);
+  char* place = jump + 6 + distance;
+  mprotect(place - (uintptr_t)place % (uintptr_t)getpagesize(), 1, PROT_READ | PROT_WRITE);
+  slot = (void* volatile*)place;
+  slot_target = *slot;
+  *slot = stub;
+  signal(SIGALRM, release_stub);
+  ualarm(10000, 0);
+}
+#else
+static void hold_stub(void) {}
+#endif
+
 REAL_FUNCTION void call_stubs(void) {
+  hold_stub();
   for (int i = 0; i < 100000; ++i) __asm__ volatile("" : : "r"(labs(i)));
 }
 
