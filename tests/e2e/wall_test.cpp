@@ -52,10 +52,12 @@ TEST_F(Wall, ShortWaitsAmongLongOnesKeepTheirOwnTime) {
   for (const std::string& prof : {std::string("prof"), ordinary_prof()}) {
     const Stacks stacks = record_awkward("", "naps", prof);
     const double stolen = 1e3 * stolen_ms() / std::min(measured[0], measured[1]);
-    EXPECT_NEAR(stacks.count(kToMain + "naps;short_nap;") / measured[0], 0.95, 0.2 + stolen)
-        << prof << stacks.heaviest();
-    EXPECT_NEAR(stacks.count(kToMain + "naps;long_nap;") / measured[1], 1, 0.2 + stolen) << prof << stacks.heaviest();
-    EXPECT_NEAR(stacks.total() / (measured[0] + measured[1]), 1, 0.05 + stolen) << prof << stacks.heaviest();
+    const Stacks waits = stacks.matching(kWaiting);
+    EXPECT_NEAR(waits.count(kToMain + "naps;short_nap;") / measured[0], 0.9, 0.2 + stolen) << prof << stacks.heaviest();
+    EXPECT_NEAR(waits.count(kToMain + "naps;long_nap;") / measured[1], 1, 0.2 + stolen) << prof << stacks.heaviest();
+    // The kernel starts the CPU clock before it tells of a switch, so part of each switch is both work and waiting.
+    EXPECT_GT(stacks.total() / (measured[0] + measured[1]), 0.95 - stolen) << prof << stacks.heaviest();
+    EXPECT_LT(waits.total() / (measured[0] + measured[1]), 1.02 + stolen) << prof << stacks.heaviest();
   }
 }
 
