@@ -11,7 +11,7 @@ namespace {
 
 int record(const RecordOptions& options, Console& console) {
   const Plan& plan = options.plan;
-  if (options.quiet) console.be_quiet();
+  if (options.delivery.is_quiet) console.be_quiet();
   Destinations destinations(options.delivery, std::bind_front(&Console::error, &console));
   JitSwitches switches = switches_for(plan);
   Command::Options command = command_of(plan, switches);

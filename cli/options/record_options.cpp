@@ -143,7 +143,7 @@ bool RecordOptions::parse_with_the_rest(CommandLine& line, Arguments arguments) 
 void RecordOptions::declare_summary(CommandLine& line) {
   line.option("--stats", "FILE", "write the closing summary as JSON",
               [this](const std::string& path) { delivery.stats_path = path; });
-  line.flag("-q,--quiet", "print only errors and warnings", [this] { quiet = true; });
+  line.flag("-q,--quiet", "print only errors and warnings", [this] { delivery.is_quiet = true; });
 }
 
 void RecordOptions::check() const {

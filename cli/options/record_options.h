@@ -11,7 +11,6 @@ namespace prof {
 struct RecordOptions {
   Plan plan;
   DeliveryPlan delivery;
-  bool quiet = false;
   ReportShape live_shape;
 
   // Each gives false if it has printed the help instead, and throws Error.

@@ -66,6 +66,7 @@ void Destinations::add_part(const Profile& part) {
   stored_.start_afresh();
   stored_.add(part);
   stored_.seal();
+  if (plan_.is_quiet && !stats_) return;
   const std::optional<Profile> ranked = for_ranking(part);
   digest_.add(part, ranked ? *ranked : part);
 }

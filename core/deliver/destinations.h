@@ -13,6 +13,7 @@ struct DeliveryPlan {
   Timing timing;
   OutputPlan output;
   bool writes_the_end = true;  ///< Or else only what a live view's user saves is written.
+  bool is_quiet = false;       ///< No summary is shown.
   std::string stats_path;
   std::optional<size_t> keep;
   std::vector<std::string> after_write;

@@ -118,9 +118,19 @@ void Sources::measure(CutRequest& request) {
   if (exit_time_ > 0) request.totals[target_.pids().front()] += request.exit_time = exit_time_;
 }
 
+void Sources::watch(const Event& event) {
+  recipes_.note(event);
+  has_only_sampled_ &= std::holds_alternative<SampleEvent>(event.what);
+}
+
+// Each reading interrupts the CPUs that the target runs on. Where the kernel is sampled too, time goes missing only as
+// tasks end or records are lost.
 std::optional<CountEvent> Sources::count() {
   constexpr int kRestPerWork = 1000;  // There is an event for each thread and CPU.
+  constexpr Nanoseconds kLongestSkip = 200 * kMillisecond;
   if (plan_.measurement == Measurement::kNothing || now() < next_reading_) return std::nullopt;
+  if (has_only_sampled_ && now() < next_reading_ + kLongestSkip) return std::nullopt;
+  has_only_sampled_ = traits_.samples_kernel;
   const Nanoseconds start = now(CLOCK_THREAD_CPUTIME_ID);
   CountEvent count;
   for (const auto& [pid, total] : sampler_->totals()) count.total += total;

@@ -24,7 +24,7 @@ class Sources {
   void start_command(absl::FunctionRef<void()> start);
   EventSource& events() { return waits_ ? *waits_ : heap_ ? *heap_ : *samples(); }
   /// Call it with each of them.
-  void watch(const Event& event) { recipes_.note(event); }
+  void watch(const Event& event);
   void set_paused(bool is_paused);
   /// Adds the kernel's counts to a request, and pauses or resumes if it says so.
   void measure(CutRequest& request);
@@ -66,6 +66,7 @@ class Sources {
   Nanoseconds exit_time_ = 0;
   int64_t last_count_ = 0;
   Nanoseconds next_reading_ = 0;
+  bool has_only_sampled_ = false;  ///< Since the last reading.
   Nanoseconds throttled_before_ = 0;  ///< This period.
 };
 

@@ -29,6 +29,8 @@ class RemoteMemory {
 
   /// Fills all of `out`, or fails.
   bool read(uint64_t address, std::span<uint8_t> out);
+  /// Likewise, with the bytes as they are now. It keeps no copy.
+  bool fetch(uint64_t address, std::span<uint8_t> out);
 
   template <class T>
     requires std::is_trivially_copyable_v<T>
@@ -49,7 +51,6 @@ class RemoteMemory {
 
   /// Null if it cannot be read. It lasts until the next call.
   const Line* line_at(uint64_t start);
-  bool fetch(uint64_t address, std::span<uint8_t> out);
 
   MemoryReader reader_;
   ProcessAddress landmark_;

@@ -61,26 +61,35 @@ void count_names(const Profile& profile, Quality& quality) {
   std::ranges::stable_sort(quality.name_gaps, std::greater{}, &Quality::NameGap::frames);
 }
 
-}  // namespace
-
-std::vector<FunctionCost> function_costs(const Profile& profile, size_t value, bool inlines) {
+std::vector<FunctionCost> unsorted_costs(const Profile& profile, size_t value, bool inlines) {
   const Rows rows(profile, {.inlines = inlines});
   std::vector<FunctionCost> costs;
+  costs.reserve(rows.all().size());
   for (const auto& [self, total] : rows.sum([&](size_t sample) { return profile.samples[sample].values[value]; })) {
     const Rows::Row& row = rows.all()[costs.size()];
     costs.push_back({row.name, std::string(row.module), self, total});
   }
   std::erase_if(costs, [](const FunctionCost& cost) { return cost.total == 0; });
-  std::ranges::sort(costs, [](const FunctionCost& a, const FunctionCost& b) {
-    return std::tie(b.self, b.total, a.name, a.module) < std::tie(a.self, a.total, b.name, b.module);
-  });
+  return costs;
+}
+
+bool is_hotter(const FunctionCost& a, const FunctionCost& b) {
+  return std::tie(b.self, b.total, a.name, a.module) < std::tie(a.self, a.total, b.name, b.module);
+}
+
+}  // namespace
+
+std::vector<FunctionCost> function_costs(const Profile& profile, size_t value, bool inlines) {
+  std::vector<FunctionCost> costs = unsorted_costs(profile, value, inlines);
+  std::ranges::sort(costs, is_hotter);
   return costs;
 }
 
 std::vector<FunctionCost> hottest_functions(const Profile& profile, size_t most) {
-  std::vector<FunctionCost> hottest = function_costs(profile, profile.value_index({}), true);
-  std::erase_if(hottest, [](const FunctionCost& cost) { return cost.self == 0; });
-  hottest.resize(std::min(hottest.size(), most));
+  std::vector<FunctionCost> costs = unsorted_costs(profile, profile.value_index({}), true);
+  std::erase_if(costs, [](const FunctionCost& cost) { return cost.self == 0; });
+  std::vector<FunctionCost> hottest(std::min(costs.size(), most));
+  std::ranges::partial_sort_copy(costs, hottest, is_hotter);
   return hottest;
 }
 

@@ -79,7 +79,11 @@ void FunctionFinder::find_referenced_code(ElfRange wanted) {
   const Architecture* architecture = architecture_for(file_.machine());
   const std::vector<ElfRange> ranges = code_ranges(file_);
   uint64_t total = 0;
-  for (const ElfRange& range : ranges) total += std::min(range.size(), kLargestSweep + 1);
+  ElfRange all{{UINT64_MAX}, {0}};
+  for (const ElfRange& range : ranges) {
+    total += std::min(range.size(), kLargestSweep + 1);
+    all = {std::min(all.start, range.start), std::max(all.end, range.end)};
+  }
   // Mostly there is just the start-up code to ask about, and few functions that could refer to it.
   constexpr size_t kMostSearches = 4;
   const bool is_last =
@@ -98,13 +102,17 @@ void FunctionFinder::find_referenced_code(ElfRange wanted) {
         referenced_.push_back(target);
     }
   };
+  // The gap after the last FDE takes in all the data, to which most functions refer.
+  const auto may_refer = [&](Bytes code, ElfAddress start) {
+    return architecture->may_refer_to(code, start.value, std::max(wanted.start, all.start).value,
+                                      std::min(wanted.end, all.end).value);
+  };
   referenced_.push_back(file_.entry());
   for (const ElfRange& range : ranges) {
     for (ElfAddress start = range.start, end; start < range.end; start = end) {
       end = std::clamp(fdes().find(start).value_or(fdes().gap_around(start)).end, start + 1, range.end);
       const Bytes code = slice(file_.bytes_at(start), 0, end - start);
-      if (is_last || architecture->may_refer_to(code, start.value, wanted.start.value, wanted.end.value))
-        sweep(code, start);
+      if (is_last || may_refer(code, start)) sweep(code, start);
     }
   }
   std::ranges::sort(referenced_);

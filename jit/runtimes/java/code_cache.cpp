@@ -82,16 +82,21 @@ std::optional<uint64_t> CodeCache::start_of_blob(uint64_t address) {
   return std::nullopt;
 }
 
-std::optional<CodeCache::Identity> CodeCache::identity_at(uint64_t start, bool is_method) {
-  if (layout_.heap.is_used.read(memory_, start - layout_.heap.block_header_size) != 1) return std::nullopt;
-  return Identity{layout_.blob.name.read(memory_, start), layout_.blob.size.read(memory_, start),
-                  is_method ? layout_.compiled.compile_id.read(memory_, start) : 0};
+// It mostly lies across two lines, and serves only once.
+Bytes CodeCache::header_at(uint64_t start) {
+  const uint64_t before = layout_.heap.block_header_size;
+  block_.resize(before + layout_.compiled.size);
+  const bool is_used = memory_.fetch(start - before, block_) && layout_.heap.is_used.read(block_) == 1;
+  return is_used ? slice(block_, before) : Bytes{};
+}
+
+CodeCache::Identity CodeCache::identity_in(Bytes header, const Blob& blob) const {
+  return {layout_.blob.name.read(header), layout_.blob.size.read(header),
+          blob.is_method() ? layout_.compiled.compile_id.read(header) : 0};
 }
 
 bool CodeCache::is_still_there(const Known& known) {
-  const uint64_t start = known.blob.range.start.value;
-  memory_.forget(start - layout_.heap.block_header_size, layout_.heap.block_header_size + layout_.compiled.size);
-  return identity_at(start, true) == known.identity;
+  return identity_in(header_at(known.blob.range.start.value), known.blob) == known.identity;
 }
 
 bool CodeCache::read_method(Bytes header, Blob& blob, Nanoseconds time) {
@@ -131,20 +136,19 @@ std::unique_ptr<CodeCache::Known> CodeCache::read(uint64_t start, Nanoseconds ti
   constexpr uint64_t kLargestBlob = 64 << 20;
   constexpr uint64_t kMostFrameWords = 1 << 17;
   const auto& fields = layout_.blob;
-  const std::string name = memory_.c_string(fields.name.read(memory_, start), kLongestName).value_or("");
+  const Bytes header = header_at(start);
+  const std::string name = memory_.c_string(fields.name.read(header), kLongestName).value_or("");
+  if (name.empty() || fields.size.read(header) > kLargestBlob) return nullptr;
   auto known = std::make_unique<Known>(Known{.blob = {.kind = kind_of(name)}, .checked = memory_.epoch()});
   Blob& blob = known->blob;
-  const auto identity = identity_at(start, blob.is_method());
-  const auto header = memory_.bytes(start, layout_.compiled.size);
-  if (name.empty() || !identity || !header || fields.size.read(*header) > kLargestBlob) return nullptr;
-  known->identity = *identity;
-  blob.range = {{start}, {start + fields.size.read(*header)}};
-  blob.code = address_in(*header, fields.code, start);
-  blob.frame_complete = blob.code + fields.frame_complete.read(*header);
+  known->identity = identity_in(header, blob);
+  blob.range = {{start}, {start + fields.size.read(header)}};
+  blob.code = address_in(header, fields.code, start);
+  blob.frame_complete = blob.code + fields.frame_complete.read(header);
   if (!blob.range.contains({blob.frame_complete})) blob.frame_complete = blob.code;
-  const uint64_t words = fields.frame_size.read(*header);
+  const uint64_t words = fields.frame_size.read(header);
   blob.frame_size = words > kMostFrameWords ? 0 : static_cast<int32_t>(words * sizeof(uint64_t));
-  if (!blob.range.contains({blob.code}) || (blob.is_method() && !read_method(*header, blob, time))) return nullptr;
+  if (!blob.range.contains({blob.code}) || (blob.is_method() && !read_method(header, blob, time))) return nullptr;
   if (blob.is_method() && !is_still_there(*known)) return nullptr;
   if (blob.is_method() && layout_.version >= kFirstWithoutSweeper) full_markings_.notice_change();
   if (blob.is_method()) known->since = std::max(methods_.unloading_seen(), full_markings_.change_seen());
@@ -181,7 +185,7 @@ Blob* CodeCache::blob_at(uint64_t address, Nanoseconds time) {
   }
   if (known != nullptr && !known->blob.range.contains({address})) known = nullptr;
   if (known != nullptr && known->checked != memory_.epoch()) {
-    if (identity_at(known->blob.range.start.value, known->blob.is_method()) == known->identity) {
+    if (is_still_there(*known)) {
       known->checked = memory_.epoch();
     } else if (!memory_.is_gone()) {
       retire(*std::exchange(known, nullptr), time);

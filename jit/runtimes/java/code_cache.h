@@ -77,9 +77,10 @@ class CodeCache {
   };
 
   std::optional<uint64_t> start_of_blob(uint64_t address);
-  /// Empty if no code starts at `start`.
-  std::optional<Identity> identity_at(uint64_t start, bool is_method);
-  /// Looks at a method afresh, to vouch for what has just been read about it.
+  /// As it is now; empty if no code starts at `start`. It lasts until the next call.
+  Bytes header_at(uint64_t start);
+  Identity identity_in(Bytes header, const Blob& blob) const;
+  /// Looks at it afresh, and so vouches for what has just been read about it.
   bool is_still_there(const Known& known);
   std::unique_ptr<Known> read(uint64_t start, Nanoseconds time);
   bool read_method(Bytes header, Blob& blob, Nanoseconds time);
@@ -95,6 +96,7 @@ class CodeCache {
   /// Of the collections that are not only of young objects. From Java 20 on, nothing else frees code.
   Counters full_markings_{layout_, memory_, {"sun.gc.collector.1.invocations", "sun.gc.collector.2.invocations"}};
   std::vector<Heap> heaps_;
+  std::vector<uint8_t> block_;
   std::map<uint64_t, std::unique_ptr<Known>> known_;  ///< By start.
   absl::flat_hash_map<uint64_t, Known*> recent_;      ///< By granule.
   std::vector<std::unique_ptr<Known>> retired_;       ///< In this epoch.
