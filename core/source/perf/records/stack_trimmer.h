@@ -1,5 +1,5 @@
-// Spares the copying of what lies above a process's first frame: its arguments, its environment and up to 8 KiB of
-// random padding.
+// Spares the copying of what lies above a thread's first frame. For a process's first thread that is its arguments, its
+// environment and up to 8 KiB of random padding; for another, whatever is mapped next, up to the whole snapshot.
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
@@ -19,13 +19,13 @@ class StackTrimmer {
  private:
   struct Known {
     int samples = 0;
-    uint64_t first_stack_pointer = 0;
+    uint64_t top = 0;  ///< No stack of the thread reaches across it.
   };
 
-  void trim(int32_t pid, Snapshot& snapshot);
+  void trim(const SampleEvent& sample, Snapshot& snapshot);
 
   size_t stack_pointer_word_;
-  absl::flat_hash_map<int32_t, Known> processes_;
+  absl::flat_hash_map<int32_t, Known> threads_;
 };
 
 }  // namespace prof
