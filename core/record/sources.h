@@ -66,7 +66,7 @@ class Sources {
   Nanoseconds exit_time_ = 0;
   int64_t last_count_ = 0;
   Nanoseconds next_reading_ = 0;
-  bool has_only_sampled_ = false;  ///< Since the last reading.
+  bool has_only_sampled_ = false;     ///< Since the last reading.
   Nanoseconds throttled_before_ = 0;  ///< This period.
 };
 

@@ -17,8 +17,8 @@ Bytes bytes_of(const std::vector<uint64_t>& words) {
   return {reinterpret_cast<const uint8_t*>(words.data()), words.size() * sizeof(uint64_t)};
 }
 
-// /proc does not tell. But where the C library's record starts at the thread pointer, its first and third words point to
-// itself.
+// /proc does not tell. But where the C library's record starts at the thread pointer, its first and third words point
+// to itself.
 std::pair<uint64_t, bool> find_thread_pointer(int32_t tid) {
   const uint64_t list = address_in_thread_record(tid);
   if (list == 0) return {};

@@ -36,8 +36,10 @@ TaskLayout read_task_layout() {
   const std::unique_ptr<btf, decltype(&btf__free)> types(btf__parse_raw("/sys/kernel/btf/vmlinux"), btf__free);
   if (!types)
     throw Error("BPF takes /sys/kernel/btf/vmlinux", "mount /sys, or use a kernel with CONFIG_DEBUG_INFO_BTF");
-  const auto offset = [&](const char* structure, std::initializer_list<std::string_view> path) {
-    Member place{.type = btf__find_by_name_kind(types.get(), structure, BTF_KIND_STRUCT)};
+  const int task = btf__find_by_name_kind(types.get(), "task_struct", BTF_KIND_STRUCT);
+  const int memory = btf__find_by_name_kind(types.get(), "mm_struct", BTF_KIND_STRUCT);
+  const auto offset = [&](int structure, std::initializer_list<std::string_view> path) {
+    Member place{.type = structure};
     for (const std::string_view name : path) {
       const std::optional<Member> inner = member_of(types.get(), place.type, name);
       if (!inner) throw Error("this kernel's tasks have no field " + std::string(name), "give --sampler perf");
@@ -45,15 +47,14 @@ TaskLayout read_task_layout() {
     }
     return place.offset;
   };
-  return {.flags = offset("task_struct", {"flags"}),
-          .memory = offset("task_struct", {"mm"}),
-          .thread_pointer = host_architecture().elf_machine == EM_X86_64
-                                ? offset("task_struct", {"thread", "fsbase"})
-                                : offset("task_struct", {"thread", "uw", "tp_value"}),
-          .signal_stack = offset("task_struct", {"sas_ss_sp"}),
-          .signal_stack_size = offset("task_struct", {"sas_ss_size"}),
-          .start_code = offset("mm_struct", {"start_code"}),
-          .start_stack = offset("mm_struct", {"start_stack"})};
+  return {.flags = offset(task, {"flags"}),
+          .memory = offset(task, {"mm"}),
+          .thread_pointer = host_architecture().elf_machine == EM_X86_64 ? offset(task, {"thread", "fsbase"})
+                                                                         : offset(task, {"thread", "uw", "tp_value"}),
+          .signal_stack = offset(task, {"sas_ss_sp"}),
+          .signal_stack_size = offset(task, {"sas_ss_size"}),
+          .start_code = offset(memory, {"start_code"}),
+          .start_stack = offset(memory, {"start_stack"})};
 }
 
 }  // namespace
