@@ -37,10 +37,10 @@ TEST_F(Bpf, DeepCallersThatChangeEveryFewMicrosecondsAreWholeAndNeverMixed) {
 
 TEST_F(Bpf, StackBeyondTheLimitIsLabelledAndTheLimitCanBeRaised) {
   build("deep_recursion.c");
-  EXPECT_TRUE(record("-F 199 -- ./app 4200").matching(";leaf_a;").mostly(kIncomplete + "(sink;)+leaf_a;", 0.5));
+  EXPECT_TRUE(record("-F 199 -- ./app 4200 long").matching(";leaf_a;").mostly(kIncomplete + "(sink;)+leaf_a;", 0.5));
   EXPECT_THAT(messages, HasSubstr("KiB snapshot; raise --stack-size"));
   EXPECT_TRUE(
-      record("-F 199 --stack-size 4M -- ./app 4200").matching(";leaf_a;").often(kToMain + "caller_a;sink;", 0.9));
+      record("-F 199 --stack-size 4M -- ./app 4200 long").matching(";leaf_a;").often(kToMain + "caller_a;sink;", 0.9));
 }
 
 TEST_F(Bpf, AlternateStacksAndUntouchedPagesAreCrossed) {

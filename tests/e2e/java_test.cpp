@@ -133,7 +133,7 @@ TEST_F(Java, KilledUnderAScriptKeepsItsNamesToTheLast) {
 }
 
 TEST_F(Java, LinesAreThoseThatRun) {
-  const Stacks stacks = record("--lines -- java -Xint Shares 0.03");
+  const Stacks stacks = record("--lines -- java -Xint Shares 0.1");
   EXPECT_TRUE(
       stacks.matching(";Shares.heavy ")
           .often(R"(;Shares.main \(Shares.java:20\);Shares.work \(Shares.java:15\);Shares.heavy \(Shares.java:9\);)",
