@@ -112,13 +112,10 @@ const Rule* FileRules::from_cfi(ElfAddress pc, bool is_return_address) {
   const bool suspect = is_suspect(*row, pc);
   const Rule* rule = rules_.intern(std::move(row->rule));
   if (suspect) return corrected(rule, pc, is_return_address);
-  ElfRange holds{address, row->range.end};
-  // A row that was checked against the code is a whole FDE, and has been so only up to here.
-  if (const auto checked = frameless_until_.find(row->range.start.value); checked != frameless_until_.end())
-    holds = {row->range.start, std::min(holds.end, ElfAddress{checked->second})};
-  if (holds.start >= holds.end) return rule;
-  rows_[holds.end] = {holds.start, rule};
-  stored_.add_row(holds, rule);
+  // A row that was checked against the code has been so only up to this address.
+  if (frameless_until_.contains(row->range.start.value)) return rule;
+  rows_[row->range.end] = {address, rule};
+  stored_.add_row({address, row->range.end}, rule);
   return rule;
 }
 

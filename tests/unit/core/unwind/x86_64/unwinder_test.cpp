@@ -72,6 +72,15 @@ TEST_F(Unwinding, RowsAfterRestoreStateAreNotConfusedWithEarlierOnes) {
   EXPECT_EQ(walk("here_early", {}), kWhole);
 }
 
+// libdw makes its last row look like the whole function.
+TEST_F(Unwinding, StateThatIsRememberedAtTheEntryDoesNotHideTheRowsBeforeItsReturn) {
+  assemble(
+      "subject: .cfi_startproc; .cfi_remember_state; mov (%rsp), %rax; .cfi_register rip, rax; here_early: nop;"
+      ".cfi_restore_state; nop; here_late: ret; .cfi_endproc");
+  EXPECT_EQ(walk("here_late", {}), kWhole);
+  EXPECT_EQ(walk("here_early", {at("in_start")}, {{kRax, at("in_outer")}, {kRbp, kTop + 16}}), kWhole);
+}
+
 TEST_F(Unwinding, CfiThatMakesNoProgressEnds) {
   assemble(
       "subject: .cfi_startproc; .cfi_def_cfa_offset 0; .cfi_offset rip, 0; call leaf; in_subject: ud2; .cfi_endproc");
