@@ -17,11 +17,12 @@ Bytes bytes_of(const std::vector<uint64_t>& words) {
   return {reinterpret_cast<const uint8_t*>(words.data()), words.size() * sizeof(uint64_t)};
 }
 
-// /proc does not tell. But where the C library's record starts at the thread pointer, its first and third words point
-// to itself.
+// /proc does not tell. But glibc has given the kernel the address of a list in its record of the thread. Where that
+// record starts at the thread pointer, its first and third words point to itself.
 std::pair<uint64_t, bool> find_thread_pointer(int32_t tid) {
-  const uint64_t list = address_in_thread_record(tid);
-  if (list == 0) return {};
+  uint64_t list = 0;
+  size_t size = 0;
+  if (syscall(SYS_get_robust_list, tid, &list, &size) != 0 || list == 0) return {};
   std::array<uint64_t, 128> words{};
   const uint64_t start = list - sizeof words;
   read_process_memory(tid, {start}, {reinterpret_cast<uint8_t*>(words.data()), sizeof words});
@@ -86,11 +87,9 @@ SampleEvent ThreadCapture::as_sample(int32_t pid, int32_t tid) const {
   return {.pid = pid, .tid = tid, .user = ForeignWalk{bytes_of(callers), callers_end}};
 }
 
-// glibc gives the kernel the address of a list in it.
-uint64_t address_in_thread_record(int32_t tid) {
-  uint64_t list = 0;
-  size_t size = 0;
-  return syscall(SYS_get_robust_list, tid, &list, &size) == 0 ? list : 0;
+uint64_t thread_record_of(int32_t tid) {
+  const auto [address, is_exact] = find_thread_pointer(tid);
+  return is_exact ? address : 0;
 }
 
 std::optional<Nanoseconds> cpu_of_thread(int32_t pid, int32_t tid) { return scheduler_statistic(pid, tid, 0); }

@@ -49,8 +49,8 @@ inline Nanoseconds wandering_tick(Nanoseconds time, Nanoseconds period) {
   return time + period * 3 / 4 + time % (period / 2) * 7919 % (period / 2);
 }
 
-/// In the C library's record of the thread, which lies above the stack of any but the first. 0 if it is not known.
-uint64_t address_in_thread_record(int32_t tid);
+/// glibc's, which lies above the stack of any thread but the first. 0 if it is in doubt, as it always is on arm64.
+uint64_t thread_record_of(int32_t tid);
 
 /// Exact for a thread that is not running. Empty if it has gone, or the kernel keeps no such statistics.
 std::optional<Nanoseconds> cpu_of_thread(int32_t pid, int32_t tid);

@@ -10,7 +10,7 @@ void StackTrimmer::trim(const SampleEvent& sample, Snapshot& snapshot) {
   constexpr uint64_t kMargin = 64;  // The dynamic loader may move the stack pointer up past its own arguments.
   Known& known = threads_[sample.tid];
   if (known.samples < kWorthAsking && ++known.samples == kWorthAsking)
-    known.top = sample.tid == sample.pid ? first_stack_pointer(sample.pid) : address_in_thread_record(sample.tid);
+    known.top = sample.tid == sample.pid ? first_stack_pointer(sample.pid) : thread_record_of(sample.tid);
   const uint64_t used = known.top - ByteReader(snapshot.registers, stack_pointer_word_ * sizeof(uint64_t)).u64();
   if (known.top == 0 || used >= snapshot.stack.size() || used + kMargin >= snapshot.stack.size()) return;
   snapshot.stack = snapshot.stack.first(used + kMargin);

@@ -1,11 +1,15 @@
 #include "core/source/perf/records/stack_trimmer.h"
 
+#include <elf.h>
 #include <gtest/gtest.h>
+#include <linux/futex.h>
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <thread>
 
+#include "core/machine/architecture.h"
 #include "core/process/procfs.h"
 
 namespace prof {
@@ -27,7 +31,19 @@ size_t trimmed_size(StackTrimmer& trimmer, int64_t depth, int32_t tid = getpid()
   return trimmed_from(trimmer, first_stack_pointer(getpid()) - static_cast<uint64_t>(depth), tid, 4096);
 }
 
+TEST(StackTrimmer, DoesNotTakeAProgramsOwnListOfFutexesForTheEndOfItsStack) {
+  std::thread([] {
+    robust_list_head list{{&list.list}};
+    ASSERT_EQ(syscall(SYS_set_robust_list, &list, sizeof list), 0);
+    StackTrimmer trimmer(1);
+    for (int sample = 0; sample < 20; ++sample)
+      EXPECT_EQ(trimmed_from(trimmer, reinterpret_cast<uint64_t>(&list) - 100, gettid(), 4096), 4096U);
+    syscall(SYS_set_robust_list, nullptr, sizeof list);
+  }).join();
+}
+
 TEST(StackTrimmer, CutsAnotherThreadsSnapshotAtTheEndOfItsStack) {
+  if (host_architecture().elf_machine != EM_X86_64) GTEST_SKIP() << "the thread's record cannot be recognised";
   std::thread([] {
     pthread_attr_t attributes;
     void* bottom = nullptr;
