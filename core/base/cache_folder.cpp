@@ -21,12 +21,18 @@ namespace prof {
 namespace {
 
 bool is_read_only = false;
+/// In the name of each file that may be removed, since the folder may hold others.
+constexpr std::string_view kMark = ".prof-cache";
 
 std::string cache_home() {
   const char* stated = std::getenv("XDG_CACHE_HOME");
   const char* home = std::getenv("HOME");
   if (stated != nullptr && stated[0] == '/') return stated;
   return home != nullptr && home[0] == '/' ? std::string(home) + "/.cache" : "";
+}
+
+std::string path_in(const std::string& home, const std::string& name) {
+  return fmt::format("{}/prof/{}{}", home, name, kMark);
 }
 
 /// Under `sudo -E`, HOME is someone else's, and nothing is to be left there.
@@ -73,6 +79,7 @@ void shrink(const std::string& folder, uint64_t size) {
   std::multimap<std::filesystem::file_time_type, std::pair<std::string, uint64_t>, std::greater<>> newest_first;
   std::error_code error;
   for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
+    if (base_name(entry->path().native()).find(kMark) == std::string_view::npos) continue;
     std::error_code gone;
     const uint64_t bytes = entry->file_size(gone);
     if (!gone) newest_first.emplace(entry->last_write_time(gone), std::pair(entry->path(), bytes));
@@ -106,7 +113,7 @@ const std::string& own_stamp() {
 // A file is its content, its identity, and a checksum of both.
 std::optional<CachedFile> read_cached(const std::string& name, std::string_view identity) {
   const std::string home = cache_home();
-  const Descriptor file = home.empty() ? Descriptor{} : open_regular_file(home + "/prof/" + name);
+  const Descriptor file = home.empty() ? Descriptor{} : open_regular_file(path_in(home, name));
   struct stat status {};
   if (!file || fstat(file.get(), &status) != 0 || status.st_uid != geteuid()) return std::nullopt;
   CachedFile cached{MappedRegion::read_only(file.get(), static_cast<size_t>(status.st_size))};
@@ -132,7 +139,7 @@ void write_cached(const std::string& name, std::string_view identity, std::span<
       !make_own_folder(home + "/prof"))
     return;
   shrink(home + "/prof", limit - size);
-  replace_file(home + "/prof/" + name, all, 0600);
+  replace_file(path_in(home, name), all, 0600);
 }
 
 void leave_cache_unchanged() { is_read_only = true; }

@@ -96,12 +96,13 @@ TEST(CacheFolder, StaysWithinItsLimitByDroppingWhatIsLongestUnused) {
   const std::string content(200, 'x');
   const auto store = [&](const char* name) { write_cached(name, "identity", std::array{as_bytes(content)}, 1000); };
   for (const char* name : {"a", "b", "c", "d"}) store(name);
-  box.must("touch -d '1 hour ago' prof/*; touch -d '2 hours ago' prof/[ab]");
+  box.must("touch -d '1 hour ago' prof/*; touch -d '2 hours ago' prof/[ab].*");
+  box.must("seq 1000 > prof/notes; touch -d '3 hours ago' prof/notes");
   EXPECT_EQ(as_text(read_cached("a", "identity").value().content), content);
   EXPECT_FALSE(read_cached("a", "another!"));
   store("e");
   write_cached("large", "", std::array{as_bytes(content), as_bytes(content)}, 1000);
-  EXPECT_EQ(box.must("cd prof; echo *").out, "a c d e\n");
+  EXPECT_EQ(box.must("cd prof; echo *").out, "a.prof-cache c.prof-cache d.prof-cache e.prof-cache notes\n");
   unsetenv("XDG_CACHE_HOME");
 }
 
