@@ -10,9 +10,12 @@
 namespace prof {
 namespace {
 
-std::string list_formats(std::string_view (*describe)(const Format&)) {
+std::string list_formats(bool for_comparisons, std::string_view (*describe)(const Format&)) {
   std::string list;
-  for (const Format& format : formats()) list.append(list.empty() ? "" : ", ").append(describe(format));
+  for (const Format& format : formats()) {
+    if (!for_comparisons || format.write_comparison != nullptr)
+      list.append(list.empty() ? "" : ", ").append(describe(format));
+  }
   return list;
 }
 
@@ -40,12 +43,12 @@ std::span<const Format> formats() {
   return kFormats;
 }
 
-std::string format_names() {
-  return list_formats([](const Format& format) { return format.name; });
+std::string format_names(bool for_comparisons) {
+  return list_formats(for_comparisons, [](const Format& format) { return format.name; });
 }
 
-std::string format_extensions() {
-  return list_formats([](const Format& format) { return format.extensions.front(); });
+std::string format_extensions(bool for_comparisons) {
+  return list_formats(for_comparisons, [](const Format& format) { return format.extensions.front(); });
 }
 
 const Format* format_named(std::string_view name) {

@@ -20,8 +20,8 @@ struct Format {
 std::span<const Format> formats();
 
 // For messages.
-std::string format_names();
-std::string format_extensions();
+std::string format_names(bool for_comparisons = false);
+std::string format_extensions(bool for_comparisons = false);
 
 // Each gives null if there is no such format.
 const Format* format_named(std::string_view name);

@@ -42,7 +42,7 @@ int run_diff(Arguments arguments, Console& console) {
   line.flag("--share", "judge shares of each total, whatever the runs' lengths", [&] { sides.is_absolute = false; });
   table.declare(line);
   declare_for_stored(line, options);
-  declare_files(line, options);
+  declare_files(line, options, true);
   line.flag("-q,--quiet", "with -o, print only errors and warnings", [&] { console.be_quiet(); });
   if (!line.parse(arguments)) return 0;
   if (sides.before.empty() && sides.after.empty()) {

@@ -6,13 +6,14 @@
 
 namespace prof {
 
-void declare_files(CommandLine& line, OutputPlan& plan) {
-  line.option("-o,--output", "FILE", "write FILE (" + format_extensions() + ", or - for stdout); repeatable",
+void declare_files(CommandLine& line, OutputPlan& plan, bool for_comparisons) {
+  const std::string names = format_names(for_comparisons);
+  line.option("-o,--output", "FILE",
+              "write FILE (" + format_extensions(for_comparisons) + ", or - for stdout); repeatable",
               [&plan](const std::string& path) { plan.paths.push_back(path); });
-  line.option("--format", "NAME", "override the extensions: " + format_names(), [&plan](const std::string& name) {
+  line.option("--format", "NAME", "override the extensions: " + names, [&plan, names](const std::string& name) {
     plan.format = format_named(name);
-    if (plan.format == nullptr)
-      throw UsageError(fmt::format("there is no format '{}'", name), "give one of " + format_names());
+    if (plan.format == nullptr) throw UsageError(fmt::format("there is no format '{}'", name), "give one of " + names);
   });
   line.flag("--no-inline", "leave out inlined frames", [&plan] { plan.view.inlines = false; });
   line.flag("--lines", "add file:line to each frame", [&plan] { plan.view.lines = true; });
@@ -55,7 +56,7 @@ void declare_for_stored(CommandLine& line, OutputPlan& plan) {
 }
 
 void declare_content(CommandLine& line, OutputPlan& plan) {
-  line.option("--value", "NAME", "which value to show, such as samples or cpu",
+  line.option("--value", "NAME", "which value to show, such as cpu or inuse_space",
               [&plan](const std::string& name) { plan.view.value = name; });
   const auto add_to = [](std::vector<Pattern>& patterns) {
     return [&patterns](const std::string& text) { patterns.push_back(parse_pattern(text)); };

@@ -7,7 +7,7 @@
 namespace prof {
 
 /// Where the profile goes, and how it is shown there.
-void declare_files(CommandLine& line, OutputPlan& plan);
+void declare_files(CommandLine& line, OutputPlan& plan, bool for_comparisons = false);
 void declare_names(CommandLine& line, OutputPlan& plan);
 /// Its value, its filters and its names.
 void declare_content(CommandLine& line, OutputPlan& plan);

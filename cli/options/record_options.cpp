@@ -280,6 +280,8 @@ bool RecordOptions::parse_for_heap(Arguments arguments) {
   if (injects || !plan.running || !plan.command.empty()) {
     if (plan.has_frequency && plan.measurement == Measurement::kNothing)
       throw UsageError("-F has no CPU profile to apply to", "add --cpu, or use --interval");
+    if (plan.sampling.period)
+      throw UsageError("--period is for the page faults that -p samples without --inject", "use --interval");
     shim();
   } else {
     if (plan.heap || plan.measurement != Measurement::kNothing)

@@ -123,8 +123,8 @@ void Sources::watch(const Event& event) {
   has_only_sampled_ &= std::holds_alternative<SampleEvent>(event.what);
 }
 
-// Each reading interrupts the CPUs that the target runs on. Where the kernel is sampled too, time goes missing only as
-// tasks end or records are lost.
+// Each reading interrupts the CPUs that the target runs on. Where the kernel is sampled too, little time goes missing
+// unless tasks end or records are lost.
 std::optional<CountEvent> Sources::count() {
   constexpr int kRestPerWork = 1000;  // There is an event for each thread and CPU.
   constexpr Nanoseconds kLongestSkip = 200 * kMillisecond;
