@@ -22,6 +22,7 @@ Profile RecentPast::whole() const {
     sum.add(std::move(period), {});
   }
   Profile profile = std::move(sum).result();
+  profile.duration = std::min(profile.duration, length_);  // A period may hold samples from just after its end.
   std::erase_if(profile.spans, [](const NamedSpan& span) { return span.end < 0; });
   profile.facts.exit_status = latest.facts.exit_status;
   profile.facts.hints = latest.facts.hints;

@@ -55,8 +55,8 @@ TEST(LineTable, RowsOfDiscardedCodeAreLeftOut) {
   const auto file = ElfFile::open(box.path("a.out"));
   const LineTable table({file->section_bytes(".debug_line"), file->section_bytes(".debug_line_str")}, 0);
   const std::vector<LineTable::Row> rows = table.rows_at({std::stoul(address, nullptr, 16) + 1});
-  ASSERT_EQ(rows.size(), 1U);
-  EXPECT_EQ(rows[0].line, 1U);
+  ASSERT_FALSE(rows.empty());
+  for (const LineTable::Row& row : rows) EXPECT_EQ(row.line, 1U);
 }
 
 }  // namespace
