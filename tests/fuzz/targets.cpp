@@ -199,7 +199,9 @@ void ask_about_all(const CodeMap& map, UnwindRecords& unwinding) {
   for (const Code& code : map.all()) {
     addresses.push_back(code.range.start + code.range.size() / 2);
     unwinding.rule_at(addresses.back(), code.since, rules);
-    for (const Runtime* runtime : runtimes()) runtime->tidy(code.name);
+    for (const Runtime* runtime : runtimes()) {
+      if (runtime->tidy != nullptr) runtime->tidy(code.name);
+    }
   }
   std::ranges::sort(addresses);
   for (const CodeTimeline& timeline : map.timelines(addresses)) code_at(timeline, 1000);
