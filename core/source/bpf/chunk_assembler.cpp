@@ -29,6 +29,8 @@ void ChunkAssembler::add(Bytes chunk) {
 }
 
 void ChunkAssembler::complete(Snapshot& snapshot, uint64_t stack_pointer) {
+  snapshot.stack = {};
+  snapshot.is_full = false;
   snapshot.is_dropped = std::exchange(state_, State::kEmpty) != State::kComplete;
   if (snapshot.is_dropped) return;
   elsewhere_.clear();

@@ -76,7 +76,9 @@ void PerfSource::size_rings(const SamplingOptions& options) {
   has_small_rings_ = usual < std::min(preferred, kComfortableRing);
   events_.stack_size = copier_ != nullptr ? snapshot_size_for(usual, options.stack_size.value_or(Copier::kUsualLimit))
                                           : std::min(snapshot_size_for(usual, options.stack_size), kLargestSnapshot);
-  events_.samples.sample_stack_user = copier_ != nullptr ? 0 : events_.stack_size;
+  // For a stack of no bytes, kernels such as 6.1 write a word too many, in the place of the field that follows.
+  const uint32_t least = options.reports_page_sizes ? sizeof(uint64_t) : 0;
+  events_.samples.sample_stack_user = copier_ != nullptr ? least : events_.stack_size;
   if (copier_ != nullptr) copier_->set_limit(events_.stack_size);
 }
 
