@@ -33,6 +33,12 @@ class StackUse {
     return std::ranges::count(transfers_, Transfer{kind, reg, slot}) > 0;
   }
 
+  /// Whether the register had been saved there before these instructions. A short method saves and loads it within
+  /// them.
+  bool is_waiting_in(Register reg, int64_t slot) const {
+    return has(Effect::Kind::kLoad, reg, slot) && !has(Effect::Kind::kStore, reg, slot);
+  }
+
   int64_t height = 0;  ///< Of the stack pointer, above where it began.
 
  private:
@@ -72,8 +78,8 @@ FrameShape shape_at(const Architecture& architecture, CodeReader code, const Sha
                           use.has(Effect::Kind::kLoad, base, use.height + architecture.pushed_by_call - 16);
     if (next->flow == Flow::kReturn || has_left) {
       const int64_t size = use.height + (has_left ? architecture.pushed_by_call : 0);
-      return {static_cast<int32_t>(size), !use.has(Effect::Kind::kLoad, base, size - 16),
-              architecture.has_link_register() && !use.has(Effect::Kind::kLoad, link, size - 8)};
+      return {static_cast<int32_t>(size), !use.is_waiting_in(base, size - 16),
+              architecture.has_link_register() && !use.is_waiting_in(link, size - 8)};
     }
     if (!next->goes_on()) break;
     highest = std::max(highest, use.height);
