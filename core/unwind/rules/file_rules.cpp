@@ -44,7 +44,7 @@ Site FileRules::recall_or_compile(ElfAddress pc, bool is_return_address) {
 }
 
 Site FileRules::compile(ElfAddress pc, bool is_return_address) {
-  if (is_return_address && is_go() && is_go_placeholder(*functions_.go(), pc))
+  if (is_return_address && is_go() && is_go_placeholder(architecture_, *functions_.go(), pc))
     return {from_go_table(pc, false), Site::Arrival::kPlanted, true};
   const Rule* go = from_go_table(pc, is_return_address);
   Site site{.rule = go != nullptr ? go : from_cfi(pc, is_return_address), .audited = go != nullptr};

@@ -2,9 +2,10 @@
 
 namespace prof {
 
-bool is_go_placeholder(const GoTable& table, ElfAddress return_address) {
+bool is_go_placeholder(const Architecture& architecture, const GoTable& table, ElfAddress return_address) {
+  const uint64_t offset = architecture.has_link_register() ? 8 : 0;
   const std::optional<GoTable::Function> function = table.function_at(return_address);
-  return function && function->range.start == return_address && function->name == "runtime.systemstack_switch";
+  return function && function->range.start + offset == return_address && function->name == "runtime.systemstack_switch";
 }
 
 Rule go_rule(const Architecture& architecture, const GoTable& table, const GoTable::Function& function,
