@@ -46,6 +46,8 @@ std::vector<ProcessAddress> spare_rooms(std::span<const Mapping> mappings) {
     };
     if (std::ranges::none_of(mapping.elf()->segments(), overlaps)) rooms.push_back(room);
   }
+  // After the program come the files that were mapped first, at the top. The latest may be half loaded, or soon go.
+  if (!rooms.empty()) std::reverse(rooms.begin() + 1, rooms.end());
   return rooms;
 }
 
