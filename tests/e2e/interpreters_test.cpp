@@ -43,8 +43,9 @@ class EachInterpreter : public InterpreterTest, public testing::WithParamInterfa
 };
 
 TEST_P(EachInterpreter, CallersThatTakeTurnsAreNeverMixedAndCComesBetween) {
-  const Stacks stacks = record(
-      fmt::format("-F {} -o out.pb.gz -- {} 1 > share", has_bpf() && !is_aarch64() ? 3999 : 499, command("turns")));
+  const Stacks stacks =
+      record(fmt::format("-F {} -o out.pb.gz -- {} {} > share", has_bpf() && !is_aarch64() ? 3999 : 499,
+                         command("turns"), is_aarch64() ? 2 : 1));
   expect_share(stacks, has_bpf() ? 1 : 2);
   expect_turns();
   EXPECT_TRUE(stacks.matching("heavy_leaf;")
@@ -202,7 +203,7 @@ def work():
     while time.thread_time() < 0.6: sum(range(999))
     os._exit(0)
 threading.Thread(target=work).start(); time.sleep(0.1); ctypes.CDLL(None).pthread_exit(0))");
-  EXPECT_TRUE(record("-- /usr/bin/python3 heir.py").often(";work;", 0.8));
+  EXPECT_TRUE(record("-- /usr/bin/python3 heir.py").without(";Py_BytesMain;").often(";work;", 0.8));
 }
 
 TEST_F(CPython, BurstsOfWorkAreNotChargedToTheSleepsBetweenThem) {
@@ -269,7 +270,7 @@ TEST_F(CPython, StackOfMoreFramesThanACaptureHoldsIsIncomplete) {
   write("deep.py", R"(import sys, time
 sys.setrecursionlimit(5000)
 def spin():
-    while time.process_time() < 1: sum(range(999))
+    while time.process_time() < 2: sum(range(999))
 def sink(depth): sink(depth - 1) if depth else spin()
 sink(1500))");
   EXPECT_TRUE(

@@ -48,8 +48,9 @@ class Agreement : public RecordingTest, public testing::WithParamInterface<Workl
     for (size_t depth = 0; depth < std::min(ours.frames.size(), theirs.frames.size()); ++depth, ++frames) {
       // Theirs are given as addresses within the instruction.
       if (ours.frames[depth].address() == theirs.frames[depth].pc) continue;
-      ADD_FAILURE() << fmt::format("frame {} is {:#x} by prof and {:#x} by libunwind", depth,
-                                   ours.frames[depth].address().value, theirs.frames[depth].pc.value);
+      ADD_FAILURE() << fmt::format("frame {} is {:#x} by prof and {:#x} by libunwind, from a stop at {:#x}", depth,
+                                   ours.frames[depth].address().value, theirs.frames[depth].pc.value,
+                                   ours.frames[0].pc.value);
       break;
     }
   }

@@ -70,6 +70,9 @@ class RecordingTest : public testing::Test, public Sandbox {
   bool is_debian() const { return run("grep -q ^ID=debian /etc/os-release").status == 0; }
   bool has_program(const std::string& name) const { return run("command -v " + name).status == 0; }
 
+  /// As in the arm64 guest. prof then runs only in the target's place, and so do its threads in each other's.
+  bool has_one_cpu() const { return run("test $(nproc) = 1").status == 0; }
+
   bool has_bpf() const { return run("prof doctor | grep -q 'sampler: bpf'").status == 0; }
 
   /// Debian's kernels keep perf_event from ordinary users unless they are told otherwise.

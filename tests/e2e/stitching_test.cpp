@@ -40,6 +40,7 @@ class ChangingCallers : public Stitching, public testing::WithParamInterface<con
 };
 
 TEST_P(ChangingCallers, AreLeftOutIfTheyAreQuickerThanARead) {
+  if (has_one_cpu()) GTEST_SKIP() << "needs two CPUs";
   for (const std::string pace : {"20 40", "300 600"}) EXPECT_TRUE(record_at(pace).never(false_call)) << pace;
 }
 
@@ -54,6 +55,7 @@ INSTANTIATE_TEST_SUITE_P(By, ChangingCallers,
                          [](const auto& parameter) { return parameter.param; });
 
 TEST_F(Stitching, CallersInALoopOfAboutTheSamplingPeriodAreNotMixedUp) {
+  if (has_one_cpu()) GTEST_SKIP() << "needs two CPUs";
   must("g++ -O2 -std=c++20 $W/changing_callers.cpp -o app");
   for (const char* arguments : {"-- ./app return 330 660 1", "-F 200 -- ./app return 1650 3300 4"}) {
     const Stacks stacks = record(std::string("--no-inline ") + arguments);

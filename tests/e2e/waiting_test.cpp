@@ -30,6 +30,7 @@ TEST_F(Wakers, WaitsForALockGoToItsHoldersByTheirShares) {
 }
 
 TEST_F(Wakers, QueueForALockGoesToItsHolderAndNotToTheNextInLine) {
+  if (has_one_cpu()) GTEST_SKIP() << "needs two CPUs";
   build("locks.c");
   record("--wall -o out.pb.gz -- ./app queue 30000");
   const Stacks stacks = wakers("out.pb.gz --focus 'victim;.*pthread_mutex_lock'");
@@ -57,8 +58,9 @@ TEST_F(Wakers, AreSeenFromInsideAPidNamespace) {
   build("spike.c");
   if (run("unshare -pf --mount-proc true").status != 0) GTEST_SKIP() << "needs a PID namespace";
   record("--off-cpu -o out.pb.gz -- ./app", "unshare -pf --mount-proc prof");
-  EXPECT_THAT(must("prof report out.pb.gz --wakers --focus '^handle$' -n 1").out,
-              HasSubstr("[waking] pthread_mutex_unlock from compact"));
+  EXPECT_THAT(
+      must("prof report out.pb.gz --wakers --focus '^handle$' -n " + std::string(has_one_cpu() ? "2" : "1")).out,
+      HasSubstr("[waking] pthread_mutex_unlock from compact"));
 }
 
 using WaitSites = RecordingTest;

@@ -81,6 +81,7 @@ TEST_F(Wall, ParentOfVforkWaitsWithAWholeStack) {
 }
 
 TEST_F(Wall, TimeWhileTheRingsAreFullIsNeitherDroppedNorMultiplied) {
+  if (has_one_cpu()) GTEST_SKIP() << "needs two CPUs";
   build("awkward_time.c");
   must("cp app flood");
   // One process fills the rings with mappings, and another with switches.

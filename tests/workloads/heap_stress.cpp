@@ -43,6 +43,7 @@ void register_frames() {
 
 void load_library() {
   if (void* library = dlopen("libz.so.1", RTLD_NOW)) dlclose(library);
+  usleep(1);  // The loader's lock is not fair, and on one CPU exit() would never get it.
 }
 
 void fork_and_exit() {
