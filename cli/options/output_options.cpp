@@ -7,6 +7,7 @@
 namespace prof {
 
 void declare_files(CommandLine& line, OutputPlan& plan, bool for_comparisons) {
+  plan.is_for_comparisons = for_comparisons;
   const std::string names = format_names(for_comparisons);
   line.option("-o,--output", "FILE",
               "write FILE (" + format_extensions(for_comparisons) + ", or - for stdout); repeatable",

@@ -121,12 +121,16 @@ void RecordOptions::declare_shipping(CommandLine& line) {
             [this] { plan.hides_command = true; });
 }
 
-void RecordOptions::declare_rate(CommandLine& line) {
-  line.option("-F,--frequency", "HZ", "samples per second of CPU time (default 999)", [this](const std::string& text) {
-    plan.sampling.frequency = parse_count("-F", text, 1, kSecond);
-    plan.has_frequency = true;
-  });
-  line.option("--period", "COUNT", "take a sample every COUNT events, such as page faults",
+void RecordOptions::declare_rate(CommandLine& line, bool is_for_heap) {
+  line.option("-F,--frequency", "HZ",
+              std::string(is_for_heap ? "with --cpu, " : "") + "samples per second of CPU time (default 999)",
+              [this](const std::string& text) {
+                plan.sampling.frequency = parse_count("-F", text, 1, kSecond);
+                plan.has_frequency = true;
+              });
+  line.option("--period", "COUNT",
+              is_for_heap ? "with -p and no --inject, sample every COUNT page faults"
+                          : "take a sample every COUNT events, such as page faults",
               [this](const std::string& text) { plan.sampling.period = parse_count("--period", text, 1, INT32_MAX); });
   line.flag("--no-stitch", "never complete a stack from outside its sample", [this] { plan.stitches = false; });
 }
@@ -210,7 +214,7 @@ void RecordOptions::declare_event(CommandLine& line) {
   line.option("-e,--event", "EVENT",
               "cpu-clock (default), cycles, instructions, cache-misses, branch-misses, page-faults",
               [&](const std::string& name) { plan.sampling.event = &find_event_kind(name); });
-  declare_rate(line);
+  declare_rate(line, false);
   line.option("--stack-size", "BYTES", "the most stack that a sample copies (default: 1M with BPF, else 64K)",
               [&](const std::string& text) {
                 const auto size = static_cast<uint32_t>(parse_size("--stack-size", text, 64, Copier::kLargestLimit));
@@ -267,7 +271,7 @@ bool RecordOptions::parse_for_heap(Arguments arguments) {
   line.flag("--cpu", "record a CPU profile too, as NAME.cpu.EXTENSION",
             [&] { plan.measurement = Measurement::kEvent; });
   line.flag("--inject", "with -p, put code into the process to follow its allocations", [&] { shim().injects = true; });
-  declare_rate(line);
+  declare_rate(line, true);
   declare_periods(line);
   declare_shipping(line);
   declare_summary(line);

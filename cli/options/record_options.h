@@ -24,7 +24,7 @@ struct RecordOptions {
   void declare_periods(CommandLine& line);
   void declare_long_recording(CommandLine& line);
   void declare_shipping(CommandLine& line);
-  void declare_rate(CommandLine& line);
+  void declare_rate(CommandLine& line, bool is_for_heap);
   void declare_event(CommandLine& line);
   void declare_summary(CommandLine& line);
   bool parse_with_the_rest(CommandLine& line, Arguments arguments);

@@ -9,11 +9,11 @@
 namespace prof {
 namespace {
 
-const Format* choose_format(const std::string& path) {
+const Format* choose_format(const std::string& path, bool for_comparisons) {
   if (const Format* format = format_of_path(path)) return format;
   if (OutputFile::is_stream(path)) return format_named("folded");
   throw UsageError(fmt::format("cannot tell the format of '{}' from its name", path),
-                   fmt::format("end it in one of {}, or give --format", format_extensions()));
+                   fmt::format("end it in one of {}, or give --format", format_extensions(for_comparisons)));
 }
 
 /// A page has both spellings, and sees to that itself.
@@ -31,7 +31,7 @@ void OutputPlan::apply_to(Profile& profile, Warnings& warnings) const {
 
 Outputs::Outputs(const OutputPlan& plan, bool use_default) : view_(plan.view), naming_(plan.naming) {
   for (const std::string& path : plan.paths) {
-    const Format* format = plan.format != nullptr ? plan.format : choose_format(path);
+    const Format* format = plan.format != nullptr ? plan.format : choose_format(path, plan.is_for_comparisons);
     outputs_.push_back({OutputFile(path), format});
   }
   if (!outputs_.empty()) return;

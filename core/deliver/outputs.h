@@ -15,6 +15,7 @@ constexpr std::string_view kDefaultProfile = "prof.pb.gz";
 struct OutputPlan {
   std::vector<std::string> paths;
   const Format* format = nullptr;  ///< In place of what the extensions say.
+  bool is_for_comparisons = false;
   View view;
   bool has_min_percent = false;
   NamingOptions naming;

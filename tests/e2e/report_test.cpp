@@ -85,6 +85,7 @@ TEST_F(Report, FilesMergeUnlessTheyMeasureDifferentThings) {
   must("prof heap -o heap.pb.gz -- ./app 0; prof record -F 99 -o slow.pb.gz -- ./app 0.2");
   expect_refusal("prof report cpu.pb.gz heap.pb.gz", 1, "cannot merge heap.pb.gz: it measures alloc_space");
   expect_refusal("prof diff cpu.pb.gz heap.pb.gz", 1, "cannot compare");
+  expect_refusal("prof diff cpu.pb.gz cpu.pb.gz -o x.foo", 2, "[.]svg, or give");
   EXPECT_THAT(shown("report cpu.pb.gz slow.pb.gz --json"), HasSubstr(R"("value": "cpu")"));
 }
 
