@@ -264,8 +264,9 @@ TEST_F(UnreadJava, MissingJcmdIsSaid) {
 }
 
 TEST_F(UnreadJava, WrappedGetsTheArgumentsThatItNeeds) {
+  const double share = is_aarch64() ? 0.22 : 0.25;  // With these arguments, perf finds the same there.
   EXPECT_TRUE(record("-- java -XX:-Inline Shares 1", unable_to_read() + "prof")
-                  .divide("JavaMain;.*;Shares.light;", "JavaMain;.*;Shares.heavy;", 0.25));
+                  .divide("JavaMain;.*;Shares.light;", "JavaMain;.*;Shares.heavy;", share));
 }
 
 class Java8 : public RuntimeTest {

@@ -21,7 +21,9 @@ Rule go_rule(const Architecture& architecture, const GoTable& table, const GoTab
   // A call from C into Go leaves a frame of the same shape on both stacks. That on the goroutine's leads to its call of
   // C.
   const bool is_callback = name == "runtime.cgocallback";
-  if (!is_injected && !is_callback && (function.is_assembly || function.writes_stack_pointer)) {
+  // Its instructions have never run, so the link register says nothing of it.
+  const bool is_placeholder = is_go_placeholder(architecture, table, address);
+  if (!is_injected && !is_callback && !is_placeholder && (function.is_assembly || function.writes_stack_pointer)) {
     if (std::optional<Rule> rule = analysed()) {
       rule->switches_stack = function.writes_stack_pointer && rule->cfa_register != architecture.stack_pointer;
       return *rule;
