@@ -44,6 +44,10 @@ class Agreement : public RecordingTest, public testing::WithParamInterface<Workl
     const Walk theirs = pipeline_.try_walk(sample);
     sample.user = capture_.snapshot();
     const Walk& ours = pipeline_.try_walk(sample);
+    // Clang 14's CFI for arm64 is wrong in epilogues. prof corrects it, and libunwind skips a caller there.
+    if (is_aarch64() && !ours.frames.empty() && !ours.frames[0].is_generated() &&
+        ours.frames[0].rule->origin == Rule::Origin::kInstructions)
+      return;
     ++stacks;
     for (size_t depth = 0; depth < std::min(ours.frames.size(), theirs.frames.size()); ++depth, ++frames) {
       // Theirs are given as addresses within the instruction.
