@@ -75,11 +75,11 @@ void for_each_symbol_name(const ElfFile& file, const std::function<void(std::str
   }
 }
 
-void for_each_variable(const ElfFile& file, const std::function<void(const Symbol&)>& take) {
+void for_each_variable(const ElfFile& file, const std::function<void(const Symbol&)>& take, uint64_t largest) {
   for (const auto& [symbols, names] : tables_of(file)) {
     for (ByteReader reader(symbols); reader.remaining() > 0;) {
       const Elf64_Sym symbol = read_symbol(reader, file.is_64_bit());
-      if (ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT && symbol.st_shndx != SHN_UNDEF)
+      if (ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT && symbol.st_shndx != SHN_UNDEF && symbol.st_size <= largest)
         take({text_at(names, symbol.st_name), {{symbol.st_value}, {symbol.st_value + symbol.st_size}}});
     }
   }

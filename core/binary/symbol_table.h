@@ -25,8 +25,9 @@ void for_each_function(const ElfFile& file, const std::function<void(const Symbo
 /// Calls `take` with the name of every symbol, and whether it is a variable that is defined in the file.
 void for_each_symbol_name(const ElfFile& file, const std::function<void(std::string_view, bool is_variable)>& take);
 
-/// Calls `take` with each variable that is defined in the file.
-void for_each_variable(const ElfFile& file, const std::function<void(const Symbol&)>& take);
+/// Calls `take` with each variable of up to `largest` bytes that is defined in the file. Its name is most of the cost.
+void for_each_variable(const ElfFile& file, const std::function<void(const Symbol&)>& take,
+                       uint64_t largest = UINT64_MAX);
 
 /// The files must outlive the table. A large one is kept in the cache folder.
 class SymbolTable {

@@ -88,13 +88,13 @@ bool is_known_library(std::string_view name) {
   });
 }
 
-Build build_in(const ElfFile& file) {
+Build build_in(const ElfFile& file, bool wants_tables) {
   Build build;
   StatedConstants stated;
   std::optional<int32_t> major;
   int32_t minor = 0;
   Bytes bytecode_sizes;
-  for_each_variable(file, [&](const Symbol& symbol) {
+  const auto take = [&](const Symbol& symbol) {
     constexpr std::string_view kPrefix = "v8dbg_";
     const std::string_view name = symbol.name;
     // A zero may have no bytes in the file.
@@ -105,7 +105,8 @@ Build build_in(const ElfFile& file) {
     if (name == "_ZN2v88internal12_GLOBAL__N_1L16builtin_metadataE") build.builtin_names = symbol.range.start;
     if (name == "_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE")
       bytecode_sizes = slice(file.bytes_at(symbol.range.start), 0, symbol.range.size());
-  });
+  };
+  for_each_variable(file, take, wants_tables ? UINT64_MAX : sizeof(uint32_t));
   if (!major) return {.refusal = "its file does not say which V8 it has"};
 
   build.version = fmt::format("V8 {}.{}", *major, minor);

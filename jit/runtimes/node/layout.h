@@ -68,7 +68,8 @@ struct Build {
 };
 
 /// The result points into the file.
-Build build_in(const ElfFile& file);
+/// Without the tables, it is quicker, and only tells whether the build can be read.
+Build build_in(const ElfFile& file, bool wants_tables = true);
 /// The name of Node's library, if the file is a program that loads V8 from that; else empty.
 std::string_view library_needed_by(const ElfFile& file);
 

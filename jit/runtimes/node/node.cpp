@@ -31,7 +31,7 @@ bool is_known_to_be_unreadable(const std::string& node) {
   if (const auto cached = read_cached("node-is-unreadable", identity)) return as_text(cached->content) == "yes";
   const std::unique_ptr<ElfFile> file = ElfFile::open(node);
   if (!file) return false;
-  const Build build = build_in(*file);
+  const Build build = build_in(*file, false);
   const std::string_view library = build.version.empty() ? library_needed_by(*file) : "";
   const bool is_unreadable = library.empty() ? !build.version.empty() && !build.layout : !is_known_library(library);
   write_cached("node-is-unreadable", identity, std::array{as_bytes(is_unreadable ? "yes" : "no")});
