@@ -4,6 +4,7 @@
 
 #include "core/base/text.h"
 #include "core/unwind/analysis/entry_analysis.h"
+#include "core/unwind/rules/pointed_functions.h"
 
 namespace prof {
 namespace {
@@ -91,9 +92,12 @@ void FunctionFinder::find_referenced_code(ElfRange wanted) {
   searched_.push_back(is_last ? ElfRange{{0}, {UINT64_MAX}} : wanted);
   if (architecture == nullptr || total > kLargestSweep) return;
 
+  PointedFunctions pointed(*architecture, file_,
+                           {std::max(searched_.back().start, all.start), std::min(searched_.back().end, all.end)});
   const auto sweep = [&](Bytes code, ElfAddress start) {
     for (uint64_t offset = 0; offset < code.size();) {
       const auto instruction = architecture->decode(code.subspan(offset), start.value + offset);
+      if (instruction) pointed.take(*instruction, start + offset, slice(code, offset, instruction->length));
       offset += instruction ? instruction->length : 1;
       if (!instruction) continue;
       const bool is_direct_call = instruction->flow == Instruction::Flow::kCall && instruction->target != 0;
@@ -112,9 +116,10 @@ void FunctionFinder::find_referenced_code(ElfRange wanted) {
     for (ElfAddress start = range.start, end; start < range.end; start = end) {
       end = std::clamp(fdes().find(start).value_or(fdes().gap_around(start)).end, start + 1, range.end);
       const Bytes code = slice(file_.bytes_at(start), 0, end - start);
-      if (is_last || may_refer(code, start)) sweep(code, start);
+      if (is_last || start == file_.entry() || wanted.contains(start) || may_refer(code, start)) sweep(code, start);
     }
   }
+  for (const ElfAddress start : pointed.starts()) referenced_.push_back(start);
   std::ranges::sort(referenced_);
 }
 

@@ -29,8 +29,8 @@ class FunctionFinder {
   const FdeIndex& fdes();
   /// By Go's table, FDE or symbol.
   std::optional<FunctionBounds> find(ElfAddress address);
-  /// For code with neither: between the addresses that the file's code calls or takes. This searches the whole file,
-  /// so it gives nothing for a very large one.
+  /// For code with neither: between the addresses that the file's code calls or takes, or that its tables hold. This
+  /// searches the whole file, so it gives nothing for a very large one.
   std::optional<FunctionBounds> guess(ElfAddress address);
 
   /// Whether a function that stripping has left without a symbol starts between a symbol of no size and `address`.
