@@ -45,7 +45,7 @@ class Agreement : public RecordingTest, public testing::WithParamInterface<Workl
     sample.user = capture_.snapshot();
     const Walk& ours = pipeline_.try_walk(sample);
     // Clang 14's CFI for arm64 is wrong in epilogues. prof corrects it, and libunwind skips a caller there.
-    if (is_aarch64() && !ours.frames.empty() && !ours.frames[0].is_generated() &&
+    if (is_aarch64() && std::string_view(GetParam().build).starts_with("clang") && !ours.frames.empty() &&
         ours.frames[0].rule->origin == Rule::Origin::kInstructions)
       return;
     ++stacks;
