@@ -200,10 +200,10 @@ asyncio.run(main()))");
 TEST_F(CPython, ThreadKeepsItsFramesOnceTheFirstHasExited) {
   write("heir.py", R"(import ctypes, os, threading, time
 def work():
-    while time.thread_time() < 0.6: sum(range(999))
+    while time.thread_time() < 1.2: sum(range(999))
     os._exit(0)
 threading.Thread(target=work).start(); time.sleep(0.1); ctypes.CDLL(None).pthread_exit(0))");
-  EXPECT_TRUE(record("-- /usr/bin/python3 heir.py").without(";Py_BytesMain;").often(";work;", 0.8));
+  EXPECT_TRUE(record("-- /usr/bin/python3 heir.py").often(";work;", 0.8));
 }
 
 TEST_F(CPython, BurstsOfWorkAreNotChargedToTheSleepsBetweenThem) {

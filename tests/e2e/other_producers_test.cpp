@@ -105,10 +105,18 @@ TEST_F(OtherProducers, GperftoolsCpuProfile) {
   must("CPUPROFILE=out CPUPROFILE_FREQUENCY=1000 ./app 0.6");
   Costs theirs = costs("google-pprof --text app out 2>/dev/null | sed 's/ (inline)//'", 1, 4, 6);
   Costs mine = ours("out");
-  for (const char* name : {"light", "heavy", "work", "main"}) EXPECT_EQ(mine[name].second, theirs[name].second) << name;
-  // On arm64, Debian's gperftools finds no callers.
-  for (const char* name : {"light", "heavy", is_aarch64() ? "heavy" : "main"}) EXPECT_GT(mine[name].second, 0) << name;
-  EXPECT_EQ(ours("--value cpu out")["heavy"].second, 1e6 * mine["heavy"].second);
+  const auto expect_same = [&](const char* name) {
+    EXPECT_EQ(mine[name].second, theirs[name].second) << name;
+    EXPECT_EQ(ours("--value cpu out")[name].second, 1e6 * mine[name].second) << name;
+  };
+  for (const char* leaf : {"light", "heavy"}) {
+    expect_same(leaf);
+    EXPECT_GT(mine[leaf].second, 0) << leaf;
+  }
+  for (const char* caller : {"work", "main"}) {
+    expect_same(caller);
+    EXPECT_TRUE(mine[caller].second > 0 || is_aarch64()) << caller;  // There Debian's gperftools finds no callers.
+  }
   expect_refusal("head -c 100 out > cut; prof report cut", 1, "gperftools that is cut short");
 }
 
